@@ -1,0 +1,1 @@
+"""Grade the output of models and agents against rubrics, with any judge."""

@@ -1,0 +1,55 @@
+"""One row of one candidate: everything that a metric may look at."""
+
+from typing import Any
+
+from rubricate.core.conversation import Conversation, Step, Turn
+from rubricate.core.rubric import Rubric
+from rubricate.core.value import Value
+
+
+class Case(Value, frozen=True):
+    conversation: Conversation
+    id: str | None = None  # None until the run numbers a row that has no id of its own
+    where: str = ""  # for messages: "data.csv, row 3"
+    context: tuple[str, ...] | None = None  # passages; None when the row has no such column
+    reference: str | None = None
+    rubric_groups: dict[str, tuple[Rubric, ...]] = {}
+    columns: dict[
+        str, Any
+    ] = {}  # the row's other columns, as JSON values; a managed metric never shows them to a judge
+    awaits_response: bool = False  # the row has a prompt and no response column at all
+
+    @property
+    def answer_turn(self) -> int:
+        """The index of the turn under test: the one with the agent's last text, else the last one."""
+        turns = self.conversation.turns
+        if not self.awaits_response:
+            for index in reversed(range(len(turns))):
+                if any(_answers(step) for step in turns[index].steps):
+                    return index
+        return len(turns) - 1
+
+    @property
+    def turn(self) -> Turn:
+        return self.conversation.turns[self.answer_turn] if self.conversation.turns else Turn()
+
+    @property
+    def history(self) -> tuple[Turn, ...]:
+        return self.conversation.turns[: self.answer_turn]
+
+    @property
+    def prompt(self) -> str | None:
+        return self.turn.user
+
+    @property
+    def answer(self) -> Step:
+        """The step that holds the response; an empty step if there is none."""
+        return next((step for step in reversed(self.turn.steps) if _answers(step)), Step())
+
+    @property
+    def response(self) -> str:
+        return self.answer.text or ""
+
+
+def _answers(step: Step) -> bool:
+    return step.text is not None or bool(step.media)

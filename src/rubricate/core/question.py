@@ -1,0 +1,106 @@
+"""What a metric asks a judge, and what comes back."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Literal, Protocol
+
+from rubricate.core.conversation import Media
+from rubricate.core.value import Value
+
+Json = dict[str, Any]
+
+QuestionKind = Literal[
+    "write_criteria",  # also intents, and questions about media; goes to the rubric judge
+    "criteria_met",  # slots: evidence, verdict yes|no, confidence; beside them, grade "9".."0"
+    "trace_criteria_met",  # the same, and each slot cites steps
+    "sentences_supported",  # slots: evidence, passages [int], verdict supported|no_rad|unsupported|contradictory, confidence
+    "claims_supported",  # the same against a trace, with the label disputed
+    "answer_matches",  # one slot: evidence, verdict yes|no, confidence
+    "policies_kept",
+    "look",  # questions answered from an image or video
+    "rate",  # a template metric
+    "generate",  # free text, with no schema
+]
+
+
+class Parts(Value, frozen=True):
+    """The question as values, for a judge that does not read prompts."""
+
+    items: tuple[str, ...] = ()  # the criteria or sentences, one for each slot
+    prompt: str = ""
+    response: str = ""
+    reference: str = ""
+    passages: tuple[str, ...] = ()  # the context, a sentence at a time; answers cite them from 1
+
+
+class Question(Value, frozen=True, kw_only=True):
+    """A chat judge is sent `media`, `material` and `task`, in that order, as one user message."""
+
+    kind: QuestionKind
+    material: str  # what is being judged; calls about one row share it, so that providers can cache it
+    task: str
+    schema: Json | None
+    media: tuple[Media, ...] = ()
+    system: str | None = None
+    parts: Parts = Parts()
+    shares_material: bool = False  # more questions with this material are on their way
+    gemini_model: str = "gemini-3.5-flash"  # what a Google judge with no model name uses
+    # Raises ValueError for an answer that fits the schema and is still unusable. Such a reply is not cached.
+    verify: Callable[[Json], None] | None = None
+
+    @property
+    def prompt(self) -> str:
+        return f"{self.material}\n\n{self.task}" if self.material and self.task else self.material or self.task
+
+
+class Exchange(Value, frozen=True):
+    """One call, kept so that a surprising score can be audited."""
+
+    judge: str
+    task: str
+    reply: str
+    material: str | None = None  # None in a result when it repeats the exchange before
+
+
+class Answer(Value, frozen=True):
+    """`data` fits the question's schema, except that a slot's verdict is None where the judge abstained.
+
+    A question with no schema is answered with {"text": ...}.
+    """
+
+    data: Json
+    exchanges: tuple[Exchange, ...] = ()
+
+
+class Judge(Protocol):
+    async def ask(self, question: Question) -> Answer:
+        """Raises JudgeError when this question has no usable answer, and UsageError when none will."""
+
+
+STRING: Json = {"type": "string"}
+NUMBERS: Json = {"type": "array", "items": {"type": "integer"}}
+
+
+def one_of(*values: str) -> Json:
+    """An enum. The clear, passing answer goes first."""
+    return {"type": "string", "enum": list(values)}
+
+
+def record(**fields: Json) -> Json:
+    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
+
+
+def slots_schema(count: int, verdicts: Sequence[str], *, cites: Sequence[str] = (), **after: Json) -> Json:
+    """Required slots c1..cN, so that none can be skipped. Evidence comes before the verdict."""
+    slot = record(
+        evidence=STRING, **dict.fromkeys(cites, NUMBERS), verdict=one_of(*verdicts), confidence=one_of("clear", "close")
+    )
+    slots: Json = {f"c{number}": {"$ref": "#/$defs/c"} for number in range(1, count + 1)}
+    return record(**slots, **after) | {"$defs": {"c": slot}}
+
+
+def slots(data: Mapping[str, Any]) -> Iterator[Json]:
+    """The slots of an answer, in the order asked."""
+    number = 1
+    while (slot := data.get(f"c{number}")) is not None:
+        yield slot
+        number += 1

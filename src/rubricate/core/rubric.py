@@ -1,0 +1,43 @@
+"""A yes/no criterion, and a verdict on it. The first fields of each follow Google's shapes."""
+
+from typing import Any, Self
+
+from rubricate.core.value import Value
+
+
+class RubricContentProperty(Value, frozen=True):
+    description: str
+
+
+class RubricContent(Value, frozen=True):
+    property: RubricContentProperty
+
+
+class Rubric(Value, frozen=True):
+    content: RubricContent
+    rubric_id: str | None = None
+    type: str | None = None
+    importance: str | None = None
+    source: str | None = None  # the words of the prompt, instruction or guidelines that asked for it
+    weight: float = 1.0
+    must_pass: bool = False
+    check: Any = None  # decides it in code: {"kind": ..., **arguments}, or a Python function
+    choices: tuple[str, ...] = ()  # for a question about an image or video
+    expected: str | None = None  # the right one of `choices`; never shown to the judge
+
+    @classmethod
+    def of(cls, description: str, **fields: Any) -> Self:
+        return cls(RubricContent(RubricContentProperty(description)), **fields)
+
+    @property
+    def description(self) -> str:
+        return self.content.property.description
+
+
+class RubricVerdict(Value, frozen=True):
+    evaluated_rubric: Rubric
+    verdict: bool | None  # None when the judge abstained
+    reasoning: str = ""
+    close: bool = False
+    steps: tuple[int, ...] = ()  # the steps of a trace that it rests on
+    measured: str | None = None  # what a check found

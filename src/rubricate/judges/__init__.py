@@ -1,0 +1,1 @@
+"""Judges: cache, then budget, then pacing, then a provider."""

@@ -1,0 +1,50 @@
+"""What a kind of judge implements. Caching, budgets, pacing, retries and parsing happen above it."""
+
+from abc import ABC, abstractmethod
+
+from rubricate.core.question import Question, QuestionKind
+from rubricate.core.value import Value
+
+
+class Reply(Value, frozen=True):
+    text: str
+    input_tokens: int = 0  # cached ones included
+    output_tokens: int = 0  # reasoning included
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    # A reply that was paid for but is no answer. `text` then says why, or holds what arrived.
+    failure: str | None = None  # refused, blocked, cut_off or malformed
+
+
+class Provider(ABC):
+    """A constructor is cheap: it reads no key, loads no model and opens no connection."""
+
+    spec: str  # as the user would write it, such as "openai:gpt-6-luna"; never holds a key
+    vendor: str | None = None  # whose price list applies, as genai-prices names it; None if unknown
+    in_process: bool = False  # runs on this machine: free, not timed out, and not retried for the same reply
+    can_abstain: bool = False  # may give a slot the verdict null
+
+    def model(self, question: Question) -> str:
+        """The model that would answer."""
+        return self.spec.partition(":")[2]
+
+    @abstractmethod
+    def identity(self, question: Question) -> str:
+        """The endpoint, the model and every setting that changes a reply. Part of the cache key."""
+
+    def serves(self, kind: QuestionKind) -> bool:
+        return True
+
+    async def start(self) -> None:  # noqa: B027
+        """Called once, before the first call that the cache cannot answer. Raises UsageError if no call can work."""
+
+    @abstractmethod
+    async def complete(self, question: Question, max_tokens: int) -> Reply:
+        """One attempt. Raises JudgeError when there is no reply, and UsageError for a bad key or an unknown model."""
+
+    def notes(self) -> list[str]:
+        """What the provider adapted to during the run, such as a server that takes no schema."""
+        return []
+
+    async def close(self) -> None:  # noqa: B027
+        """Release connections and models."""

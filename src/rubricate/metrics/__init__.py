@@ -1,0 +1,1 @@
+"""The metrics as data, and the procedures that grade them."""

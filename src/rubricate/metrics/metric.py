@@ -1,0 +1,59 @@
+"""A metric is a frozen value; a procedure is the code that grades it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Literal
+
+from rubricate.core.case import Case
+from rubricate.core.question import Judge, QuestionKind
+from rubricate.core.rubric import Rubric
+from rubricate.core.score import Scale, Score
+from rubricate.core.value import Value
+
+Input = Literal["prompt", "response", "context", "reference", "rubrics", "trace", "image", "video"]
+
+
+class Procedure(ABC):
+    """Knows nothing of HTTP, retries or caching, and lets a JudgeError rise."""
+
+    uses_rubrics = False  # grades against rubrics, which the user may supply
+    writes_rubrics = False  # can write them when none are supplied
+
+    @abstractmethod
+    def kinds(self, rubrics: Sequence[Rubric] | None) -> set[QuestionKind]:
+        """The kinds of question it would ask, given the rubrics supplied for a row, if any."""
+
+    def check_input(self, metric: "Metric", case: Case) -> None:  # noqa: B027
+        """Raise ValueError, before any call, for a problem that `Metric.needs` cannot express."""
+
+    async def write_rubrics(self, metric: "Metric", case: Case, judge: Judge) -> tuple[Rubric, ...]:
+        """Rubrics for the case's prompt. Never looks at the answer under test."""
+        raise NotImplementedError
+
+    @abstractmethod
+    async def grade(self, metric: "Metric", case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
+        """The outcome for a case whose candidate did answer."""
+
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """Changes whenever its prompts do."""
+
+
+class Metric(Value, frozen=True, kw_only=True):
+    name: str
+    version: str | None = None  # None for a custom or computed metric
+    summary: str = ""
+    needs: tuple[Input, ...]
+    procedure: Procedure
+    scale: Scale = Scale()
+    gemini_judge: str = "gemini-3.5-flash"
+    gemini_writer: str = "gemini-3.5-flash"
+
+    # Set by the user.
+    guidelines: str | None = None
+    rubric_group: str | None = None
+    evaluate_intermediate_nl_responses: bool = False
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.name}_{self.version}" if self.version else self.name

@@ -1,0 +1,1 @@
+"""Tables, traces and rubric files, read into core values."""

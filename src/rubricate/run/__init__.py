@@ -1,0 +1,1 @@
+"""The streaming loop that turns cases into scores."""
