@@ -1,0 +1,162 @@
+"""One server: its address, the connections to it, and the secrets that must not come back out of it."""
+
+import re
+from base64 import b64encode
+from collections.abc import Mapping
+from ipaddress import ip_address
+from typing import TYPE_CHECKING, Any
+from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit
+
+import msgspec
+
+from rubricate.core.errors import JudgeError, UsageError
+from rubricate.core.value import Value, digest
+
+if TYPE_CHECKING:
+    import aiohttp
+
+CONNECT_SECONDS = 30
+HIDDEN = "[hidden]"
+# Local servers are given placeholder keys such as "none". Replacing those would rewrite honest replies.
+SHORTEST_REAL_KEY = 8
+_NAMES_A_KEY = re.compile("key|token|secret|sig|pass|auth|code|credential", re.IGNORECASE)
+_PORTS = {"http": 80, "https": 443}
+
+
+class Response(Value, frozen=True):
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    def json(self) -> Any:
+        """None if the body is not JSON."""
+        try:
+            return msgspec.json.decode(self.body)
+        except (ValueError, RecursionError):
+            return None
+
+
+class Endpoint:
+    def __init__(self, url: str):
+        self._url = _split(url, "The judge's address")
+        self._query = dict(parse_qsl(self._url.query, keep_blank_values=True))
+        self.host = self._url.hostname or ""
+        self.path = self._url.path.rstrip("/")
+        self._origin = f"{self._url.scheme}://{self._url.netloc.rpartition('@')[2]}"
+        self.address = self._origin + self.path  # safe to show
+        # A query may choose the model, so it counts, but a new key should not empty the cache.
+        choices = {name: value for name, value in self._query.items() if not _NAMES_A_KEY.search(name)}
+        self.identity = f"{self.address}?{digest(choices)}" if choices else self.address
+        self.headers: dict[str, str] = {}
+        self._secrets: list[str] = []
+        self._proxy: str | None = None
+        self._session: aiohttp.ClientSession | None = None
+        self.keep_secret(*(value for name, value in self._query.items() if name != "api-version"))
+
+    def is_at(self, url: str) -> bool:
+        """Whether `url` has the same scheme, host and port."""
+        return _origin(self._url) == _origin(_split(url, "The judge's address"))
+
+    def keep_secret(self, *values: str) -> None:
+        forms = {form for value in values if value for form in (value, quote(value, safe=""))}
+        self._secrets = sorted({*self._secrets, *forms}, key=len, reverse=True)
+
+    def redact_reply(self, text: str) -> str:
+        for secret in self._secrets:
+            if len(secret) >= SHORTEST_REAL_KEY:
+                text = text.replace(secret, HIDDEN)
+        return text
+
+    def redact(self, message: str) -> str:
+        message = self.redact_reply(message)
+        for secret in self._secrets:
+            if len(secret) < SHORTEST_REAL_KEY:
+                message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, message)
+        return message
+
+    def open(self) -> None:
+        import aiohttp
+
+        if login := self._login(self._url):
+            if "Authorization" in self.headers:
+                raise UsageError(f"{self.address} was given both a key and a login in its address. Give only one.")
+            self.headers["Authorization"] = f"Basic {login}"
+        self._proxy = self._find_proxy()
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+        )
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+            self._session = None
+
+    async def send(self, method: str, path: str, data: Any = None, *, query: Mapping[str, str] = {}) -> Response:
+        """`data` is JSON as bytes, or a form. A redirect is returned, since following it could hand the key on."""
+        import aiohttp
+
+        assert self._session, "start() comes first"
+        url = self.address + path
+        if query or self._query:
+            url += "?" + urlencode({**query, **self._query})
+        headers = {**self.headers, "Content-Type": "application/json"} if isinstance(data, bytes) else self.headers
+        try:
+            async with self._session.request(
+                method, url, data=data, headers=headers, proxy=self._proxy, allow_redirects=False
+            ) as response:
+                return Response(response.status, response.headers, await response.read())
+        except (aiohttp.ClientError, OSError) as error:
+            lasting = isinstance(error, aiohttp.ClientSSLError | aiohttp.InvalidURL) or (
+                isinstance(error, aiohttp.ClientHttpProxyError) and error.status in (403, 407)
+            )
+            message = f"No reply from {self.address}: {self.redact(str(error)) or type(error).__name__}"
+        # Raised out here so that the library's error, which holds the request's headers, is not attached.
+        raise UsageError(message) if lasting else JudgeError("unavailable", message)
+
+    def _login(self, url: SplitResult) -> str | None:
+        """The credentials in an address, encoded for a header. They are kept secret from here on."""
+        if not (url.username or url.password):
+            return None
+        user, password = unquote(url.username or ""), unquote(url.password or "")
+        login = b64encode(f"{user}:{password}".encode()).decode()
+        self.keep_secret(login, password or user)
+        return login
+
+    def _find_proxy(self) -> str | None:
+        """Looked up once: aiohttp's trust_env would do it on a thread for each request, and send .netrc logins."""
+        from urllib.request import getproxies, proxy_bypass
+
+        if _is_loopback(self.host):
+            return None
+        proxies = getproxies()
+        proxy = proxies.get(self._url.scheme) or proxies.get("all")
+        if not proxy or proxy_bypass(self._origin.partition("://")[2]):
+            return None
+        proxy = proxy if "://" in proxy else f"http://{proxy}"
+        self._login(_split(proxy, "The proxy that the environment names"))
+        return proxy
+
+
+def _split(url: str, what: str) -> SplitResult:
+    try:
+        parts = urlsplit(url.strip())
+        if parts.scheme in _PORTS and parts.hostname and parts.port != 0:
+            return parts
+    except ValueError:
+        pass
+    # The address is not repeated: there is no telling which part of a broken one is a password.
+    raise UsageError(f"{what} must start with http:// or https:// and name a host, as in http://localhost:8000/v1.")
+
+
+def _origin(url: SplitResult) -> tuple[str, str | None, int]:
+    return url.scheme, url.hostname, url.port or _PORTS[url.scheme]
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified

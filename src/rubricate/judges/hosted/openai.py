@@ -1,0 +1,151 @@
+"""OpenAI's chat completions, and any server that speaks them."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from rubricate.core.conversation import Media
+from rubricate.core.errors import JudgeError
+from rubricate.core.question import Json, Question
+from rubricate.judges.hosted.base import Call, Fallback, HostedProvider, base64_of, count, read_safely, stopped
+from rubricate.judges.hosted.faults import error_in, read_fault
+from rubricate.judges.provider import Reply
+
+HOME = "https://api.openai.com/v1"
+
+OLD_CAP = Fallback("max_completion_tokens", "rejected max_completion_tokens, so max_tokens was sent")
+NO_STORE = Fallback(r"\bstore\b", "rejected store=false, so it was left out")
+NO_CACHE_HINTS = Fallback("prompt_cache", "rejected prompt cache settings, so they were left out")
+JSON_MODE = Fallback(
+    r"response.?format|schema|structured output|grammar",
+    "rejected a JSON schema, so the schema was written in the prompt",
+    for_schema=True,
+)
+NO_FORMAT = Fallback(
+    r"response.?format|json.(object|mode)|structured output|grammar",
+    "rejected JSON mode, so only the prompt asked for JSON",
+    for_schema=True,
+)
+
+_STOPS = {
+    **dict.fromkeys(("stop", "eos", "eos_token", "stop_sequence")),
+    **dict.fromkeys(("length", "model_length"), "cut_off"),
+    "content_filter": "blocked",
+}
+# Each match is a token or more in any common vocabulary: two CJK characters, or a word of up to 16 letters.
+_AT_LEAST_A_TOKEN = r"[\u3040-\u9fff]{1,2}|[^\W_]{1,16}"
+
+
+class OpenaiProvider(HostedProvider):
+    kind = "openai"
+    example = "gpt-6-luna"
+    key_variables = ("OPENAI_API_KEY",)
+    fallbacks = (OLD_CAP, NO_STORE, NO_CACHE_HINTS, JSON_MODE, NO_FORMAT)
+
+    def __init__(self, model: str | None, base_url: str | None, api_key_env: str | None):
+        url = base_url or os.environ.get("OPENAI_BASE_URL") or HOME
+        super().__init__(self.required(model), url, api_key_env, home=HOME, vendor="openai")
+
+    def path(self, model: str) -> str:
+        return "" if self.endpoint.path.endswith("/chat/completions") else "/chat/completions"
+
+    def body(self, call: Call) -> Json:
+        return request_body(call, cache_hints=self.at_home and NO_CACHE_HINTS not in call.fallbacks)
+
+    def read(self, body: Json) -> Reply:
+        return read_completion(body)
+
+    async def complete(self, question: Question, max_tokens: int) -> Reply:
+        reply = await super().complete(question, max_tokens)
+        if not self.at_home and _was_cut(question, reply.input_tokens):
+            raise JudgeError(
+                "too_long",
+                f"The server read only {reply.input_tokens:,} tokens of a prompt of {len(question.prompt):,} "
+                "characters, so it cut the prompt to fit. Give it a larger context, or use ollama:MODEL for Ollama.",
+            )
+        return reply
+
+
+def chat_body(model: str, question: Question, max_tokens: int, media: Sequence[Media | str] = ()) -> Json:
+    """The request for a batch file. A question with media needs `media`, from prepare_media."""
+    if question.media and not media:
+        raise ValueError("The question's media has not been prepared.")
+    return request_body(Call(model, question, max_tokens, media))
+
+
+def read_chat_reply(body: Any) -> Reply:
+    """The reply in a batch file. Raises JudgeError if the body is an error."""
+    if not error_in(body):
+        return read_safely(read_completion, body)
+    raise read_fault(200, body).for_one_question()
+
+
+def request_body(call: Call, *, cache_hints: bool = False) -> Json:
+    question, fallbacks = call.question, call.fallbacks
+    takes_schema = JSON_MODE not in fallbacks and NO_FORMAT not in fallbacks
+    texts = call.texts(spell_schema=not takes_schema)
+    content: str | list[Json]
+    if cache_hints and len(texts) > 1:
+        content = [_part(part) for part in (*call.media, *texts)]
+        content[-2]["prompt_cache_breakpoint"] = {"mode": "explicit"}
+    else:
+        content = [_part(part) for part in (*call.media, "".join(texts))] if call.media else "".join(texts)
+    system = [{"role": "system", "content": question.system}] if question.system else []
+    body: Json = {
+        "model": call.model,
+        "messages": [*system, {"role": "user", "content": content}],
+        "max_tokens" if OLD_CAP in fallbacks else "max_completion_tokens": call.max_tokens,
+    }
+    if NO_STORE not in fallbacks:
+        body["store"] = False
+    if cache_hints:
+        # Otherwise every whole prompt is written to the cache, at a premium, and never read again.
+        body["prompt_cache_options"] = {"mode": "explicit"}
+    if question.schema and takes_schema:
+        schema = {"name": question.kind, "strict": True, "schema": question.schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    elif question.schema and NO_FORMAT not in fallbacks:
+        body["response_format"] = {"type": "json_object"}
+    return body
+
+
+def read_completion(body: Json) -> Reply:
+    usage = body.get("usage") or {}
+    cache = usage.get("prompt_tokens_details")
+    choice = (body.get("choices") or [{}])[0]
+    message = choice.get("message") or {}
+    text = message.get("refusal") or message.get("content") or ""
+    if isinstance(text, list):
+        text = "".join(part["text"] for part in text if part.get("type") == "text")
+    input_tokens = count(usage, "prompt_tokens")
+    reply = Reply(
+        text,
+        input_tokens,
+        # Some compatible servers count reasoning only in the total.
+        max(count(usage, "completion_tokens"), count(usage, "total_tokens") - input_tokens),
+        count(cache, "cached_tokens"),
+        count(cache, "cache_write_tokens"),
+    )
+    if not choice:
+        return replace(reply, text="The reply has no choices.", failure="malformed")
+    if message.get("refusal"):
+        return replace(reply, failure="refused")
+    return stopped(reply, choice.get("finish_reason"), _STOPS)
+
+
+def _part(part: Media | str) -> Json:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    return {"type": "image_url", "image_url": {"url": f"data:{part.mime_type};base64,{base64_of(part)}"}}
+
+
+def _was_cut(question: Question, tokens_read: int) -> bool:
+    """Whether the server counted far fewer tokens than any tokenizer would."""
+    # No window is this small, so such a count is a placeholder or leaves out what the server had cached.
+    if tokens_read < 256:
+        return False
+    prompt = question.prompt
+    return len(prompt.encode()) > 6 * tokens_read and 0.8 * len(re.findall(_AT_LEAST_A_TOKEN, prompt)) > tokens_read
