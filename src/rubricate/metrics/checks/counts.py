@@ -1,0 +1,168 @@
+"""Checks that count something in the response."""
+
+from collections import Counter
+from re import escape
+from unicodedata import normalize
+
+from rubricate.core.case import Case
+from rubricate.core.sentences import split_sentences
+from rubricate.metrics.checks.base import Count, Span, Text
+from rubricate.metrics.checks.text import IDEOGRAPHS, UNSPACED, fold, occurrences, pattern, without_code
+
+_LIST_ITEM = r"(?m)^([ \t]*+)(?:([-*+–][ \t]|[•◦▪‣●・])|(\d{1,3}(?:[.)][ \t]|[、．])))(?=[ \t]*+\S)"
+_RULE = r"(?m)^[ \t]*+(?:[-*_=][ \t]*+){3,}+\r?$"
+_HEADING = r"(?m)^ {0,3}(#{1,6})[ \t]++\S.*"
+_BOLD_LINE = r"(?m)^[ \t]*+\*\*[^*\n]++\*\*:?[ \t]*+\r?$"
+_LETTER = rf"[[\p{{L}}\p{{N}}]--[{IDEOGRAPHS}{UNSPACED}]]"
+_RUN = rf"{_LETTER}[{_LETTER}\p{{M}}\u00ad\u200c\u200d]*+"
+_WORD = rf"[{IDEOGRAPHS}]|{_RUN}(?:(?:['’\-‐‑./_@&·]|://|(?<=\d)[,:\u00a0\u202f](?=\d)){_RUN})*+"
+_ENDS_SENTENCE = r"(?r)[\p{Sentence_Terminal}…][\s\p{Pe}\p{Pf}\p{So}\p{M}\"'“*_]*+\Z"
+_THAI_PHRASE = r"[\p{Thai}\p{Lao}]++"
+
+
+def words(text: str) -> list[str]:
+    return list(pattern(_WORD).findall(pattern(_LIST_ITEM).sub("", text)))
+
+
+def paragraphs(text: str) -> list[str]:
+    """Blocks between blank lines, without headings and horizontal rules."""
+    return [block.strip() for block in pattern(r"\n\s*\n").split(_prose(text)) if block.strip()]
+
+
+def _prose(text: str) -> str:
+    return str(pattern(f"{_RULE}|{_HEADING}").sub("", text))
+
+
+def _is_finished(text: str) -> bool:
+    return bool(pattern(_ENDS_SENTENCE).match(text))
+
+
+class Words(Count, frozen=True, tag="words"):
+    def count(self, case: Case) -> Span:
+        count = len(words(case.response))
+        runs = pattern(rf"[[{UNSPACED}]&&[\p{{L}}\p{{M}}]]++").findall(case.response)
+        # In these scripts, words average between two and eight characters.
+        return Span(count + sum(-(-len(run) // 8) for run in runs), count + sum(-(-len(run) // 2) for run in runs))
+
+
+class Characters(Count, frozen=True, tag="characters"):
+    def count(self, case: Case) -> Span:
+        return Span.exactly(len(pattern(r"\X").findall(case.response.strip())))
+
+
+class Sentences(Count, frozen=True, tag="sentences"):
+    def count(self, case: Case) -> Span:
+        sure = doubtful = 0
+        for line in _prose(without_code(case.response)).splitlines():
+            pieces = [piece for piece in split_sentences(line) if any(map(str.isalnum, piece))]
+            # A line with no full stop may be a title, a greeting, an item or half of a couplet.
+            if len(pieces) == 1 and not _is_finished(line):
+                doubtful += 1
+            else:
+                sure += len(pieces)
+            # Thai and Lao end a sentence with a space, and a clause too.
+            doubtful += max(len(pattern(_THAI_PHRASE).findall(line)) - len(pieces), 0)
+        return Span(sure or min(doubtful, 1), sure + doubtful)
+
+
+class Paragraphs(Count, frozen=True, tag="paragraphs"):
+    separator: Text | None = None
+
+    def unit(self) -> str:
+        return f'parts separated by "{self.separator}"' if self.separator else "paragraphs"
+
+    def count(self, case: Case) -> Span:
+        if self.separator:
+            parts = case.response.split(self.separator)
+            return Span.exactly(sum(any(map(str.isalnum, part)) for part in parts))
+        blocks = paragraphs(without_code(case.response))
+        # A title, a greeting, a signature or a list may or may not be called a paragraph.
+        sure = sum(
+            not pattern(_LIST_ITEM).match(block) and (_is_finished(block) or len(block) > 80) for block in blocks
+        )
+        return Span(sure or len(blocks), len(blocks))
+
+
+class Lines(Count, frozen=True, tag="lines"):
+    def count(self, case: Case) -> Span:
+        text = case.response
+        body = pattern(_BOLD_LINE).sub("", _prose(text))
+        return Span(*(sum(bool(line.strip()) for line in part.splitlines()) for part in (body, text)))
+
+
+class Bullets(Count, frozen=True, tag="bullets"):
+    def count(self, case: Case) -> Span:
+        items = pattern(_LIST_ITEM).findall(pattern(_RULE).sub("", without_code(case.response)))
+        # Nested and numbered items are in doubt. Models often put one stray space before their first line.
+        outer = min((len(indent.expandtabs(4)) for indent, _, _ in items), default=0) + 1
+        sure = sum(bool(bullet) and len(indent.expandtabs(4)) <= outer for indent, bullet, _ in items)
+        return Span(sure, len(items))
+
+
+class Sections(Count, frozen=True, tag="sections"):
+    marker: Text | None = None
+
+    def unit(self) -> str:
+        return f'sections marked "{self.marker}"' if self.marker else "sections"
+
+    def count(self, case: Case) -> Span:
+        text = without_code(case.response)
+        if self.marker:
+            # "Day 1" or "第1章" at the start of a line is sure; in the middle of one it may be a mention.
+            marked = rf"{escape(fold(self.marker))}(?: ?\d| (?:[ivx]++|\p{{L}})\b|[\p{{Han}}:*]|$)"
+            lines = [fold(line) for line in text.splitlines()]
+            sure = sum(bool(pattern(rf"\P{{L}}*?{marked}").match(line)) for line in lines)
+            return Span(sure, max(sure, occurrences(self.marker, " ".join(lines)).low))
+        levels = Counter(map(len, pattern(_HEADING).findall(text)))
+        if not levels:  # they may be marked in some other way, or not at all
+            return Span(0, sum(bool(line.strip()) for line in text.splitlines()))
+        if len(levels) > 1 and levels[min(levels)] == 1:  # the title
+            del levels[min(levels)]
+        return Span(levels[min(levels)], levels.total() + len(pattern(_BOLD_LINE).findall(text)))
+
+
+class Highlights(Count, frozen=True, tag="highlights"):
+    def count(self, case: Case) -> Span:
+        emphasis = r"\*{1,3}+[^\s*][^*\n]*+(?<!\s)\*{1,3}+|(?<!\w)_{1,3}+[^\s_][^_\n]*+(?<!\s)_{1,3}+(?!\w)"
+        return Span.exactly(len(pattern(emphasis).findall(without_code(case.response))))
+
+
+class Placeholders(Count, frozen=True, tag="placeholders"):
+    def count(self, case: Case) -> Span:
+        # Not a link, a citation such as [1], or a check box.
+        inside = pattern(r"\[([^\[\]\n]++)\](?!\()").findall(case.response)
+        return Span(sum(text != "x" and any(map(str.isalpha, text)) for text in inside), len(inside))
+
+
+class CapitalWords(Count, frozen=True, tag="capital_words"):
+    def count(self, case: Case) -> Span:
+        capitals = [word for word in words(case.response) if word.isupper()]
+        return Span(sum(len(word) > 1 for word in capitals), len(capitals))  # "I" and "A" are in doubt
+
+
+class Occurrences(Count, frozen=True, tag="occurrences"):
+    text: Text
+
+    def unit(self) -> str:
+        return f'occurrences of "{self.text}"'
+
+    def count(self, case: Case) -> Span:
+        return occurrences(self.text, fold(case.response))
+
+
+class Letter(Count, frozen=True, tag="letter"):
+    text: Text
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not pattern(r"\X").fullmatch(self.text):
+            raise ValueError('`text` must be one character; count a word with "occurrences"')
+
+    def unit(self) -> str:
+        return f'occurrences of the character "{self.text}"'
+
+    def count(self, case: Case) -> Span:
+        text, letter = (part.lower().replace("ς", "σ") for part in (case.response, self.text))
+        # Whether "é" is an "e" is in doubt.
+        counts = [normalize(form, text).count(normalize(form, letter)) for form in ("NFC", "NFD")]
+        return Span(min(counts), max(counts))

@@ -1,0 +1,128 @@
+"""Checks of the tool calls in the whole conversation."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+from rubricate.core.case import Case
+from rubricate.core.conversation import ToolCall
+from rubricate.core.value import Value, to_text
+from rubricate.metrics.checks.base import Check, CheckResult, Count, Span, Text, brief
+from rubricate.metrics.checks.declarations import call_faults
+
+
+class Expected(Value, frozen=True, forbid_unknown_fields=True):
+    name: Text | None  # None: any tool
+    arguments: dict[str, Any] = {}  # the call may have others too
+
+    def matches(self, call: ToolCall) -> bool:
+        given = call.arguments if isinstance(call.arguments, dict) else {}
+        return self.name in (None, call.name) and all(
+            name in given and _same(value, given[name]) for name, value in self.arguments.items()
+        )
+
+    def __str__(self) -> str:
+        return (self.name or "any tool") + (f" with {to_text(self.arguments)}" if self.arguments else "")
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Equality as JSON has it: 1 is 1.0, and is not true."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same(value, other[name]) for name, value in one.items())
+    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
+        return len(one) == len(other) and all(map(_same, one, other))
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+
+
+def _calls(case: Case) -> list[tuple[int, ToolCall]]:
+    return [(number, call) for number, step in case.conversation.numbered_steps() for call in step.calls]
+
+
+class ToolCalled(Count, frozen=True, kw_only=True, tag="tool_called"):
+    name: Text | None = None
+    arguments: dict[str, Any] = {}
+
+    def __post_init__(self) -> None:
+        if self.min is None and self.max is None:
+            msgspec.structs.force_setattr(self, "min", 1)
+        super().__post_init__()
+
+    def unit(self) -> str:
+        return f"calls to {Expected(self.name, self.arguments)}"
+
+    def count(self, case: Case) -> Span:
+        expected = Expected(self.name, self.arguments)
+        return Span.exactly(sum(expected.matches(call) for _, call in _calls(case)))
+
+
+class ToolNotCalled(Check, frozen=True, tag="tool_not_called"):
+    name: Text | None = None
+    arguments: dict[str, Any] = {}
+
+    def run(self, case: Case) -> CheckResult:
+        expected = Expected(self.name, self.arguments)
+        found = [f"{call.name} in step {step}" for step, call in _calls(case) if expected.matches(call)]
+        return CheckResult(not found, brief(f"called {', '.join(found)}") if found else "not called")
+
+    def describe(self) -> str:
+        return f"does not call {Expected(self.name, self.arguments)}"
+
+
+class _Several(Check, frozen=True):
+    calls: Annotated[tuple[Text | Expected, ...], msgspec.Meta(min_length=1, max_length=200)]
+
+    def expected(self) -> list[Expected]:
+        return [Expected(call) if isinstance(call, str) else call for call in self.calls]
+
+
+class ToolCalls(_Several, frozen=True, tag="tool_calls"):
+    def run(self, case: Case) -> CheckResult:
+        expected, calls = self.expected(), _calls(case)
+        fitting = [[index for index, (_, call) in enumerate(calls) if one.matches(call)] for one in expected]
+        holder: dict[int, int] = {}
+
+        def place(wanted: int, tried: set[int]) -> bool:
+            # A loose expectation gives up its call to a stricter one, if it can find another.
+            for index in fitting[wanted]:
+                if index not in tried:
+                    tried.add(index)
+                    if index not in holder or place(holder[index], tried):
+                        holder[index] = wanted
+                        return True
+            return False
+
+        missing = [str(one) for wanted, one in enumerate(expected) if not place(wanted, set())]
+        return CheckResult(not missing, f"missing: {', '.join(missing)}" if missing else "every call was made")
+
+    def describe(self) -> str:
+        return f"calls {' and '.join(map(str, self.expected()))}"
+
+
+class ToolOrder(_Several, frozen=True, tag="tool_order"):
+    def run(self, case: Case) -> CheckResult:
+        unused = _calls(case)
+        steps: list[int] = []
+        seen: list[str] = []
+        for one in self.expected():
+            first = next((index for index, (_, call) in enumerate(unused) if one.matches(call)), None)
+            if first is None:
+                return CheckResult(False, f"missing: {one}")
+            steps.append(unused.pop(first)[0])
+            seen.append(f"{one.name or 'a call'} in step {steps[-1]}")
+        return CheckResult(steps == sorted(set(steps)), ", ".join(seen))
+
+    def describe(self) -> str:
+        return f"calls {', then '.join(map(str, self.expected()))}"
+
+
+class CallsValid(Check, frozen=True, tag="calls_valid"):
+    def run(self, case: Case) -> CheckResult:
+        if faults := call_faults(case.conversation):
+            return CheckResult(False, "; ".join(f"step {f.step}, {f.tool}: {f.problem}" for f in faults))
+        count = sum(not call.built_in for _, call in _calls(case))
+        if count and case.conversation.tools is None:
+            return CheckResult(None, "the trace does not declare its tools")
+        return CheckResult(True, f"calls: {count}, faults: 0")
+
+    def describe(self) -> str:
+        return "every tool call fits its declaration"
