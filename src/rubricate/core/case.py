@@ -47,6 +47,11 @@ class Case(Value, frozen=True):
         return next((step for step in reversed(self.turn.steps) if _answers(step)), Step())
 
     @property
+    def answer_step(self) -> int:
+        """The number of that step; 0 if there is none."""
+        return max((number for number, step in self.conversation.numbered_steps() if _answers(step)), default=0)
+
+    @property
     def response(self) -> str:
         return self.answer.text or ""
 

@@ -10,7 +10,7 @@ from rubricate.core.rubric import Rubric
 from rubricate.core.score import Scale, Score
 from rubricate.core.value import Value
 
-Input = Literal["prompt", "response", "context", "reference", "rubrics", "trace", "image", "video"]
+Input = Literal["history", "prompt", "response", "context", "reference", "rubrics", "trace", "image", "video"]
 
 
 class Procedure(ABC):
@@ -53,6 +53,7 @@ class Metric(Value, frozen=True, kw_only=True):
     guidelines: str | None = None
     rubric_group: str | None = None
     evaluate_intermediate_nl_responses: bool = False
+    criteria_per_call: int | None = None
 
     @property
     def full_name(self) -> str:

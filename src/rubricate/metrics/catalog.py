@@ -1,0 +1,34 @@
+"""Finding a metric by name."""
+
+from difflib import get_close_matches
+
+from rubricate.core.errors import UsageError
+from rubricate.core.score import Scale
+from rubricate.metrics.managed import MANAGED
+from rubricate.metrics.metric import Metric
+
+METRICS: list[Metric] = [*MANAGED]
+LATEST = {metric.name: metric for metric in METRICS}
+
+_BY_NAME = {metric.full_name: metric for metric in METRICS} | LATEST
+# Google's current SDK sends versions that are one past the documented ones. They mean our latest.
+_BY_NAME |= {f"{m.name}_v{int((m.version or '')[1:]) + 1}": m for m in MANAGED if m is LATEST[m.name]}
+_BY_NAME["multi_turn_trajectory_quality_v3"] = LATEST["multi_turn_trajectory_quality"]
+_BY_NAME["groundedness"] = _BY_NAME["grounding_v1"]
+
+
+def find_metric(name: str) -> Metric:
+    """`grounding` is the latest version, and `grounding_v1` pins one."""
+    key = name.strip().lower()
+    if key in _BY_NAME:
+        return _BY_NAME[key]
+    base = key.rpartition("_v")[0]
+    if versions := [metric.version for metric in METRICS if metric.name == base and metric.version]:
+        raise UsageError(f"Unknown version in {name!r}: {base} has {', '.join(versions)}.")
+    hint = "".join(f" Did you mean {close!r}?" for close in get_close_matches(key, LATEST, n=1))
+    raise UsageError(f"Unknown metric {name!r}.{hint} `rubricate metrics` lists them.")
+
+
+def known_scale(name: str) -> Scale | None:
+    metric = _BY_NAME.get(name.lower())
+    return metric.scale if metric else None

@@ -1,0 +1,38 @@
+"""From verdicts to a score. Code does all the arithmetic; a judge's own total is never used."""
+
+from collections.abc import Sequence
+
+from rubricate.core.rubric import RubricVerdict
+from rubricate.core.score import Score
+
+
+def score_verdicts(verdicts: Sequence[RubricVerdict], grade: float | None = None) -> Score:
+    """The share of criteria met. One undecided criterion leaves the row without a score."""
+    total = len(verdicts)
+    if undecided := [verdict for verdict in verdicts if verdict.verdict is None]:
+        first = undecided[0]
+        reason = f"{first.evaluated_rubric.description} ({first.reasoning})"
+        return abstention(f"{len(undecided)} of {total} criteria", reason, rubric_verdicts=tuple(verdicts))
+
+    failed = [verdict.evaluated_rubric.description for verdict in verdicts if not verdict.verdict]
+    explanation = f"{total - len(failed)} of {total} criteria met."
+    if failed:
+        explanation += " Not met: " + " | ".join(failed)
+    return Score(
+        score=(total - len(failed)) / total,
+        grade=grade,
+        explanation=explanation,
+        rubric_verdicts=tuple(verdicts),
+        weighted_score=_weighted_score(verdicts),
+    )
+
+
+def abstention(what: str, reason: str, *, rubric_verdicts: tuple[RubricVerdict, ...] = ()) -> Score:
+    return Score(status="abstained", error=f"The judge abstained on {what}: {reason}", rubric_verdicts=rubric_verdicts)
+
+
+def _weighted_score(verdicts: Sequence[RubricVerdict]) -> float | None:
+    weights = [verdict.evaluated_rubric.weight for verdict in verdicts]
+    if all(weight == 1 for weight in weights) or not sum(weights):
+        return None
+    return sum(weight for weight, verdict in zip(weights, verdicts, strict=True) if verdict.verdict) / sum(weights)
