@@ -18,6 +18,8 @@ from rubricate.judges.hosted.faults import Fault, error_in, read_fault
 from rubricate.judges.provider import Provider, Reply
 
 LEAST_ROOM = 512  # tokens; a question that leaves less than this for the reply is too long
+# Each match is a token or more in any common vocabulary: two CJK characters, or a word of up to 16 letters.
+_AT_LEAST_A_TOKEN = r"[\u3040-\u9fff]{1,2}|[^\W_]{1,16}"
 
 
 class Fallback(Value, frozen=True):
@@ -34,6 +36,8 @@ class Call(Value, frozen=True):
     max_tokens: int
     media: Sequence[Media | str] = ()
     fallbacks: frozenset[Fallback] = frozenset()
+    fps: float | None = None  # at which Gemini samples the clips
+    window: int = 0  # the context, in tokens, that Ollama loads the model with
 
     def texts(self, *, spell_schema: bool) -> list[str]:
         """The prompt, in two pieces if the first is worth caching. Joined, they are the same text either way."""
@@ -51,14 +55,21 @@ class HostedProvider(Provider):
     key_variables: ClassVar[tuple[str, ...]]
     key_header: ClassVar[str] = "Authorization"
     fallbacks: ClassVar[tuple[Fallback, ...]] = ()  # in the order they are tried
-    query: Mapping[str, str] = {}
+    may_cut_prompts = False  # the server may shorten a prompt to fit, and answer as if it had not
 
     def __init__(
-        self, model: str | None, url: str, api_key_env: str | None, *, home: str | None, vendor: str | None = None
+        self,
+        model: str | None,
+        url: str,
+        api_key_env: str | None,
+        *,
+        home: str | None,
+        vendor: str | None = None,
+        route: str = "",
     ):
         """`home` is the provider's own address: the only one that gets its key without being asked for."""
         self.spec = f"{self.kind}:{model}" if model else self.kind
-        self.endpoint = Endpoint(url)
+        self.endpoint = Endpoint(url, route)
         self.at_home = home is not None and self.endpoint.is_at(home)
         self.vendor = vendor if self.at_home else None
         self.api_key_env = api_key_env
@@ -91,9 +102,9 @@ class HostedProvider(Provider):
         return [f"{self.spec} {fallback.note}." for fallback in self.fallbacks if fallback in self._used]
 
     async def start(self) -> None:
-        self.endpoint.headers.pop("Authorization", None)
-        await self.sign_in()
-        self.endpoint.open()
+        if not self.endpoint.is_open:
+            await self.sign_in()
+            self.endpoint.open()
 
     async def close(self) -> None:
         await self.endpoint.close()
@@ -104,7 +115,8 @@ class HostedProvider(Provider):
         names = (self.api_key_env,) if self.api_key_env else self.key_variables
         for name in names:
             if key := os.environ.get(name, "").strip():
-                return self.use_key(key, name)
+                self.use_key(key, name)
+                return
         if not re.fullmatch("[A-Z_][A-Z0-9_]*", names[0]):
             # It may be the key itself, so it is not repeated.
             raise UsageError("--api-key-env takes the name of an environment variable, and none of that name is set.")
@@ -130,18 +142,21 @@ class HostedProvider(Provider):
         call = await self.call_for(question, max_tokens)
         while True:
             request = to_json(self.body(call))
-            response = await self.endpoint.send("POST", self.path(call.model), request, query=self.query)
+            response = await self.endpoint.send("POST", self.path(call.model), request)
             body = response.json()
             if response.status < 300 and body is not None and not error_in(body):
-                self._learn(call, answered=True)
-                return self.reply(body)
+                self.learn(call, answered=True)
+                reply = self.reply(body)
+                if self.may_cut_prompts:
+                    _check_read_whole(question, reply.input_tokens)
+                return reply
             fault = self.fault(response)
             if adapted := self._adapt(call, fault):
                 call = adapted
                 continue
             if fault.status == 429:
                 # Or a tight limit would be spent on the same rejected request again and again.
-                self._learn(call, answered=False)
+                self.learn(call, answered=False)
             raise self.error(fault, model=call.model, has_media=bool(call.media))
 
     def reply(self, body: Any) -> Reply:
@@ -182,7 +197,7 @@ class HostedProvider(Provider):
                 return JudgeError(meaning, said, retry_after=fault.retry_after)
 
     def model_advice(self, model: str) -> str:
-        return "Check the model's name and the address, which often ends in /v1."
+        return "Check the model's name and the address."
 
     def _adapt(self, call: Call, fault: Fault) -> Call | None:
         meaning = fault.meaning(has_media=bool(call.media))
@@ -196,7 +211,7 @@ class HostedProvider(Provider):
                 return replace(call, fallbacks=call.fallbacks | {fallback})
         return None
 
-    def _learn(self, call: Call, *, answered: bool) -> None:
+    def learn(self, call: Call, *, answered: bool) -> None:
         """Only a change that got past the rejection is kept, so one odd row cannot weaken the calls of the rest."""
         self._used |= call.fallbacks
         if call.fallbacks:
@@ -207,11 +222,27 @@ class HostedProvider(Provider):
                 self._takes_schemas = True
 
 
+def _check_read_whole(question: Question, tokens_read: int) -> None:
+    """Fails if the server counted far fewer tokens than any tokenizer would."""
+    # No window is this small, so such a count is a placeholder or leaves out what the server had cached.
+    if tokens_read < 256:
+        return
+    prompt = question.prompt
+    if len(prompt.encode()) > 6 * tokens_read and 0.8 * len(re.findall(_AT_LEAST_A_TOKEN, prompt)) > tokens_read:
+        raise JudgeError(
+            "too_long",
+            f"The server read only {tokens_read:,} tokens of a prompt of {len(prompt):,} characters, so it cut the "
+            "prompt to fit. Give it a larger context. For Ollama, use a current release and --judge ollama:MODEL.",
+        )
+
+
 def read_safely(read: Callable[[Json], Reply], body: Any) -> Reply:
     try:
         reply = read(body)
         if isinstance(reply.text, str):
             return reply
+    except RubricateError:
+        raise
     except (AttributeError, LookupError, TypeError, ValueError):
         pass
     return Reply("The reply does not have the shape that this provider's API gives.", failure="malformed")

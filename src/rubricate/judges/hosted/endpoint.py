@@ -37,29 +37,31 @@ class Response(Value, frozen=True):
 
 
 class Endpoint:
-    def __init__(self, url: str):
+    def __init__(self, url: str, route: str = ""):
+        """`route` matches an ending of the path that is dropped, since each request names its own."""
         self._url = _split(url, "The judge's address")
-        self._query = dict(parse_qsl(self._url.query, keep_blank_values=True))
+        self.query = dict(parse_qsl(self._url.query, keep_blank_values=True))
         self.host = self._url.hostname or ""
-        self.path = self._url.path.rstrip("/")
+        self.path = re.sub(f"({route})$", "", self._url.path.rstrip("/"))
         self._origin = f"{self._url.scheme}://{self._url.netloc.rpartition('@')[2]}"
         self.address = self._origin + self.path  # safe to show
         # A query may choose the model, so it counts, but a new key should not empty the cache.
-        choices = {name: value for name, value in self._query.items() if not _NAMES_A_KEY.search(name)}
+        choices = {name: value for name, value in self.query.items() if not _NAMES_A_KEY.search(name)}
         self.identity = f"{self.address}?{digest(choices)}" if choices else self.address
         self.headers: dict[str, str] = {}
         self._secrets: list[str] = []
         self._proxy: str | None = None
         self._session: aiohttp.ClientSession | None = None
-        self.keep_secret(*(value for name, value in self._query.items() if name != "api-version"))
+        self.keep_secret(*(value for name, value in self.query.items() if name != "api-version"))
 
     def is_at(self, url: str) -> bool:
         """Whether `url` has the same scheme, host and port."""
         return _origin(self._url) == _origin(_split(url, "The judge's address"))
 
     def keep_secret(self, *values: str) -> None:
-        forms = {form for value in values if value for form in (value, quote(value, safe=""))}
-        self._secrets = sorted({*self._secrets, *forms}, key=len, reverse=True)
+        for value in values:
+            if value and value not in self._secrets:
+                self._secrets = sorted({*self._secrets, value, quote(value, safe="")}, key=len, reverse=True)
 
     def redact_reply(self, text: str) -> str:
         for secret in self._secrets:
@@ -73,6 +75,10 @@ class Endpoint:
             if len(secret) < SHORTEST_REAL_KEY:
                 message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", HIDDEN, message)
         return message
+
+    @property
+    def is_open(self) -> bool:
+        return self._session is not None
 
     def open(self) -> None:
         import aiohttp
@@ -89,18 +95,19 @@ class Endpoint:
         )
 
     async def close(self) -> None:
+        self.headers.pop("Authorization", None)
         if self._session:
             await self._session.close()
             self._session = None
 
-    async def send(self, method: str, path: str, data: Any = None, *, query: Mapping[str, str] = {}) -> Response:
+    async def send(self, method: str, path: str, data: Any = None) -> Response:
         """`data` is JSON as bytes, or a form. A redirect is returned, since following it could hand the key on."""
         import aiohttp
 
         assert self._session, "start() comes first"
         url = self.address + path
-        if query or self._query:
-            url += "?" + urlencode({**query, **self._query})
+        if self.query:
+            url += "?" + urlencode(self.query)
         headers = {**self.headers, "Content-Type": "application/json"} if isinstance(data, bytes) else self.headers
         try:
             async with self._session.request(

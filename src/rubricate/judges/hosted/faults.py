@@ -51,11 +51,12 @@ _OVERFLOW = re.compile(
 _BLIND = re.compile(
     r"(image|video|vision|multi-?modal)[^.]{0,80}(not |only |un)(supported|enabled)"
     r"|(not support|that support|unknown variant|missing data required for)[^.]{0,40}(image|video|vision|multi-?modal)"
-    r"|not a multi-?modal"
+    r"|not a multi-?modal|input modality is not enabled"
 )
 _NO_SUCH_MODEL = re.compile(r"model_not_found|not a valid model|invalid model|unknown model|model (does )?not exist")
 _CAP_TOO_HIGH = re.compile(
-    r"max_?(completion_|output_?)?tokens.{0,80}(too large|exceed|at most|maximum|less than|range)|\d in the completion"
+    r"max_?(completion_|output_?)?tokens.{0,80}(too large|exceed|at most|maximum|less than|range)"
+    r"|\d in the completion|requested \d+ output tokens"
 )
 
 

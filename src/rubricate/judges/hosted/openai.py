@@ -1,14 +1,12 @@
 """OpenAI's chat completions, and any server that speaks them."""
 
 import os
-import re
 from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from rubricate.core.conversation import Media
-from rubricate.core.errors import JudgeError
 from rubricate.core.question import Json, Question
 from rubricate.judges.hosted.base import Call, Fallback, HostedProvider, base64_of, count, read_safely, stopped
 from rubricate.judges.hosted.faults import error_in, read_fault
@@ -35,8 +33,6 @@ _STOPS = {
     **dict.fromkeys(("length", "model_length"), "cut_off"),
     "content_filter": "blocked",
 }
-# Each match is a token or more in any common vocabulary: two CJK characters, or a word of up to 16 letters.
-_AT_LEAST_A_TOKEN = r"[\u3040-\u9fff]{1,2}|[^\W_]{1,16}"
 
 
 class OpenaiProvider(HostedProvider):
@@ -47,10 +43,11 @@ class OpenaiProvider(HostedProvider):
 
     def __init__(self, model: str | None, base_url: str | None, api_key_env: str | None):
         url = base_url or os.environ.get("OPENAI_BASE_URL") or HOME
-        super().__init__(self.required(model), url, api_key_env, home=HOME, vendor="openai")
+        super().__init__(self.required(model), url, api_key_env, home=HOME, vendor="openai", route="/chat/completions")
+        self.may_cut_prompts = not self.at_home
 
     def path(self, model: str) -> str:
-        return "" if self.endpoint.path.endswith("/chat/completions") else "/chat/completions"
+        return "/chat/completions"
 
     def body(self, call: Call) -> Json:
         return request_body(call, cache_hints=self.at_home and NO_CACHE_HINTS not in call.fallbacks)
@@ -58,15 +55,8 @@ class OpenaiProvider(HostedProvider):
     def read(self, body: Json) -> Reply:
         return read_completion(body)
 
-    async def complete(self, question: Question, max_tokens: int) -> Reply:
-        reply = await super().complete(question, max_tokens)
-        if not self.at_home and _was_cut(question, reply.input_tokens):
-            raise JudgeError(
-                "too_long",
-                f"The server read only {reply.input_tokens:,} tokens of a prompt of {len(question.prompt):,} "
-                "characters, so it cut the prompt to fit. Give it a larger context, or use ollama:MODEL for Ollama.",
-            )
-        return reply
+    def model_advice(self, model: str) -> str:
+        return "Check the model's name and the address, which usually ends in /v1."
 
 
 def chat_body(model: str, question: Question, max_tokens: int, media: Sequence[Media | str] = ()) -> Json:
@@ -140,12 +130,3 @@ def _part(part: Media | str) -> Json:
     if isinstance(part, str):
         return {"type": "text", "text": part}
     return {"type": "image_url", "image_url": {"url": f"data:{part.mime_type};base64,{base64_of(part)}"}}
-
-
-def _was_cut(question: Question, tokens_read: int) -> bool:
-    """Whether the server counted far fewer tokens than any tokenizer would."""
-    # No window is this small, so such a count is a placeholder or leaves out what the server had cached.
-    if tokens_read < 256:
-        return False
-    prompt = question.prompt
-    return len(prompt.encode()) > 6 * tokens_read and 0.8 * len(re.findall(_AT_LEAST_A_TOKEN, prompt)) > tokens_read

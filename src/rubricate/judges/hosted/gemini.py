@@ -1,0 +1,144 @@
+"""Gemini's generateContent, with an API key. Vertex AI takes the same requests."""
+
+import asyncio
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from rubricate.core.conversation import Media
+from rubricate.core.errors import JudgeError, RubricateError, UsageError
+from rubricate.core.question import Json, Question
+from rubricate.judges.hosted.base import Call, Fallback, HostedProvider, base64_of, count, stopped
+from rubricate.judges.hosted.faults import Fault
+from rubricate.judges.provider import Reply
+
+HOME = "https://generativelanguage.googleapis.com"
+
+OWN_FILTERS = Fallback(r"safety.?setting|harm.?block", "rejected the safety settings, so its own filters applied")
+JSON_MODE = Fallback("schema", "rejected a JSON schema, so the schema was written in the prompt", for_schema=True)
+NO_FORMAT = Fallback(
+    r"response.?mime|json mode", "rejected JSON mode, so only the prompt asked for JSON", for_schema=True
+)
+
+# A judge has to be able to read what it is asked to judge.
+_FILTERS_OFF = [
+    {"category": f"HARM_CATEGORY_{name}", "threshold": "OFF"}
+    for name in ("HARASSMENT", "HATE_SPEECH", "SEXUALLY_EXPLICIT", "DANGEROUS_CONTENT")
+]
+_FILTERS = "SAFETY PROHIBITED_CONTENT SPII BLOCKLIST RECITATION LANGUAGE ESCALATION MODEL_ARMOR IMAGE_SAFETY"
+_STOPS = {
+    "STOP": None,
+    "MAX_TOKENS": "cut_off",
+    "CONTINUATION": "cut_off",
+    **dict.fromkeys([*_FILTERS.split(), "IMAGE_PROHIBITED_CONTENT"], "blocked"),
+}
+_MOST_FPS = 8
+
+
+class GoogleProvider(HostedProvider):
+    fallbacks = (OWN_FILTERS, JSON_MODE, NO_FORMAT)
+    default_version: str
+
+    def model(self, question: Question) -> str:
+        return super().model(question).removeprefix("models/") or question.gemini_model
+
+    @property
+    def version(self) -> str:
+        """The start of the path, unless the address already ends in a version."""
+        return "" if self.endpoint.path.rpartition("/")[2].startswith("v1") else f"/{self.default_version}"
+
+    async def prepare(self, media: Sequence[Media]) -> Sequence[Media | str]:
+        from rubricate.judges.media import prepare_media
+
+        return await prepare_media(media, video=True)
+
+    async def call_for(self, question: Question, max_tokens: int) -> Call:
+        call = await super().call_for(question, max_tokens)
+        clips = [part for part in call.media if isinstance(part, Media) and _is_inline_clip(part)]
+        return replace(call, fps=await asyncio.to_thread(_frames_a_second, clips)) if clips else call
+
+    def body(self, call: Call) -> Json:
+        question, fallbacks = call.question, call.fallbacks
+        takes_schema = JSON_MODE not in fallbacks and NO_FORMAT not in fallbacks
+        text = "".join(call.texts(spell_schema=not takes_schema))
+        config: Json = {"maxOutputTokens": call.max_tokens}
+        if question.schema and NO_FORMAT not in fallbacks:
+            config["responseMimeType"] = "application/json"
+        if question.schema and takes_schema:
+            config["responseJsonSchema"] = question.schema
+        parts = [_part(part, call.fps) for part in (*call.media, text)]
+        body: Json = {"contents": [{"role": "user", "parts": parts}], "generationConfig": config}
+        if question.system:
+            body["systemInstruction"] = {"parts": [{"text": question.system}]}
+        if OWN_FILTERS not in fallbacks:
+            body["safetySettings"] = _FILTERS_OFF
+        return body
+
+    def read(self, body: Json) -> Reply:
+        usage = body.get("usageMetadata")
+        candidate = (body.get("candidates") or [{}])[0]
+        parts = (candidate.get("content") or {}).get("parts") or ()
+        reply = Reply(
+            "".join(part.get("text") or "" for part in parts if not part.get("thought")),
+            count(usage, "promptTokenCount"),
+            count(usage, "candidatesTokenCount") + count(usage, "thoughtsTokenCount"),
+            count(usage, "cachedContentTokenCount"),
+        )
+        if reason := (body.get("promptFeedback") or {}).get("blockReason"):
+            return replace(reply, text=f"Google blocked the prompt ({reason}). Review this row.", failure="blocked")
+        if not candidate:
+            return replace(reply, text="The reply has no candidates.", failure="malformed")
+        if candidate.get("finishReason") == "PUP_LIMITED_DISABLED":
+            raise UsageError("Google has restricted this account under its prohibited use policy.")
+        return stopped(reply, candidate.get("finishReason"), _STOPS)
+
+    def error(self, fault: Fault, *, model: str, has_media: bool = False) -> RubricateError:
+        error = super().error(fault, model=model, has_media=has_media)
+        if isinstance(error, JudgeError) and error.kind == "quota" and self.spec == self.kind:
+            # Quotas are set for each model, and a free key has none for some that the metrics choose.
+            return JudgeError("quota", f"{error} {self.model_advice(model)}")
+        return error
+
+    def model_advice(self, model: str) -> str:
+        if self.spec != self.kind:
+            return "Check the model's name, and that this account can use it."
+        return (
+            f"This version of the metric is judged by {model}. Name a model that you can use (--judge "
+            f"{self.kind}:MODEL), or pin a version that uses another (`rubricate metrics` lists them)."
+        )
+
+
+class GeminiProvider(GoogleProvider):
+    kind = "gemini"
+    key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+    key_header = "x-goog-api-key"
+    default_version = "v1"
+
+    def __init__(self, model: str | None, base_url: str | None, api_key_env: str | None):
+        super().__init__(model, base_url or HOME, api_key_env, home=HOME, vendor="google")
+
+    def path(self, model: str) -> str:
+        return f"{self.version}/models/{quote(model, safe='')}:generateContent"
+
+
+def _is_inline_clip(part: Media) -> bool:
+    return part.data is not None and part.mime_type.startswith("video/")
+
+
+def _frames_a_second(clips: list[Media]) -> float:
+    """At the default of one, a short clip would be judged on a handful of frames."""
+    from rubricate.judges.media import clip_seconds
+    from rubricate.judges.media.source import MOST_FRAMES
+
+    longest = max(1.0, *map(clip_seconds, clips))
+    return round(min(max(MOST_FRAMES / longest, 1), _MOST_FPS), 2)
+
+
+def _part(part: Media | str, fps: float | None) -> Json:
+    if isinstance(part, str):
+        return {"text": part}
+    if part.uri:
+        return {"fileData": {"mimeType": part.mime_type, "fileUri": part.uri}}
+    inline = {"inlineData": {"mimeType": part.mime_type, "data": base64_of(part)}}
+    return {**inline, "videoMetadata": {"fps": fps}} if _is_inline_clip(part) else inline
