@@ -1,0 +1,110 @@
+"""Checked access to JSON of unknown shape. A wrong shape is a ValueError that says what was expected."""
+
+import re
+import reprlib
+from functools import cache
+from typing import Any
+
+import msgspec
+
+Record = dict[str, Any]
+
+_STRUCTURED = re.compile(r"\s*[\[{]")
+
+
+@cache
+def camel(name: str) -> str:
+    first, *rest = name.split("_")
+    return first + "".join(word.title() for word in rest)
+
+
+def get(record: Record, *names: str) -> Any:
+    """The first of these fields that is not null, in snake_case or camelCase."""
+    for name in names:
+        if (value := record.get(name)) is not None or (value := record.get(camel(name))) is not None:
+            return value
+    return None
+
+
+def wrong(what: str, expected: str, value: Any) -> ValueError:
+    return ValueError(f"{what} should be {expected}, not {reprlib.repr(value)}")
+
+
+def as_record(value: Any, what: str) -> Record:
+    if isinstance(value, dict):
+        return value
+    if value is None:
+        return {}
+    raise wrong(what, "an object", value)
+
+
+def as_list(value: Any, what: str) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    if isinstance(value, tuple):
+        return list(value)
+    if value is None:
+        return []
+    raise wrong(what, "a list", value)
+
+
+def as_text(value: Any, what: str) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, int | float):
+        return str(value)
+    raise wrong(what, "text", value)
+
+
+def record_at(record: Record, *names: str) -> Record:
+    return as_record(get(record, *names), f"`{names[0]}`")
+
+
+def records_at(record: Record, *names: str) -> list[Record]:
+    what = f"`{names[0]}`"
+    return [as_record(item, f"an item of {what}") for item in as_list(get(record, *names), what)]
+
+
+def text_at(record: Record, *names: str) -> str | None:
+    value = get(record, *names)
+    return value if value is None or isinstance(value, str) else as_text(value, f"`{names[0]}`")
+
+
+def without(record: Record, *names: str) -> Record:
+    return {key: value for key, value in record.items() if key not in names and value is not None}
+
+
+def decoded(value: Any) -> Any:
+    """The object or list that a text holds as JSON; anything else as it is."""
+    if isinstance(value, str) and _STRUCTURED.match(value):
+        try:
+            return msgspec.json.decode(value)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            pass
+    return value
+
+
+def cell(value: Any) -> Any:
+    """The structure in a table's cell: JSON, JSON Lines, or the Python literal that pandas writes to CSV."""
+    value = decoded(value)
+    if not isinstance(value, str) or not _STRUCTURED.match(value):
+        return value
+    lines = [decoded(line) for line in value.split("\n") if line.strip()]
+    if not any(isinstance(line, str) for line in lines):
+        return lines
+    import ast
+
+    try:
+        return msgspec.to_builtins(ast.literal_eval(value.strip()))
+    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
+        return value
+
+
+def structure(value: Any, what: str) -> Any:
+    """A cell that has to hold an object or a list. Blank is None."""
+    value = cell(value)
+    if not isinstance(value, str):
+        return value
+    if value.strip():
+        raise ValueError(f"{what} is not valid JSON, or was cut short: {reprlib.repr(value)}")
+    return None
