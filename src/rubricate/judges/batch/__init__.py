@@ -1,0 +1,137 @@
+"""Batch mode: a cache miss is put aside instead of sent, and a later run takes in its reply."""
+
+import math
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Self
+
+from rubricate.core.errors import JudgeError, UsageError
+from rubricate.core.question import Json, Question
+from rubricate.core.score import Usage
+from rubricate.judges import tokens
+from rubricate.judges.batch.files import Requests, Responses
+from rubricate.judges.batch.ledger import Ledger
+from rubricate.judges.batch.submission import Submission
+from rubricate.judges.budget import Budget, worst_case
+from rubricate.judges.prices import charge
+from rubricate.judges.provider import Provider, Reply
+from rubricate.judges.replies import read_reply
+from rubricate.judges.stopping import Stop
+
+BATCH_SHARE = 0.5  # of the list price
+
+_FINAL = ("refused", "blocked", "too_long")  # asking again would only keep the run from ever ending
+
+
+class Batch:
+    """Use it in `async with`: entering takes replies in, and leaving hands on the requests."""
+
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        submit_to: Sequence[Provider],
+        budget: Budget | None,
+        caps_cost: bool,
+        stop: Stop,
+        usage: Usage,
+    ) -> None:
+        self._folder, self._submit_to, self._budget, self._caps_cost = folder, submit_to, budget, caps_cost
+        self._stop, self._usage = stop, usage
+        self._ledger_path = folder / "ledger.sqlite"
+        self._responses = Responses(folder)
+        self._outbox: Requests | Submission = Requests(folder)
+        self._taken = self._unusable = self._unclaimed = 0
+        self._first_unusable = ""
+
+    async def __aenter__(self) -> Self:
+        with self._ledger_errors(), ExitStack() as on_failure:
+            self._ledger = Ledger(self._ledger_path)
+            on_failure.callback(self._ledger.close)
+            self._ledger.take_in(self._responses)
+            if self._submit_to:
+                self._outbox = Submission(self._folder, self._ledger, self._submit_to, self._stop)
+                await self._outbox.collect()
+            on_failure.pop_all()
+        return self
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            if kind is None:
+                with self._ledger_errors():
+                    self._unclaimed = self._ledger.unclaimed()
+                    await self._outbox.finish()
+        finally:
+            self._ledger.close()
+            self._outbox.close()
+
+    async def obtain(self, provider: Provider, key: bytes, question: Question) -> tuple[str, Json]:
+        """A reply that was taken in. Without a good one, the question joins the next batch and is pending."""
+        custom_id = key.hex()
+        room, why = tokens.first_room(provider, question), ""
+        with self._ledger_errors():
+            good = None
+            failures = []
+            for reply, is_new in self._ledger.replies(custom_id):
+                if is_new:
+                    self._count(provider, question, reply)
+                try:
+                    good = good or (reply.text, read_reply(reply, question))
+                except JudgeError as error:
+                    failures.append(error)
+                    self._unusable += is_new
+                    self._first_unusable = self._first_unusable or (str(error) if is_new else "")
+            if good:
+                return good
+            for failure in failures:
+                if failure.kind in _FINAL:
+                    raise failure
+                if failure.kind == "cut_off":
+                    room = min(2 * room, tokens.MOST_ROOM)
+                why = f" The last try failed. {failure}"
+            if batch_id := self._ledger.batch_of(custom_id):
+                raise JudgeError("pending", f"Waiting for the batch {batch_id}.{why}")
+            if not self._ledger.is_wanted(custom_id):
+                await self._request(provider, custom_id, question, room)
+        raise JudgeError("pending", f"Waiting for a batch's reply.{why}")
+
+    def notes(self) -> list[str]:
+        notes = [f"Batch replies taken in: {self._taken:,}."] if self._taken else []
+        if self._unusable:
+            notes.append(f"Of those, failed or unusable: {self._unusable:,}. The first: {self._first_unusable}")
+        if self._unclaimed:
+            notes.append(
+                f"Batch replies that this run did not need: {self._unclaimed:,}. "
+                "They answer other data, metrics or judge settings, or questions that the cache already held."
+            )
+        return notes + self._responses.notes() + self._outbox.notes()
+
+    def _count(self, provider: Provider, question: Question, reply: Reply) -> None:
+        self._taken += 1
+        self._usage.calls += 1
+        charge(self._usage, provider, question, reply, share=BATCH_SHARE)
+
+    async def _request(self, provider: Provider, custom_id: str, question: Question, room: int) -> None:
+        self._stop.check()
+        if self._budget:
+            # Nothing is known of the real cost until the batch returns, so the worst case counts as spent.
+            cost = worst_case(provider, question, room) * BATCH_SHARE if self._caps_cost else 0.0
+            try:
+                await self._budget.settle(await self._budget.reserve(cost, cost), cost)
+            except JudgeError as error:
+                self._stop.set(error, math.inf)
+                raise
+        await self._outbox.add(provider, custom_id, question, room)
+        self._ledger.want(custom_id)
+
+    @contextmanager
+    def _ledger_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise UsageError(
+                f"Cannot use {self._ledger_path} ({error}). Check that the disk has space. If the file is damaged, "
+                "name another folder with --batch."
+            ) from None

@@ -1,0 +1,90 @@
+"""Batches that rubricate itself sends to a provider, and collects on a later run."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+from rubricate.core.errors import JudgeError, RubricateError, UsageError
+from rubricate.core.question import Question
+from rubricate.judges.batch.ledger import Ledger
+from rubricate.judges.hosted import batches
+from rubricate.judges.provider import Provider
+from rubricate.judges.stopping import Stop
+
+_MOST_HELD = 50_000_000  # characters of questions kept in memory before they are sent
+
+
+class Submission:
+    def __init__(self, folder: Path, ledger: Ledger, providers: Sequence[Provider], stop: Stop) -> None:
+        self._ledger, self._stop = ledger, stop
+        self._marker = folder / "submitting"
+        self._held: dict[Provider, list[batches.Request]] = {provider: [] for provider in providers}
+        self._size = 0
+        self._sending = asyncio.Lock()
+        self._notes: list[str] = []
+
+    async def collect(self) -> None:
+        if self._marker.exists():
+            raise UsageError(
+                "An earlier run was ended while it was sending a batch, so the provider may have one that is not "
+                f"recorded here. Cancel it there if so, delete {self._marker}, and run again."
+            )
+        for provider in self._held:
+            for batch_id in self._ledger.open_batches(provider.spec):
+                try:
+                    outcomes = await batches.collect(provider, batch_id)
+                except batches.BatchFailed as error:
+                    self._notes.append(f"{error} Its requests are sent again.")
+                    outcomes = {}
+                except JudgeError as error:
+                    self._notes.append(f"Could not ask about the batch {batch_id}: {error} Run again later.")
+                    continue
+                if outcomes is None:
+                    self._notes.append(f"The batch {batch_id} is still running. Run the same command again later.")
+                else:
+                    self._ledger.take_in(outcomes.items())
+                    self._ledger.end_batch(batch_id)
+
+    async def add(self, provider: Provider, custom_id: str, question: Question, max_tokens: int) -> None:
+        if question.media:
+            from rubricate.judges.media import prepare_media
+
+            await prepare_media(question.media, video=False)  # a bad file should fail its row, not the batch
+        self._held[provider].append((custom_id, question, max_tokens))
+        self._size += len(question.prompt) + sum(len(one.data or b"") for one in question.media)
+        if self._size > _MOST_HELD:
+            await self.finish()
+
+    async def finish(self) -> None:
+        held, self._held, self._size = self._held, {provider: [] for provider in self._held}, 0
+        async with self._sending:
+            for provider, requests in held.items():
+                if requests:
+                    await self._send(provider, requests)
+
+    def close(self) -> None:
+        self._held.clear()
+
+    def notes(self) -> list[str]:
+        return self._notes
+
+    async def _send(self, provider: Provider, requests: list[batches.Request]) -> None:
+        self._marker.touch()
+        try:
+            await batches.submit(provider, requests, partial(self._record, provider))
+        except RubricateError as error:
+            self._marker.unlink()
+            if not isinstance(error, JudgeError):
+                raise
+            self._stop.set(error, float("inf"))
+            self._notes.append(f"A batch could not be sent to {provider.spec}: {error} Run again to retry.")
+        else:
+            self._marker.unlink()
+
+    def _record(self, provider: Provider, batch_id: str, custom_ids: list[str]) -> None:
+        self._ledger.submitted(provider.spec, batch_id, custom_ids)
+        self._notes.append(
+            f"Requests sent to {provider.spec} as the batch {batch_id}: {len(custom_ids):,}. "
+            "Run the same command again to collect it, which can take a day."
+        )

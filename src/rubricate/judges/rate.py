@@ -1,0 +1,54 @@
+"""How fast to send, found from a judge's 429s."""
+
+import math
+from collections import deque
+
+_HORIZON = 30.0  # seconds of sends that an estimate rests on
+_CATCH_UP = 0.05  # seconds; timers fire late
+
+
+class SendRate:
+    """No limit until the first refusal. Then a pause, then the rate that was being accepted, which creeps up."""
+
+    def __init__(self) -> None:
+        self.next_send = -math.inf
+        self._base: float | None = None  # calls a second
+        self._sends: deque[float] = deque(maxlen=4096)
+        self._refused = 0
+        self._paused_at: float | None = None
+        self._resumed_at = -math.inf
+        self._pause = 0.0
+        self._fruitless_pauses = 0
+
+    def sent(self, now: float) -> None:
+        if self._paused_at is not None:
+            self._resume(now, self._paused_at)
+        self._sends.append(now)
+        if self._base is not None:
+            # Slowly near the known limit, then fast, so that a limit that has gone is soon forgotten.
+            age = (now - self._resumed_at) / max(self._pause, 1)
+            rate = self._base * (1 + 0.02 * age + (age / 10) ** 4)
+            self.next_send = max(self.next_send, now - _CATCH_UP) + 1 / rate
+
+    def refused(self, sent_at: float, now: float, retry_after: float | None) -> None:
+        if sent_at < self._resumed_at:
+            return  # already accounted for
+        self._refused += 1
+        if self._paused_at is None:
+            self._paused_at, self._pause = now, 0
+        backoff = min(2.0 ** (self._fruitless_pauses - 2), 30)
+        wait = max(backoff, 1) if retry_after is None else max(retry_after, backoff if self._fruitless_pauses else 0.05)
+        self._pause = max(self._pause, wait)
+        self.next_send = max(self.next_send, now + wait)
+
+    def _resume(self, now: float, paused_at: float) -> None:
+        recent = [moment for moment in self._sends if moment > paused_at - _HORIZON] or [paused_at]
+        accepted = len(recent) - self._refused
+        self._fruitless_pauses = 0 if accepted > 0 else min(self._fruitless_pauses + 1, 10)
+        # The pause counts, since the allowance that it builds up can be spent afterwards.
+        seconds = paused_at - recent[0] + min(self._pause, 1)
+        rate = (accepted if accepted > 0 else len(recent) / 2) / seconds
+        self._base = max(rate, (self._base or 0) / 4)
+        self._sends.clear()
+        self._refused, self._paused_at, self._resumed_at = 0, None, now
+        self.next_send = now

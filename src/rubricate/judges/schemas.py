@@ -1,0 +1,134 @@
+"""The small part of JSON Schema that questions use: check a value against it, or make one up."""
+
+import math
+from typing import Any
+
+from rubricate.core.question import Json
+
+_TRUTH = {"true": True, "yes": True, "false": False, "no": False}
+
+
+class Mismatch(ValueError):
+    """A value does not fit its schema."""
+
+
+class Conflict:
+    """Stands for a key that a reply gave twice, with different values. It fits no schema."""
+
+    def __repr__(self) -> str:
+        return "two conflicting values"
+
+
+def slot_count(schema: Json | None) -> int:
+    properties = schema.get("properties", ()) if schema else ()
+    count = 0
+    while f"c{count + 1}" in properties:
+        count += 1
+    return count
+
+
+def conform(value: Any, schema: Json, *, can_abstain: bool = False) -> Json:
+    """The value in the schema's own spelling, without extra keys. Raises Mismatch. Nothing is clamped or guessed."""
+    data: Json = _conform(value, schema, schema, can_abstain)
+    if len(value) > len(data):
+        for key in value:
+            if key not in data and key[:1] == "c" and key[1:].isdigit():
+                raise Mismatch(f"{key} was not asked about")
+    return data
+
+
+def _resolve(schema: Json, root: Json) -> Json:
+    target: Json = root["$defs"][schema["$ref"].rpartition("/")[2]]
+    return target
+
+
+def _conform(value: Any, schema: Json, root: Json, can_abstain: bool) -> Any:
+    if "$ref" in schema:
+        schema = _resolve(schema, root)
+    if "enum" in schema:
+        return value if type(value) is str and value in schema["enum"] else _choice(value, schema["enum"])
+    kind = schema.get("type")
+    if kind == "string" and type(value) is str:
+        # JSON can spell half of a surrogate pair, which no file could then hold.
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if kind == "object" and type(value) is dict:
+        return _record(value, schema, root, can_abstain)
+    if kind == "array" and type(value) is list:
+        if not schema.get("minItems", 0) <= len(value) <= schema.get("maxItems", math.inf):
+            raise Mismatch(f"{len(value)} is the wrong number of items")
+        return [_conform(item, schema["items"], root, can_abstain) for item in value]
+    if kind in ("integer", "number") and (number := _number(value, schema)) is not None:
+        return number
+    if kind == "boolean" and (truth := _TRUTH.get(str(value).strip().lower())) is not None:
+        return truth
+    raise Mismatch(f"expected {kind}, got {value!r:.60}")
+
+
+def _record(value: Json, schema: Json, root: Json, can_abstain: bool) -> Json:
+    data: Json = {}
+    for name, field in schema["properties"].items():
+        if name not in value:
+            if name in schema.get("required", ()):
+                raise Mismatch(f"{name} is missing")
+        elif can_abstain and name == "verdict" and value[name] is None:
+            data[name] = None
+        else:
+            try:
+                data[name] = _conform(value[name], field, root, can_abstain)
+            except Mismatch as error:
+                raise Mismatch(f"{name}: {error}") from None
+    return data
+
+
+def _spelling(value: Any) -> str:
+    if type(value) is float and value.is_integer():
+        value = int(value)
+    word = str(value).strip().lower().replace(" ", "_").replace("-", "_")
+    return {"true": "yes", "false": "no"}.get(word, word)
+
+
+def _choice(value: Any, options: list[Any]) -> Any:
+    if isinstance(value, str | int | float):
+        word = _spelling(value)
+        for option in options:
+            if _spelling(option) == word:
+                return option
+    raise Mismatch(f"expected one of {', '.join(map(str, options))}, got {value!r:.60}")
+
+
+def _number(value: Any, schema: Json) -> float | None:
+    if type(value) not in (int, float, str):
+        return None
+    try:
+        number = float(value)
+    except (ValueError, OverflowError):
+        return None
+    if not (math.isfinite(number) and schema.get("minimum", -math.inf) <= number <= schema.get("maximum", math.inf)):
+        raise Mismatch(f"{value!r:.60} is out of range")
+    if schema["type"] == "integer":
+        return int(number) if number.is_integer() else None
+    return number
+
+
+def placeholder(schema: Json) -> Json:
+    """An instance of about a real reply's size, so that a dry run can go on to the questions that follow it."""
+    data: Json = _placeholder(schema, schema, 1)
+    return data
+
+
+def _placeholder(schema: Json, root: Json, position: int) -> Any:
+    if "$ref" in schema:
+        schema = _resolve(schema, root)
+    if "enum" in schema:
+        return schema["enum"][0]
+    match schema.get("type"):
+        case "object":
+            return {name: _placeholder(field, root, position) for name, field in schema["properties"].items()}
+        case "array":
+            length = min(max(5, schema.get("minItems", 0)), schema.get("maxItems", 1000))
+            return [_placeholder(schema["items"], root, number) for number in range(1, length + 1)]
+        case "integer" | "number":
+            return min(max(position, schema.get("minimum", position)), schema.get("maximum", math.inf))
+        case "boolean":
+            return True
+    return f"Placeholder {position} stands for a sentence that the judge would write here."

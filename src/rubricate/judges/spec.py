@@ -1,0 +1,123 @@
+"""From settings to providers. A provider's module is imported only when the user names it."""
+
+import math
+import os
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from rubricate.core.errors import UsageError
+from rubricate.judges.function import FunctionProvider
+from rubricate.judges.provider import Provider
+from rubricate.judges.settings import JudgeSettings, JudgeSpec
+
+EXAMPLE_JUDGE = "openai:gpt-6-luna"
+
+_IN_PROCESS = ("builtin", "hf")
+
+
+class Roles(NamedTuple):
+    """One provider may fill several roles."""
+
+    main: Provider
+    rubric: Provider | None
+    second: Provider | None
+
+
+def check_settings(settings: JudgeSettings) -> None:
+    for option, count, least in (
+        ("--votes", settings.votes, 1),
+        ("--concurrency", settings.concurrency, 1),
+        ("--max-calls", settings.max_calls, 0),
+    ):
+        if count is not None and (not isinstance(count, int) or count < least):
+            raise UsageError(f"{option} must be a whole number, {least} or more, not {count!r}.")
+    if settings.timeout is not None and not 0 < settings.timeout < math.inf:
+        raise UsageError(f"--timeout must be a number of seconds above 0, not {settings.timeout!r}.")
+    if settings.max_cost is not None and not 0 <= settings.max_cost < math.inf:
+        raise UsageError(f"--max-cost must be a number of US dollars, 0 or more, not {settings.max_cost!r}.")
+    if settings.batch_submit and settings.batch is None:
+        raise UsageError("--batch-submit needs --batch DIR, where it keeps track of what was sent.")
+
+
+def providers(settings: JudgeSettings) -> Roles:
+    main = settings.judge or os.environ.get("RUBRICATE_JUDGE") or "builtin"
+    specs = {"judge": main, "rubric judge": settings.rubric_judge, "second judge": settings.second_judge}
+    addressed = _addressed_kind(settings, list(specs.values()))
+    made: list[tuple[JudgeSpec, Provider]] = []
+
+    def provider(spec: JudgeSpec, role: str) -> Provider:
+        for earlier, one in made:
+            if earlier == spec:
+                return one
+        if callable(spec):
+            name = settings.judge_name
+            if name and any(callable(earlier) for earlier, _ in made):
+                name = f"{name} ({role})"
+            made.append((spec, FunctionProvider(spec, name)))
+        else:
+            made.append((spec, _named_provider(spec, settings if _kind(spec) == addressed else JudgeSettings())))
+        return made[-1][1]
+
+    first = provider(main, "judge")
+    rubric, second = (provider(spec, role) if (spec := specs[role]) else None for role in list(specs)[1:])
+    if second is first:
+        raise UsageError(f"The second judge is {first.spec} again. Name another, or use --votes to ask one twice.")
+    return Roles(first, rubric, second)
+
+
+def _kind(spec: JudgeSpec) -> str:
+    if not isinstance(spec, str):
+        raise UsageError(f"A judge is a name such as {EXAMPLE_JUDGE!r} or a function, not {type(spec).__name__}.")
+    return spec.partition(":")[0].strip().lower()
+
+
+def _addressed_kind(settings: JudgeSettings, specs: list[JudgeSpec | None]) -> str | None:
+    """The one kind of judge that the base URL and the key are meant for."""
+    if not (settings.base_url or settings.api_key_env):
+        return None
+    kinds = [_kind(spec) if spec and not callable(spec) else None for spec in specs]
+    hosted = {kind for kind in kinds if kind and kind not in _IN_PROCESS}
+    if kinds[0] in hosted:
+        return kinds[0]
+    if len(hosted) == 1:
+        return hosted.pop()
+    option = "--base-url" if settings.base_url else "--api-key-env"
+    if hosted:
+        raise UsageError(f"{option} could be meant for {' or '.join(sorted(hosted))}. Set their own variables instead.")
+    raise UsageError(f"{option} needs a judge that is reached over HTTP. Name one, such as --judge openai:MODEL.")
+
+
+def _named_provider(spec: str, settings: JudgeSettings) -> Provider:
+    kind, model = _kind(spec), spec.partition(":")[2].strip()
+    if kind == "builtin" and not model:
+        from rubricate.judges.builtin import BuiltinProvider
+
+        return BuiltinProvider()
+    if kind == "hf" and model:
+        from rubricate.judges.hf import HuggingFaceProvider
+
+        return HuggingFaceProvider(model)
+    from rubricate.judges.hosted import KINDS, hosted_provider
+
+    if kind not in KINDS:
+        # Only the kind is repeated: a URL given here by mistake may hold a key.
+        raise UsageError(
+            f"{kind[:40]!r} does not name a judge. Write builtin, hf:ORG/NAME, or KIND:MODEL where KIND is one of "
+            f"{', '.join(KINDS)}, such as {EXAMPLE_JUDGE}."
+        )
+    return hosted_provider(kind, model, base_url=settings.base_url, api_key_env=settings.api_key_env)
+
+
+def describe(roles: Roles, settings: JudgeSettings) -> str:
+    """What must agree for two runs to be comparable. A local address is left out, since its port means nothing."""
+    words = [roles.main.spec]
+    if roles.rubric and roles.rubric is not roles.main:
+        words.append(f"rubrics by {roles.rubric.spec}")
+    if roles.second:
+        words.append(f"second judge {roles.second.spec}")
+    if settings.votes > 1 and not roles.main.in_process:
+        words.append(f"{settings.votes} votes")
+    host = urlsplit(settings.base_url or "").hostname
+    if host and host not in ("localhost", "::1") and not host.startswith("127."):
+        words.append(f"at {host}")
+    return ", ".join(words)

@@ -1,0 +1,133 @@
+"""When to give up: on one call, on a judge, and on calling at all."""
+
+import asyncio
+import math
+from collections.abc import Awaitable
+from typing import TypeVar
+
+from rubricate.core.errors import JudgeError, UsageError
+
+T = TypeVar("T")
+
+COOL_DOWN = 10.0  # seconds until calls are tried again, which lets a long-lived server recover
+LEAST_TIMEOUT, FIRST_TIMEOUT, MOST_TIMEOUT = 30.0, 120.0, 600.0
+LONGEST_WAIT = 120.0  # for a Retry-After, or under nothing but 429s
+
+
+def now() -> float:
+    return asyncio.get_running_loop().time()
+
+
+def fresh(error: JudgeError | UsageError) -> JudgeError | UsageError:
+    """A copy to raise. Raising one object again and again would grow its traceback without end."""
+    if isinstance(error, JudgeError):
+        return JudgeError(error.kind, str(error), reply=error.reply)
+    return type(error)(str(error))
+
+
+class Stop:
+    """A reason to send nothing more, shared by the judges of a panel."""
+
+    def __init__(self) -> None:
+        self.error: JudgeError | UsageError | None = None
+        self._until = -math.inf
+        self._waits: set[asyncio.Timeout] = set()
+
+    def set(self, error: JudgeError | UsageError, seconds: float = COOL_DOWN) -> None:
+        if now() < self._until:
+            return
+        self.error, self._until = fresh(error), now() + seconds
+        for wait in self._waits:
+            if not wait.expired():
+                wait.reschedule(-math.inf)
+
+    def answered(self) -> None:
+        if self.error and now() >= self._until:
+            self.error = None
+
+    def check(self) -> None:
+        if self.error and now() < self._until:
+            raise fresh(self.error)
+
+    async def unless_stopped(self, waiting: Awaitable[T]) -> T:
+        """Awaits it, but ends the wait as soon as there is a reason to stop."""
+        try:
+            async with asyncio.timeout(None) as wait:
+                self._waits.add(wait)
+                try:
+                    return await waiting
+                finally:
+                    self._waits.discard(wait)
+        except TimeoutError:
+            if self.error is None:
+                raise
+            raise fresh(self.error) from None
+
+
+class Health:
+    """What one judge's recent calls say: how long to wait for it, and whether it is there at all."""
+
+    def __init__(self, timeout: float | None) -> None:
+        self._timeout = timeout
+        self._slowest: float | None = None
+        self._in_flight: dict[asyncio.Timeout, float] = {}  # when each was sent, oldest first
+        self._failing_since = self._first_failure = math.inf
+        self._failing: set[int] = set()  # a few of the questions that failed since the last reply
+
+    def patience(self, earlier_timeouts: int = 0) -> float:
+        if self._timeout is not None:
+            return self._timeout
+        usual = FIRST_TIMEOUT if self._slowest is None else max(LEAST_TIMEOUT, 8 * self._slowest)
+        # One timeout is most likely a lost call. After two, the question may just be a slow one.
+        return min(usual * (1 << max(earlier_timeouts - 1, 0)), MOST_TIMEOUT)
+
+    @property
+    def near_timeout(self) -> bool:
+        """Good calls take nearly as long as is allowed, so a timeout is no sign of a lost call."""
+        return self._slowest is not None and self._slowest > self.patience() / 2
+
+    async def timed(self, call: Awaitable[T], earlier_timeouts: int) -> T:
+        loop = asyncio.get_running_loop()
+        sent = loop.time()
+
+        def look() -> None:
+            # The limit moves while the call is out, as other calls finish.
+            nonlocal watch
+            if (left := sent + self.patience(earlier_timeouts) - loop.time()) > 0.001:
+                watch = loop.call_later(min(left, 5), look)
+            else:
+                limit.reschedule(-math.inf)
+
+        try:
+            async with asyncio.timeout(None) as limit:
+                watch = loop.call_later(self._timeout or LEAST_TIMEOUT, look)
+                self._in_flight[limit] = sent
+                try:
+                    result = await call
+                finally:
+                    watch.cancel()
+                    del self._in_flight[limit]
+        except TimeoutError:
+            waited = loop.time() - sent
+            raise JudgeError("timeout", f"No reply within {waited:.3g} s. --timeout sets this limit.") from None
+        self._slowest = max(loop.time() - sent, 0.999 * (self._slowest or 0))
+        self.reset()
+        return result
+
+    def reset(self) -> None:
+        self._failing_since = self._first_failure = math.inf
+        self._failing.clear()
+
+    def is_down(self, error: JudgeError, question_id: int, sent: float) -> bool:
+        """Notes a call that got no reply. True once several questions have had none for a while."""
+        self._failing_since = min(self._failing_since, sent)
+        self._first_failure = min(self._first_failure, now())
+        if len(self._failing) < 3:
+            self._failing.add(question_id)
+        if error.kind == "rate_limited" or error.retry_after:
+            return now() - self._first_failure > LONGEST_WAIT
+        if len(self._failing) < 3 or next(iter(self._in_flight.values()), math.inf) < self._first_failure:
+            return False  # a few bad rows, or an earlier call may yet be answered
+        if self._slowest is None:
+            return now() - self._failing_since > 3
+        return now() - self._first_failure > max(6, 4 * self._slowest)

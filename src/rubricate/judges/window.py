@@ -1,0 +1,82 @@
+"""How many calls to keep in flight, found from latency alone.
+
+Below a judge's capacity, latency does not depend on load; above it, the two rise together. So the window that doubles
+the unloaded latency is about twice the capacity: enough to keep every slot busy, with a short queue.
+"""
+
+from bisect import insort
+
+FIRST_WINDOW = 16
+
+_GAIN = 2.0
+_SLACK = 0.02  # seconds; below this, latency is mostly our own event loop
+_PROBE = 0.45  # of the window: just under the capacity, so that a probe sees no queue and costs little
+_SLOW = 2.0  # seconds
+
+
+class Window:
+    """Works in rounds. Each samples calls that were sent at full load, and ends once their median latency is known."""
+
+    def __init__(self, ceiling: int) -> None:
+        self.size = min(FIRST_WINDOW, ceiling)
+        self._ceiling = ceiling
+        self._floor: float | None = None  # the median latency with no queue
+        self._probing = False
+        self._steady_rounds = 0
+        self._probe_after = 2
+        self._round = 0
+        self._begin_round(self.size)
+
+    def sent(self, now: float, in_flight: int) -> int | None:
+        """The round that samples this call, if any. A window that is not being filled has nothing to learn."""
+        if self._sampled == self._sample_size or (self._floor is not None and in_flight < 0.75 * self.size):
+            return None
+        self._sampled += 1
+        self._last_sent = now
+        return self._round
+
+    def finished(self, round_: int | None, now: float, latency: float | None) -> None:
+        """`latency` is None for a call that failed."""
+        if round_ != self._round:
+            return
+        if latency is None:
+            self._sampled -= 1
+            return
+        insort(self._latencies, latency)
+        if self._sampled == self._sample_size and len(self._latencies) >= self._sample_size // 2:
+            median = self._latencies[self._sample_size // 2 - 1]
+            if now - self._last_sent >= median or len(self._latencies) == self._sample_size:
+                self._adjust(median)
+
+    def halve(self) -> None:
+        self._probing = False
+        self._begin_round(self.size / 2)
+
+    def _adjust(self, median: float) -> None:
+        if self._floor is None:
+            # A slow server with few slots has a queue even in the first round, and only its first reply skipped it.
+            self._floor = min(median, 4 * self._latencies[0]) if median > _SLOW else median
+        elif self._probing:
+            confirmed = 0.75 * self._floor < median < 1.33 * self._floor
+            self._probe_after = min(4 * self._probe_after, 64) if confirmed else 4
+            self._floor, self._probing = median, False
+        elif median < self._floor:
+            self._floor = (self._floor + median) / 2
+
+        factor = min((_GAIN * self._floor + _SLACK) / max(median, 1e-6), _GAIN)
+        self._steady_rounds += factor < 1.3
+        if self._steady_rounds > self._probe_after or factor < 0.5:
+            # The floor may be out of date: the questions may have become longer, or the first sample was lucky.
+            self._probing, self._steady_rounds = True, 0
+            factor = _PROBE
+        elif factor < 1:
+            factor **= 0.5  # one slow sample should not idle the judge
+        self._begin_round(self.size * factor)
+
+    def _begin_round(self, size: float) -> None:
+        self.size = max(1, min(round(size), self._ceiling))
+        self._round += 1
+        self._sample_size = min(max(16, self.size // 4), 128)
+        self._sampled = 0
+        self._last_sent = 0.0
+        self._latencies: list[float] = []
