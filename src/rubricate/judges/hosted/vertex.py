@@ -48,7 +48,8 @@ class VertexProvider(GoogleProvider):
     async def prepare(self, media: Sequence[Media]) -> Sequence[Media | str]:
         parts: list[Media | str] = []
         for in_storage, group in groupby(media, lambda one: (one.uri or "").startswith("gs://")):
-            parts += group if in_storage else await super().prepare(list(group))
+            run = list(group)
+            parts += run if in_storage else await super().prepare(run)
         return parts
 
     async def complete(self, question: Question, max_tokens: int) -> Reply:
