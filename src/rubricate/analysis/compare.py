@@ -10,7 +10,18 @@ import msgspec
 
 from rubricate.analysis.intervals import ALPHA
 from rubricate.analysis.paired import Decision, Gain, count_winners, in_units, measure
-from rubricate.analysis.pairs import NO_VALUE, Pair, Row, Scores, Table, check_metric, check_slices, join, scores_in
+from rubricate.analysis.pairs import (
+    NO_VALUE,
+    Pair,
+    Row,
+    Scores,
+    Table,
+    align,
+    check_metric,
+    check_slices,
+    join,
+    scores_in,
+)
 from rubricate.analysis.scales import ROUNDING
 from rubricate.core.errors import InputError
 from rubricate.core.score import Scale
@@ -92,7 +103,7 @@ def compare_candidates(scores: Scores, slices: Sequence[str] = ()) -> list[Compa
 def compare_tables(old: Table, new: Table) -> list[Comparison]:
     """Given one table twice, its first candidate is the baseline."""
     if old is new:
-        baselines = {name: old.candidates[0] for name in new.candidates[1:]}
+        baselines = dict.fromkeys(new.candidates[1:], old.candidates[0])
     elif old.candidates and new.candidates:
         baselines = {name: old.baseline_for(name) for name in new.candidates}
     else:
@@ -111,6 +122,8 @@ def compare_tables(old: Table, new: Table) -> list[Comparison]:
     for metric in shared:
         for candidate, baseline in baselines.items():
             before, after = old.rows[metric].get(baseline, {}), new.rows[metric].get(candidate, {})
+            if old is not new:
+                after = align(before, after)
             names = (metric, baseline, candidate)
             alpha = ALPHA / len(baselines)
             comparisons.append(_comparison(names, new.scales[metric], before, after, slices, alpha, notes))

@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from rubricate.analysis.intervals import ALPHA
+from rubricate.analysis.must_pass import MustPass, Outcome
 from rubricate.analysis.paired import in_units, measure, unit
-from rubricate.analysis.pairs import Scores, Table, check_metric, join, scores_in
+from rubricate.analysis.pairs import Row, Scores, Table, align, check_metric, join, scores_in
 from rubricate.analysis.scales import ROUNDING, pick_metric
 from rubricate.analysis.summary import Summary, Tally
 from rubricate.core.errors import InputError, UsageError
@@ -18,15 +19,12 @@ from rubricate.core.score import Scale, Score
 if TYPE_CHECKING:
     from rubricate.metrics.metric import Metric
 
-Outcome = Literal["pass", "fail", "undecided"]
-
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e-?\d{1,2})?"
 _GATE = re.compile(
     rf"(?P<metric>[^<>=]+)(?P<operator>[<>]=?)\s*"
     rf"(?:(?P<threshold>[-+]?{_NUMBER})|baseline(?:\s*(?P<sign>[-+])\s*(?P<margin>{_NUMBER}))?)",
     re.IGNORECASE,
 )
-_FAILURES_NAMED = 3
 
 
 class Gate(msgspec.Struct, frozen=True):
@@ -91,9 +89,9 @@ class Gates:
         self._candidates = dict.fromkeys(candidates)
         self._baseline = baseline if baseline is None or isinstance(baseline, Table) else Table(scores_in(baseline))
         self._tallied = {gate.metric for gate in self._gates if not gate.on_baseline}
-        self._joined = {gate.metric for gate in self._gates if gate.on_baseline or self._baseline}
+        self._joined = {gate.metric for gate in self._gates if gate.on_baseline}
         self._tally, self._table = Tally(), Table()
-        self._required: defaultdict[str, defaultdict[str, _Required]] = defaultdict(lambda: defaultdict(_Required))
+        self._required: defaultdict[str, defaultdict[str, MustPass]] = defaultdict(lambda: defaultdict(MustPass))
         if self._baseline or candidates:
             self._check_baseline()
 
@@ -101,7 +99,7 @@ class Gates:
         self._candidates[score.candidate] = None
         if score.metric in self._tallied:
             self._tally.add(score)
-        if score.metric in self._joined:
+        if self._baseline or score.metric in self._joined:
             self._table.add(score)
         self._required[score.metric][score.candidate].add(score)
 
@@ -118,12 +116,14 @@ class Gates:
                 if gate.on_baseline:
                     verdict = self._against_baseline(gate, name, len(candidates))
                 else:
-                    verdict = _against_threshold(gate, summaries.get((gate.metric, name)), self._absent(gate, name))
+                    summary = summaries.get((gate.metric, name))
+                    verdict = _against_threshold(gate, summary, self._absent(gate.metric, name))
                 results.append(GateResult(gate.text, name, *verdict))
         for metric, by_candidate in self._required.items():
             if any(required.checked for required in by_candidate.values()):
                 text = f"{metric}: must-pass criteria"
-                results += [GateResult(text, name, *by_candidate[name].verdict()) for name in candidates]
+                for name in candidates:
+                    results.append(GateResult(text, name, *by_candidate[name].verdict(self._absent(metric, name))))
         return results
 
     def _check_baseline(self) -> None:
@@ -136,23 +136,29 @@ class Gates:
             elif not check_metric(gate.metric, self._scales[gate.metric], self._baseline):
                 found = ", ".join(self._baseline.scales) or "nothing"
                 raise UsageError(f"The gate {gate.text!r} needs {gate.metric} in the baseline, which has {found}.")
-        if self._baseline and self._gates:
+        if self._baseline:
             for name in self._candidates:
                 self._baseline.baseline_for(name)
 
-    def _absent(self, gate: Gate, candidate: str) -> int:
-        """How many of the saved baseline's rows the candidate lacks."""
+    def _rows(self, metric: str, candidate: str) -> tuple[dict[str, Row], dict[str, Row]]:
+        """The baseline's rows and the candidate's, by id."""
+        own = self._table.rows.get(metric, {})
         if self._baseline is None:
+            return own.get(next(iter(self._candidates)), {}), own.get(candidate, {})
+        before = self._baseline.rows.get(metric, {}).get(self._baseline.baseline_for(candidate), {})
+        return before, align(before, own.get(candidate, {}))
+
+    def _absent(self, metric: str, candidate: str) -> int:
+        """How many of a saved baseline's rows the candidate lacks."""
+        if self._baseline is None or candidate not in self._candidates:
             return 0
-        expected = self._baseline.rows.get(gate.metric, {}).get(self._baseline.baseline_for(candidate), {})
-        return len(expected.keys() - self._table.rows.get(gate.metric, {}).get(candidate, {}).keys())
+        before, after = self._rows(metric, candidate)
+        return len(before.keys() - after.keys())
 
     def _against_baseline(self, gate: Gate, candidate: str, rivals: int) -> tuple[Outcome, str]:
-        old, scale = self._baseline or self._table, self._scales[gate.metric]
-        name = old.baseline_for(candidate) if self._baseline else next(iter(self._candidates))
-        before = old.rows.get(gate.metric, {}).get(name, {})
+        scale = self._scales[gate.metric]
         try:
-            pairs = join(gate.metric, scale, before, self._table.rows.get(gate.metric, {}).get(candidate, {}))
+            pairs = join(gate.metric, scale, *self._rows(gate.metric, candidate))
         except InputError as refusal:
             return "undecided", str(refusal)
         alpha = ALPHA / rivals
@@ -222,42 +228,3 @@ def _against_threshold(gate: Gate, summary: Summary | None, absent: int) -> tupl
         facts += f" The unjudged rows could make it anything from {low:.4g} to {high:.4g}."
     holds = gate.holds(low), gate.holds(high)
     return "pass" if all(holds) else "undecided" if any(holds) else "fail", facts
-
-
-class _Required(msgspec.Struct):
-    """How one candidate did on one metric's must-pass criteria."""
-
-    checked: int = 0
-    failed: int = 0
-    unknown: int = 0
-    examples: list[str] = []
-
-    def add(self, score: Score) -> None:
-        if not score.rubric_verdicts:
-            # The row's criteria are not known, so it may have had one that must pass.
-            if score.no_response:
-                self._fail(score, "no response")
-            elif score.status != "scored":
-                self.unknown += 1
-        for verdict in score.rubric_verdicts:
-            if verdict.evaluated_rubric.must_pass:
-                self.checked += 1
-                if verdict.verdict is False or score.no_response:
-                    self._fail(score, verdict.evaluated_rubric.description)
-                elif verdict.verdict is None:
-                    self.unknown += 1
-
-    def _fail(self, score: Score, what: str) -> None:
-        self.failed += 1
-        if len(self.examples) < _FAILURES_NAMED:
-            self.examples.append(f"row {score.id}: {what.rstrip('.')}")
-
-    def verdict(self) -> tuple[Outcome, str]:
-        if self.failed:
-            more = self.failed - len(self.examples)
-            return "fail", f"{self.failed} failed: {'; '.join(self.examples)}{f'; and {more} more' if more else ''}."
-        if self.unknown:
-            return "undecided", f"None failed, but {self.unknown} went unjudged."
-        if not self.checked:
-            return "undecided", "Another candidate has must-pass criteria, but none was checked for this one."
-        return "pass", f"All {self.checked} passed."

@@ -56,7 +56,8 @@ def mean_interval(clusters: Clusters) -> tuple[float, float]:
     It is Wilson's, with the variance scaled by how widely the clusters vary next to coin flips of the same mean.
     """
     mean, size = min(max(clusters.mean, 0.0), 1.0), clusters.effective
-    dispersion = (clusters.spread + _PRIOR_SPREAD) / (size * mean * (1 - mean) + _PRIOR_SPREAD)
+    prior = _PRIOR_SPREAD * size / clusters.rows  # one row moves a large cluster less
+    dispersion = (clusters.spread + prior) / (size * mean * (1 - mean) + prior)
     # Student's t allows for the dispersion being an estimate. No values vary more than coin flips do, hence the cap.
     reach = 2.0**2 / size
     if size >= 2:
@@ -74,7 +75,7 @@ def difference_interval(groups: Collection[tuple[float, int]], alpha: float = AL
     size = clusters.effective
     if size <= 1:
         return -1.0, 1.0
-    spread = clusters.spread + unseen_spread(total / rows for total, rows in groups)
+    spread = clusters.spread + unseen_spread(total / rows for total, rows in groups) * size / clusters.rows
     half = t_quantile(size - 1, alpha) * sqrt(spread / (size * (size - 1)))
     return max(-1.0, clusters.mean - half), min(1.0, clusters.mean + half)
 

@@ -1,13 +1,15 @@
 """Joins two candidates' scores by row id, and refuses those that do not mean the same thing."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from typing import Protocol, runtime_checkable
 
 import msgspec
 
 from rubricate.analysis.scales import scale_of, unversioned, value_of
+from rubricate.core.case import is_row_number
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import Fingerprint, Scale, Score
 from rubricate.core.value import to_text
@@ -41,6 +43,11 @@ class Row(msgspec.Struct, frozen=True, gc=False):
     answered: bool = True
     prompt_key: str | None = None
     fingerprint: Fingerprint | None = None
+
+    @property
+    def request(self) -> str | None:
+        """The prompt without its context, which a candidate with another retriever may rightly change."""
+        return self.prompt_key and self.prompt_key.partition(".")[0]
 
 
 class Table:
@@ -120,6 +127,27 @@ def check_metric(metric: str, scale: Scale, baseline: Table) -> bool:
     return False
 
 
+def align(baseline: dict[str, Row], candidate: dict[str, Row]) -> dict[str, Row]:
+    """The candidate's rows under the baseline's ids. Rows that were merely numbered are matched by prompt."""
+    runs = (baseline, candidate)
+    if not all(row.prompt_key and is_row_number(row_id) for rows in runs for row_id, row in rows.items()):
+        return candidate
+    repeated = {request for rows in runs for request, n in Counter(r.request for r in rows.values()).items() if n > 1}
+
+    def places(rows: dict[str, Row]) -> Iterator[tuple[str | None, int]]:
+        seen: Counter[str | None] = Counter()
+        for row in rows.values():
+            key = row.prompt_key if row.request in repeated else row.request
+            seen[key] += 1
+            yield key, seen[key]
+
+    ids = dict(zip(places(baseline), baseline, strict=True))
+    return {
+        ids.get(place, f"new {row_id}"): row
+        for place, (row_id, row) in zip(places(candidate), candidate.items(), strict=True)
+    }
+
+
 Pair = tuple[str, Row, Row]  # id, baseline, candidate
 
 
@@ -127,7 +155,7 @@ def join(metric: str, scale: Scale, baseline: dict[str, Row], candidate: dict[st
     """A pair for each of the baseline's rows. A row that the candidate lacks has the worst score."""
     if baseline.keys().isdisjoint(candidate):
         raise InputError(
-            f"Cannot compare {metric}: the two runs have no row id in common. The baseline's ids begin "
+            f"Cannot compare {metric}: the two runs have no row in common. The baseline's ids begin "
             f"{list(baseline)[:3]}, and the candidate's {list(candidate)[:3]}."
         )
     absent = Row(scale.worst, scale.worst, answered=False)
@@ -151,7 +179,7 @@ def _mismatch(before: Row, after: Row) -> str | None:
             "the judge's prompts differ: another release of rubricate, or other options for the metric. "
             "Grade the baseline again."
         )
-    if _differ(before.prompt_key, after.prompt_key):
+    if _differ(before.request, after.request):
         return "the two runs have different prompts under the same id. Give each prompt the same id in both."
     if _differ(old.rubrics, new.rubrics):
         return "the rubrics differ. Grade the candidate on the baseline's rubrics, with --rubrics BASELINE.jsonl."

@@ -1,0 +1,164 @@
+"""Why rows fail: failed criteria grouped into a few named causes, with no judge call."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from rubricate.analysis.scales import ROUNDING, scale_of, unversioned, value_of
+from rubricate.core.score import Score
+
+EXAMPLES = 3  # for each cause and candidate
+OWN_CAUSES = 8  # repeated criteria named one by one, for each metric; the rest count under their type
+CRITERIA_IN_MEMORY = 5_000
+KINDS_NAMED = 50  # for each metric; a rubric's type is free text
+EXAMPLE_LENGTH = 500
+
+OTHER = "Other criteria"
+_LABELS = {
+    "unsupported": "Unsupported sentence",
+    "contradictory": "Contradicted sentence",
+    "disputed": "Disputed sentence",
+}
+
+
+class Failure(msgspec.Struct, frozen=True):
+    kind: str  # readable, such as "Tool arguments"
+    text: str  # the criterion or the sentence
+    evidence: str
+    is_criterion: bool = False
+
+
+class Example(msgspec.Struct, frozen=True):
+    id: str
+    candidate: str
+    text: str
+    evidence: str
+
+
+class Cause(msgspec.Struct, frozen=True, kw_only=True):
+    metric: str
+    name: str
+    counts: dict[str, int]  # failures for each candidate, the baseline first; a row can have several
+    rows: dict[str, int]  # each candidate's judged rows
+    changes: dict[str, int]  # each later candidate's count minus the baseline's
+    examples: tuple[Example, ...]
+
+
+def failures(score: Score) -> Iterator[Failure]:
+    """What kept a row from the best score."""
+    if score.no_response:
+        yield Failure("No response", "The candidate gave no answer.", score.explanation or "")
+    elif score.sentences:
+        for one in score.sentences:
+            if one.label in _LABELS:
+                excerpt = f' The source says: "{one.contradicting_excerpt}"' if one.contradicting_excerpt else ""
+                yield Failure(_LABELS[one.label], one.sentence, one.rationale + excerpt)
+    elif score.rubric_verdicts:
+        for verdict in score.rubric_verdicts:
+            if verdict.verdict is False:
+                rubric, evidence = verdict.evaluated_rubric, verdict.reasoning or verdict.measured or ""
+                kind = (rubric.type or "").replace("_", " ").strip().lower()
+                if unversioned(score.metric) == "safety":
+                    yield Failure(f"Policy violated: {kind}", rubric.description, evidence)
+                else:
+                    yield Failure(kind.capitalize() or OTHER, rubric.description, evidence, is_criterion=True)
+    elif score.score is not None and abs(score.score - scale_of(score).best) > ROUNDING:
+        yield Failure("Short of the best score", f"Scored {score.score:g}.", score.explanation or "")
+
+
+class _Group(msgspec.Struct):
+    first_id: str = ""
+    repeated: bool = False  # it failed on more than one row
+    counts: Counter[str] = msgspec.field(default_factory=Counter)
+    examples: list[Example] = []
+
+    def count(self, example: Example) -> None:
+        self.repeated |= example.id != self.first_id
+        self.counts[example.candidate] += 1
+        if self.counts[example.candidate] <= EXAMPLES:
+            self.examples.append(example)
+
+    def absorb(self, other: "_Group") -> None:
+        for example in other.examples:
+            if sum(kept.candidate == example.candidate for kept in self.examples) < EXAMPLES:
+                self.examples.append(example)
+        self.counts.update(other.counts)
+
+
+class Causes:
+    """Takes scores one at a time, in bounded memory. The first candidate is the baseline."""
+
+    def __init__(self, candidates: Iterable[str] = ()) -> None:
+        self._candidates = dict.fromkeys(candidates)
+        self._judged: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._kinds: defaultdict[str, dict[str, _Group]] = defaultdict(dict)
+        self._criteria: dict[tuple[str, str], tuple[str, _Group]] = {}  # by metric and text, each with its kind
+
+    def add(self, score: Score) -> None:
+        self._candidates[score.candidate] = None
+        judged = value_of(score, scale_of(score)) is not None
+        self._judged[score.metric][score.candidate] += judged
+        if not judged:
+            return
+        kinds = self._kinds[score.metric]
+        for failure in failures(score):
+            kind = failure.kind
+            if kind not in kinds:
+                if failure.is_criterion and len(kinds) >= KINDS_NAMED:
+                    kind = OTHER
+                kinds.setdefault(kind, _Group())
+            group = kinds[kind]
+            if failure.is_criterion:
+                key = (score.metric, failure.text)
+                _, group = self._criteria.get(key) or self._criteria.setdefault(key, (kind, _Group(score.id)))
+            group.count(Example(score.id, score.candidate, _shorten(failure.text), _shorten(failure.evidence)))
+        if len(self._criteria) > CRITERIA_IN_MEMORY:
+            for key in self._ranked()[CRITERIA_IN_MEMORY // 2 :]:
+                kind, group = self._criteria.pop(key)
+                self._kinds[key[0]][kind].absorb(group)
+
+    def causes(self) -> list[Cause]:
+        """By metric, the commonest first."""
+        ranked, causes = self._ranked(), []
+        for metric in self._judged:
+            kinds = {
+                kind: _Group(counts=g.counts.copy(), examples=g.examples[:]) for kind, g in self._kinds[metric].items()
+            }
+            own: list[tuple[str, _Group]] = []
+            for key in ranked:
+                if key[0] == metric:
+                    kind, group = self._criteria[key]
+                    if group.repeated and len(own) < OWN_CAUSES:
+                        own.append((f"Not met: {key[1]}", group))
+                    else:
+                        kinds[kind].absorb(group)
+            groups = sorted([*own, *kinds.items()], key=lambda item: -item[1].counts.total())
+            causes += [self._cause(metric, name, group) for name, group in groups if group.counts]
+        return causes
+
+    def _ranked(self) -> list[tuple[str, str]]:
+        return sorted(self._criteria, key=lambda key: -self._criteria[key][1].counts.total())
+
+    def _cause(self, metric: str, name: str, group: _Group) -> Cause:
+        candidates = [one for one in self._candidates if one in self._judged[metric]]
+        return Cause(
+            metric=metric,
+            name=name,
+            counts={one: group.counts[one] for one in candidates},
+            rows={one: self._judged[metric][one] for one in candidates},
+            changes={one: group.counts[one] - group.counts[candidates[0]] for one in candidates[1:]},
+            # The newest candidate's failures are the ones to fix.
+            examples=tuple(sorted(group.examples, key=lambda example: -candidates.index(example.candidate))),
+        )
+
+
+def find_causes(scores: Iterable[Score]) -> list[Cause]:
+    causes = Causes()
+    for score in scores:
+        causes.add(score)
+    return causes.causes()
+
+
+def _shorten(text: str) -> str:
+    return text if len(text) <= EXAMPLE_LENGTH else text[: EXAMPLE_LENGTH - 1] + "…"
