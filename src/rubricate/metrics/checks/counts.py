@@ -17,6 +17,7 @@ _LETTER = rf"[[\p{{L}}\p{{N}}]--[{IDEOGRAPHS}{UNSPACED}]]"
 _RUN = rf"{_LETTER}[{_LETTER}\p{{M}}\u00ad\u200c\u200d]*+"
 _WORD = rf"[{IDEOGRAPHS}]|{_RUN}(?:(?:['’\-‐‑./_@&·]|://|(?<=\d)[,:\u00a0\u202f](?=\d)){_RUN})*+"
 _ENDS_SENTENCE = r"(?r)[\p{Sentence_Terminal}…][\s\p{Pe}\p{Pf}\p{So}\p{M}\"'“*_]*+\Z"
+_QUOTE = r'["“”„«»「」『』]'
 _THAI_PHRASE = r"[\p{Thai}\p{Lao}]++"
 
 
@@ -31,6 +32,10 @@ def paragraphs(text: str) -> list[str]:
 
 def _prose(text: str) -> str:
     return str(pattern(f"{_RULE}|{_HEADING}").sub("", text))
+
+
+def _sentences(line: str) -> list[str]:
+    return [piece for piece in split_sentences(line) if any(map(str.isalnum, piece))]
 
 
 def _is_finished(text: str) -> bool:
@@ -53,8 +58,14 @@ class Characters(Count, frozen=True, tag="characters"):
 class Sentences(Count, frozen=True, tag="sentences"):
     def count(self, case: Case) -> Span:
         sure = doubtful = 0
-        for line in _prose(without_code(case.response)).splitlines():
-            pieces = [piece for piece in split_sentences(line) if any(map(str.isalnum, piece))]
+        text = _prose(without_code(case.response)).strip()
+        if wrapped := pattern(rf"(?s){_QUOTE}(.*){_QUOTE}").fullmatch(text):
+            text = wrapped[1]
+        for line in text.splitlines():
+            pieces = _sentences(line)
+            # The splitter keeps a quotation or an aside whole, however many sentences are in it.
+            if (opened := pattern(rf"{_QUOTE}|[()（）]|(?<!\w)['‘]").sub("", line)) != line:
+                doubtful += max(len(_sentences(opened)) - len(pieces), 0)
             # A line with no full stop may be a title, a greeting, an item or half of a couplet.
             if len(pieces) == 1 and not _is_finished(line):
                 doubtful += 1

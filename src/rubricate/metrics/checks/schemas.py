@@ -61,6 +61,8 @@ def violations(schema: dict[str, Any], value: Any) -> list[Any]:
         raise BadSchema(f"the schema refers to {error.ref}, which is not in it") from None
     except RecursionError:
         raise BadSchema("the schema refers to itself without end, or the value is nested too deeply") from None
+    except (AttributeError, TypeError) as error:  # a $ref may point at something that is no schema
+        raise BadSchema(f"the schema cannot be applied: {error}") from None
 
 
 def explain(error: Any) -> str:

@@ -71,4 +71,8 @@ def occurrences(phrase: str, folded: str) -> Span:
 
 
 def without_code(text: str) -> str:
-    return str(pattern(r"(?ms)^[ \t]*+```[^`\n]*+\n.*?(?:^[ \t]*+```|\Z)").sub("", text)) if "```" in text else text
+    """The text outside code fences. If there is none, the fence was only a wrapper, and this is what it holds."""
+    if "```" not in text:
+        return text
+    outside = pattern(r"(?ms)^[ \t]*+```[^`\n]*+\n.*?(?:^[ \t]*+```|\Z)").sub("", text)
+    return str(outside if outside.strip() else pattern(r"(?m)^[ \t]*+```.*").sub("", text))

@@ -13,7 +13,7 @@ from rubricate.metrics.checks.declarations import call_faults
 
 class Expected(Value, frozen=True, forbid_unknown_fields=True):
     name: Text | None  # None: any tool
-    arguments: dict[str, Any] = {}  # the call may have others too
+    arguments: dict[str, Any] = msgspec.field(default_factory=dict)  # the call may have others too
 
     def matches(self, call: ToolCall) -> bool:
         given = call.arguments if isinstance(call.arguments, dict) else {}
@@ -40,10 +40,10 @@ def _calls(case: Case) -> list[tuple[int, ToolCall]]:
 
 class ToolCalled(Count, frozen=True, kw_only=True, tag="tool_called"):
     name: Text | None = None
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, Any] = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if self.min is None and self.max is None:
+        if self.min is None and self.max != 0:
             msgspec.structs.force_setattr(self, "min", 1)
         super().__post_init__()
 
@@ -57,7 +57,7 @@ class ToolCalled(Count, frozen=True, kw_only=True, tag="tool_called"):
 
 class ToolNotCalled(Check, frozen=True, tag="tool_not_called"):
     name: Text | None = None
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, Any] = msgspec.field(default_factory=dict)
 
     def run(self, case: Case) -> CheckResult:
         expected = Expected(self.name, self.arguments)
@@ -100,16 +100,22 @@ class ToolCalls(_Several, frozen=True, tag="tool_calls"):
 
 class ToolOrder(_Several, frozen=True, tag="tool_order"):
     def run(self, case: Case) -> CheckResult:
-        unused = _calls(case)
-        steps: list[int] = []
+        expected, calls = self.expected(), _calls(case)
         seen: list[str] = []
-        for one in self.expected():
-            first = next((index for index, (_, call) in enumerate(unused) if one.matches(call)), None)
-            if first is None:
-                return CheckResult(False, f"missing: {one}")
-            steps.append(unused.pop(first)[0])
-            seen.append(f"{one.name or 'a call'} in step {steps[-1]}")
-        return CheckResult(steps == sorted(set(steps)), ", ".join(seen))
+        last = 0
+        for position, one in enumerate(expected):
+            # A call made too early breaks the order, unless it was also due at an earlier place in it.
+            steps = (
+                step
+                for step, call in calls
+                if one.matches(call) and (step > last or not any(due.matches(call) for due in expected[:position]))
+            )
+            step = next(steps, None)
+            seen.append(f"no call to {one}" if step is None else f"{one.name or 'a call'} in step {step}")
+            if step is None or step <= last:
+                return CheckResult(False, ", then ".join(seen) if step is None else ", but ".join(seen[-2:]))
+            last = step
+        return CheckResult(True, ", then ".join(seen))
 
     def describe(self) -> str:
         return f"calls {', then '.join(map(str, self.expected()))}"

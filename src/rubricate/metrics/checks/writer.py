@@ -20,9 +20,10 @@ WRITER_SCHEMA: Json = record(
 )
 
 WRITER_GUIDE = """\
-`check` lets code decide a criterion. Attach one only if it captures the whole criterion and covers the whole response; \
-otherwise use kind "none", as for a rough length ("about 100 words", "a 300-word essay"), a limit on each part, or an \
-idea that other words could express. Copy `text` from the request. Unused: text [], min -1, max -1.
+`check` lets code decide a criterion. Attach one only if it captures the whole criterion and covers the whole \
+response; otherwise use kind "none", as for a rough length ("about 100 words", "a 300-word essay"), a limit on each \
+part, or an idea that other words could express. Copy `text` from the request.
+Unused: text [], min -1, max -1.
 Counts take inclusive min and max: "fewer than 5" is max 4, "more than 5" is min 6, "exactly 5" is both.
 - words, characters, sentences, lines, bullets, highlights (*marked* spans), placeholders ([name]), capital_words
 - paragraphs (text: the divider, if the request names one, such as ***; also for separated answers)
