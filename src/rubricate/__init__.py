@@ -1,1 +1,38 @@
 """Grade the output of models and agents against rubrics, with any judge."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rubricate.analysis.compare import compare as compare
+    from rubricate.api import aevaluate as aevaluate
+    from rubricate.api import evaluate as evaluate
+    from rubricate.core.errors import InputError as InputError
+    from rubricate.core.errors import RubricateError as RubricateError
+    from rubricate.core.errors import UsageError as UsageError
+    from rubricate.core.rubric import Rubric as Rubric
+    from rubricate.options import metric as metric
+    from rubricate.readers.results import read_results as read_results
+
+# Imported on first use, so that `import rubricate` and `rubricate --help` stay quick.
+_HOMES = {
+    "aevaluate": "api",
+    "evaluate": "api",
+    "metric": "options",
+    "compare": "analysis.compare",
+    "read_results": "readers.results",
+    "Rubric": "core.rubric",
+    "InputError": "core.errors",
+    "RubricateError": "core.errors",
+    "UsageError": "core.errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

@@ -38,13 +38,17 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise
-        except KeyboardInterrupt:
+        except KeyboardInterrupt as error:
             # Click would exit with 1, which means that a gate failed.
-            click.echo("Interrupted.", err=True)
+            _complain("Interrupted.", error)
             sys.exit(INCOMPLETE)
         except (RubricateError, OSError) as error:
-            click.echo(f"Error: {error}", err=True)
+            _complain(f"Error: {error}", error)
             sys.exit(BAD_INPUT if isinstance(error, UsageError) else INCOMPLETE)
+
+
+def _complain(message: str, error: BaseException) -> None:
+    click.echo("\n".join([message, *getattr(error, "__notes__", ())]), err=True)
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})

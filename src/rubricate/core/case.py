@@ -1,10 +1,11 @@
 """One row of one candidate: everything that a metric may look at."""
 
+from pathlib import PurePath
 from typing import Any
 
-from rubricate.core.conversation import Conversation, Step, Turn
+from rubricate.core.conversation import Conversation, Media, Step, Turn
 from rubricate.core.rubric import Rubric
-from rubricate.core.value import Value
+from rubricate.core.value import Value, digest
 
 
 class Case(Value, frozen=True):
@@ -54,6 +55,30 @@ class Case(Value, frozen=True):
     @property
     def response(self) -> str:
         return self.answer.text or ""
+
+    @property
+    def request_key(self) -> str:
+        """Stands for everything the user said. Candidates that share it are judged on the same rubrics."""
+        return digest([(turn.user, [_media_key(one) for one in turn.media]) for turn in self.conversation.turns])
+
+    @property
+    def prompt_key(self) -> str:
+        """The request and its context: "Summarise this" is a new prompt with each document."""
+        return f"{self.request_key}.{digest(self.context)}" if self.context else self.request_key
+
+
+def row_number(number: int) -> str:
+    """The id of a row that has none."""
+    return f"row-{number}"
+
+
+def is_row_number(row_id: str) -> bool:
+    return row_id.startswith("row-") and row_id[4:].isdecimal()
+
+
+def _media_key(media: Media) -> bytes | str | None:
+    # A file counts by name, so that a data folder can move.
+    return PurePath(media.path).name if media.path else media.data or media.uri
 
 
 def _answers(step: Step) -> bool:

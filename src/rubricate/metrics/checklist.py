@@ -107,7 +107,7 @@ def _decide_in_code(rubric: Rubric, case: Case) -> RubricVerdict | None:
     if result.passed is None:
         return None
     reasoning = f"Checked in code ({checks.describe_check(rubric.check)}): {result.measured}"
-    return RubricVerdict(rubric, result.passed, reasoning, measured=result.measured, steps=result.steps)
+    return RubricVerdict(rubric, result.passed, reasoning, measured=result.measured, steps=getattr(result, "steps", ()))
 
 
 def _verdict(rubric: Rubric, slot: Json) -> RubricVerdict:

@@ -35,6 +35,9 @@ class Grounding(Procedure):
     def fingerprint(self) -> str:
         return prompts_digest("judge_grounding", "sentence_labels")
 
+    def explain_silence(self, reason: str) -> str:
+        return "[]"
+
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         passages = Passages()
         renderer = Renderer(passages.mark)
@@ -68,6 +71,9 @@ class Hallucination(Procedure):
 
     def fingerprint(self) -> str:
         return prompts_digest("judge_hallucination", "sentence_labels")
+
+    def explain_silence(self, reason: str) -> str:
+        return "[]"
 
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         conversation, final = case.conversation, case.answer_step

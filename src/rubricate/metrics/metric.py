@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from rubricate.core.case import Case
+from rubricate.core.errors import UsageError
 from rubricate.core.question import Judge, QuestionKind
 from rubricate.core.rubric import Rubric
 from rubricate.core.score import Scale, Score
@@ -34,6 +35,10 @@ class Procedure(ABC):
     async def grade(self, metric: "Metric", case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         """The outcome for a case whose candidate did answer."""
 
+    def explain_silence(self, reason: str) -> str:
+        """The explanation for a candidate that gave no answer, in this procedure's own format."""
+        return reason
+
     @abstractmethod
     def fingerprint(self) -> str:
         """Changes whenever its prompts do."""
@@ -55,6 +60,13 @@ class Metric(Value, frozen=True, kw_only=True):
     evaluate_intermediate_nl_responses: bool = False
     criteria_per_call: int | None = None
 
+    def __post_init__(self) -> None:
+        if self.criteria_per_call is not None and self.criteria_per_call < 1:
+            raise UsageError("criteria_per_call must be at least 1.")
+
     @property
     def full_name(self) -> str:
         return f"{self.name}_{self.version}" if self.version else self.name
+
+
+METRIC_OPTIONS = ("guidelines", "rubric_group", "evaluate_intermediate_nl_responses", "criteria_per_call")

@@ -1,0 +1,30 @@
+"""Running the async core from ordinary code."""
+
+import asyncio
+from collections.abc import Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def wait_for(work: Coroutine[Any, Any, T]) -> T:
+    """Uses a loop of its own on another thread, so that it works in a notebook and leaves the caller's loop alone."""
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(work)
+
+    async def watch() -> T:
+        return await task
+
+    def run() -> T:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            return runner.run(watch())
+
+    with ThreadPoolExecutor(1, thread_name_prefix="rubricate") as thread:
+        outcome = thread.submit(run)
+        try:
+            return outcome.result()
+        except BaseException:
+            if not outcome.done():  # Ctrl-C in the caller's thread
+                loop.call_soon_threadsafe(task.cancel)
+            raise

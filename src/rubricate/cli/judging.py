@@ -1,0 +1,61 @@
+"""The options that choose and limit a judge, shared by the commands that use one."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from rubricate.core.errors import UsageError
+from rubricate.judges.settings import JudgeSettings
+
+Command = Callable[..., Any]
+
+_JUDGE_OPTIONS = [
+    click.option(
+        "--judge",
+        metavar="SPEC",
+        help="builtin, openai:MODEL, anthropic:MODEL, gemini[:MODEL], vertex[:MODEL], azure:DEPLOYMENT, ollama:MODEL "
+        "or hf:ORG/NAME. Default: $RUBRICATE_JUDGE, else builtin.",
+    ),
+    click.option("--base-url", metavar="URL", help="The judge's address, for any compatible server."),
+    click.option("--api-key-env", metavar="NAME", help="The variable that holds the key for --base-url."),
+    click.option("--rubric-judge", metavar="SPEC", help="The judge that writes rubrics."),
+    click.option("--second-judge", metavar="SPEC", help="Decides close calls and abstentions."),
+    click.option("--votes", type=click.IntRange(min=1), help="Take the majority of up to this many answers."),
+    click.option("--cache", metavar="DIR", help="Where replies are kept. Default: $RUBRICATE_CACHE, else your own."),
+    click.option("--no-cache", is_flag=True, help="Neither read nor keep replies."),
+    click.option("--timeout", type=click.FloatRange(min=0, min_open=True), metavar="SECONDS", help="For one call."),
+    click.option(
+        "--concurrency", type=click.IntRange(min=1), help="Most calls at once. Default: what the judge can take."
+    ),
+    click.option("--max-cost", type=click.FloatRange(min=0), metavar="USD", help="A hard cap on spending."),
+    click.option("--max-calls", type=click.IntRange(min=0), metavar="N", help="A hard cap on calls, retries included."),
+]
+_DEFERRED_OPTIONS = [
+    click.option("--dry-run", is_flag=True, help="Show calls, tokens and price. Call nothing."),
+    click.option("--batch", metavar="DIR", help="Write calls to DIR/requests.jsonl; take in DIR/responses.jsonl."),
+    click.option("--batch-submit", is_flag=True, help="With --batch: use the provider's half-price batch API."),
+]
+
+
+def judging_options(*, deferred: bool = True) -> Callable[[Command], Command]:
+    """Adds the options, and passes the command one `settings` argument. `deferred` adds dry runs and batches."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_settings(*, no_cache: bool, **arguments: Any) -> Any:
+            given = {name: arguments.pop(name, None) for name in JudgeSettings.__struct_fields__}
+            if no_cache:
+                if given["cache"]:
+                    raise UsageError("Give --cache or --no-cache, not both.")
+                given["cache"] = False
+            settings = JudgeSettings(**{name: value for name, value in given.items() if value is not None})
+            return command(settings=settings, **arguments)
+
+        decorated: Command = with_settings
+        for option in reversed(_JUDGE_OPTIONS + (_DEFERRED_OPTIONS if deferred else [])):
+            decorated = option(decorated)
+        return decorated
+
+    return decorate

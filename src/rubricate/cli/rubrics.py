@@ -1,0 +1,100 @@
+"""rubricate rubrics"""
+
+import asyncio
+import pickle
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+import click
+
+from rubricate.cli import INCOMPLETE
+from rubricate.cli.judging import judging_options
+from rubricate.cli.reading import reading_options
+from rubricate.core.errors import UsageError
+from rubricate.judges.panel import Panel
+from rubricate.judges.settings import JudgeSettings
+from rubricate.options import DEFAULT_METRIC, metric
+from rubricate.readers.dataset import ReadOptions
+from rubricate.readers.rubrics import RubricEntry
+from rubricate.report.outcome import describe_estimate, describe_usage
+from rubricate.report.progress import progress_bar
+from rubricate.report.spreadsheet import RUBRIC_SUFFIXES, write_rubrics
+from rubricate.report.wording import one_line
+from rubricate.run.job import Job, Written, name_candidates
+from rubricate.run.output import check_destination, partial_beside
+
+
+@click.command("rubrics")
+@click.argument("data", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "-m", "--metric", "names", multiple=True, metavar="METRIC", help=f"Repeatable. Default: {DEFAULT_METRIC}."
+)
+@click.option("--guidelines", metavar="TEXT", help="Steers the rubrics that the judge writes.")
+@click.option("--out", required=True, type=click.Path(path_type=Path), help="A .jsonl, .csv or .xlsx file.")
+@judging_options()
+@reading_options
+def command(
+    data: tuple[Path, ...],
+    names: tuple[str, ...],
+    guidelines: str | None,
+    out: Path,
+    settings: JudgeSettings,
+    read: ReadOptions,
+) -> None:
+    """Write rubrics for the prompts in DATA, to edit and then pass to `run --rubrics`. Needs no responses."""
+    metrics = [metric(name, guidelines=guidelines) for name in names or [DEFAULT_METRIC]]
+    if out.suffix.lower() not in RUBRIC_SUFFIXES:
+        raise UsageError(f"{out}: rubrics are written as .jsonl, .csv or .xlsx.")
+    check_destination(out, data)
+
+    with Job(name_candidates(data), metrics, read, grades=False) as job, tempfile.TemporaryFile() as draft:
+        written = _Written(draft)
+        panel = asyncio.run(_write(job, settings, written))
+        if panel.estimate:
+            click.echo("\n".join(describe_estimate(panel.estimate)))
+            return
+        if written.count:
+            # The file may hold someone's edits, which a part of the rubrics must not replace.
+            path = partial_beside(out) if written.failed and out.exists() else out
+            write_rubrics(path, written)
+            click.echo(f"Wrote {written.count:,} of {written.count + written.failed:,} rubrics to {path}.")
+    for line in filter(None, (written.first_failure, *panel.notes(), describe_usage(panel.usage))):
+        click.echo(one_line(line), err=True)
+    sys.exit(INCOMPLETE if written.failed else 0)
+
+
+async def _write(job: Job, settings: JudgeSettings, written: "_Written") -> Panel:
+    with progress_bar(len(job.rows)) as advance:
+
+        def deliver(row: list[Written]) -> None:
+            written.add(row)
+            advance()
+
+        async with Panel(settings) as panel:
+            await job.write_rubrics(panel, deliver)
+    return panel
+
+
+class _Written:
+    """Entries wait on disk until it is known where they should go."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self.count = self.failed = 0
+        self.first_failure: str | None = None
+
+    def add(self, row: list[Written]) -> None:
+        for entry, error in row:
+            if error:
+                self.failed += 1
+                self.first_failure = self.first_failure or f"No rubrics for row {entry.id}: {error}"
+            else:
+                self.count += 1
+                pickle.dump(entry, self._file)
+
+    def __iter__(self) -> Iterator[RubricEntry]:
+        self._file.seek(0)
+        return (pickle.load(self._file) for _ in range(self.count))

@@ -1,0 +1,108 @@
+"""rubricate run"""
+
+import asyncio
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rubricate.analysis.gates import exit_status
+from rubricate.cli.judging import judging_options
+from rubricate.cli.reading import reading_options
+from rubricate.core.value import to_json
+from rubricate.judges.settings import JudgeSettings
+from rubricate.options import DEFAULT_METRIC, metric
+from rubricate.readers.dataset import ReadOptions
+from rubricate.report.outcome import describe_problems
+from rubricate.report.progress import progress_bar
+from rubricate.run.evaluation import run_job
+from rubricate.run.job import Job, name_candidates
+from rubricate.run.output import check_destination
+from rubricate.run.review import Findings
+
+FILE = click.Path(path_type=Path)
+
+
+@click.command("run")
+@click.argument("data", nargs=-1, required=True, type=FILE)
+@click.option(
+    "-m", "--metric", "names", multiple=True, metavar="METRIC", help=f"Repeatable. Default: {DEFAULT_METRIC}."
+)
+@click.option("--rubrics", type=FILE, help="Your own criteria: text with one a line, a rubric file, or saved results.")
+@click.option("--rubric-group", metavar="NAME", help="Which of a row's rubric groups to use.")
+@click.option("--guidelines", metavar="TEXT", help="Steers the rubrics that the judge writes.")
+@click.option(
+    "--intermediate-responses",
+    "evaluate_intermediate_nl_responses",
+    is_flag=True,
+    help="Hallucination judges all of the agent's texts, not just the last.",
+)
+@click.option("--criteria-per-call", type=click.IntRange(min=1), help="Default: all at once, and 2 on a long trace.")
+@judging_options()
+@reading_options
+@click.option("--gate", "gates", multiple=True, help="Such as 'grounding>=0.9' or 'grounding>=baseline-0.02'.")
+@click.option("--baseline", type=FILE, help="Saved results to compare with.")
+@click.option("--slice", "slices", multiple=True, metavar="COLUMN", help="Also compare for each value of a column.")
+@click.option("--out", type=FILE, help="Write one JSON line for each row, candidate and metric.")
+@click.option("--html", type=FILE, help="Write the HTML report.")
+@click.option("--junit", type=FILE, help="Write the gates as JUnit XML.")
+@click.option("--markdown", type=FILE, help="Write a Markdown summary.")
+@click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
+def command(
+    data: tuple[Path, ...],
+    names: tuple[str, ...],
+    rubrics: Path | None,
+    settings: JudgeSettings,
+    read: ReadOptions,
+    gates: tuple[str, ...],
+    baseline: Path | None,
+    slices: tuple[str, ...],
+    out: Path | None,
+    html: Path | None,
+    junit: Path | None,
+    markdown: Path | None,
+    as_json: bool,
+    **metric_options: Any,
+) -> None:
+    """Grade DATA. Several files are candidates, joined on id, else on prompt; the first is the baseline.
+
+    Exit status: 0 done, 1 a gate failed, 2 bad usage or input, 3 incomplete, 4 a gate cannot be decided.
+    """
+    metrics = [metric(name, **metric_options) for name in names or [DEFAULT_METRIC]]
+    for path in filter(None, (out, html, junit, markdown)):
+        check_destination(path, [*data, *filter(None, (rubrics, baseline))])
+
+    with Job(name_candidates(data), metrics, read, rubrics) as job, progress_bar(len(job.rows)) as advance:
+        findings = asyncio.run(
+            run_job(job, settings, gates=gates, baseline=baseline, slices=slices, out=out, on_row=lambda _: advance())
+        )
+
+    if as_json:
+        _print_json(findings)
+    else:
+        from rubricate.report.terminal import print_findings
+
+        print_findings(findings)
+    if not settings.dry_run:
+        _write_summaries(findings, junit, markdown)
+    sys.exit(exit_status(findings.gates, not findings.complete))
+
+
+def _print_json(findings: Findings) -> None:
+    shown = ("summary_metrics", "usage", "complete", "comparisons", "gates", "problems", "notes", "estimate")
+    click.echo(to_json({name: getattr(findings, name) for name in shown}))
+    for line in (*describe_problems(findings), *findings.notes):
+        click.echo(line, err=True)
+
+
+def _write_summaries(findings: Findings, junit: Path | None, markdown: Path | None) -> None:
+    if junit:
+        from rubricate.report.junit import write_junit
+
+        write_junit(junit, findings.gates, findings.summary_metrics)
+    if markdown:
+        from rubricate.report.markdown import markdown_summary
+
+        text = markdown_summary(findings.summary_metrics, findings.comparisons, findings.gates, findings.causes)
+        markdown.write_text(text, encoding="utf-8")

@@ -1,0 +1,97 @@
+"""What `evaluate` returns: the scores and findings of a run, also under the names of Google's SDK."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from rubricate.analysis.compare import WinRates, win_rates
+from rubricate.analysis.gates import exit_status
+from rubricate.core.score import Score
+from rubricate.core.value import Value
+from rubricate.run.output import ResultsFile, check_destination
+from rubricate.run.review import Findings
+
+_COLUMNS = ("id", "candidate", "metric", "score", "status", "error", "grade", "explanation")
+
+
+class ResponseCandidateResult(Value, frozen=True):
+    response_index: int
+    metric_results: dict[str, Score]
+
+
+class EvalCaseResult(Value, frozen=True):
+    eval_case_index: int
+    response_candidate_results: list[ResponseCandidateResult]
+
+
+class EvaluationResult:
+    def __init__(self, scores: Sequence[Score], findings: Findings) -> None:
+        self.scores = list(scores)  # by row, then candidate, then metric
+        self.findings = findings
+        self.summary_metrics = findings.summary_metrics
+        self.comparisons = findings.comparisons
+        self.gates = findings.gates
+        self.causes = findings.causes
+        self.notes = findings.notes
+        self.usage = findings.usage
+        self.estimate = findings.estimate
+        self.complete = findings.complete
+
+    @property
+    def exit_status(self) -> int:
+        """What `rubricate run` would exit with."""
+        return exit_status(self.gates, not self.complete)
+
+    @cached_property
+    def eval_case_results(self) -> list[EvalCaseResult]:
+        return [
+            EvalCaseResult(
+                index,
+                [
+                    ResponseCandidateResult(position, {score.metric: score for score in scores})
+                    for position, (_, scores) in enumerate(groupby(row, lambda score: score.candidate))
+                ],
+            )
+            for index, (_, row) in enumerate(groupby(self.scores, lambda score: score.id))
+        ]
+
+    @cached_property
+    def win_rates(self) -> dict[str, WinRates] | None:
+        """None unless there are two or more candidates."""
+        return win_rates(self.scores) or None
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a results file, as `--out` does."""
+        check_destination(Path(path))
+        file = ResultsFile(Path(path))
+        try:
+            file.add(self.scores)
+            file.finish(complete=True)
+        except BaseException:
+            file.abandon()
+            raise
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        """One flat dict a score, which `pandas.DataFrame` and `polars.DataFrame` take as it is."""
+        return [{column: getattr(score, column) for column in _COLUMNS} for score in self.scores]
+
+    def to_pandas(self) -> Any:
+        import pandas
+
+        return pandas.DataFrame(self.to_rows(), columns=_COLUMNS)
+
+    def show(self) -> None:
+        from rubricate.report.terminal import print_findings
+
+        print_findings(self.findings)
+
+    def __repr__(self) -> str:
+        means = (
+            f"{s.candidate} {s.metric_name}={'none' if s.mean_score is None else round(s.mean_score, 3)} "
+            f"({s.num_cases_valid} of {s.num_cases_total} judged)"
+            for s in self.summary_metrics
+        )
+        return f"<EvaluationResult {self.estimate or ', '.join(means)}>"

@@ -1,0 +1,53 @@
+"""One whole run, from a checked job to its findings. The command line and the Python API both end up here."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from rubricate.analysis.pairs import Scores
+from rubricate.core.score import Score
+from rubricate.judges.panel import Panel
+from rubricate.judges.settings import JudgeSettings
+from rubricate.run.job import Job
+from rubricate.run.output import ResultsFile
+from rubricate.run.review import Findings, Review
+
+
+async def run_job(
+    job: Job,
+    settings: JudgeSettings,
+    *,
+    gates: Sequence[str] = (),
+    baseline: Scores | None = None,
+    slices: Sequence[str] = (),
+    out: Path | None = None,
+    on_row: Callable[[list[Score]], None] = lambda scores: None,
+) -> Findings:
+    review = Review(job.plan.metrics, job.rows.candidates, job.columns, gates=gates, baseline=baseline, slices=slices)
+    if settings.dry_run:
+        async with Panel(settings) as panel:
+            await job.grade(panel, lambda placeholders: None)
+        return Findings(summary_metrics=[], estimate=panel.estimate, notes=panel.notes())
+
+    file = ResultsFile(out) if out else None
+
+    def deliver(scores: list[Score]) -> None:
+        if file:
+            file.add(scores)
+        review.add(scores)
+        on_row(scores)
+
+    try:
+        async with Panel(settings) as panel:
+            await job.grade(panel, deliver)
+        findings = review.findings()
+        written = file.finish(complete=findings.complete) if file else None
+    except BaseException as error:
+        if file and (partial := file.abandon()):
+            error.add_note(f"The rows finished so far are in {partial}. The same command goes on from the cache.")
+        raise
+
+    findings.usage = panel.usage
+    findings.notes += panel.notes()
+    if file and written != file.path:
+        findings.notes.append(f"{file.path} has more scores than this run, so it was kept. This run is in {written}.")
+    return findings
