@@ -62,9 +62,6 @@ def published(spec, rows):
 
 def spending(result, replayed):
     """What a first run spends. A call that several rows share, such as writing their rubrics, counts once."""
-    usage = result.usage
-    if not replayed and not usage.cached:
-        return {"calls": usage.calls, "tokens": usage.input_tokens + usage.output_tokens, "estimated": False}
     calls = Counter()
     for score in result.scores:
         material, own = "", Counter()
@@ -73,6 +70,9 @@ def spending(result, replayed):
             own[material, exchange.task, exchange.reply] += 1
         for call, count in own.items():
             calls[call] = max(calls[call], count)
+    usage = result.usage
+    if not replayed and usage.calls >= calls.total():  # nothing came from an earlier run
+        return {"calls": usage.calls, "tokens": usage.input_tokens + usage.output_tokens, "estimated": False}
     characters = sum(sum(map(len, call)) * count for call, count in calls.items())
     return {"calls": calls.total(), "tokens": characters / CHARACTERS_A_TOKEN, "estimated": True}
 

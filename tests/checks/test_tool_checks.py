@@ -80,6 +80,13 @@ def test_a_fault_names_its_step_and_cause(call, problem):
     assert problem in fault.problem
 
 
+def test_a_result_points_to_its_steps():
+    case = Case(trace([PAY], [JAM], [TEA]))
+    assert run_check({"kind": "tool_called", "name": "price"}, case).steps == (2, 3)
+    assert run_check({"kind": "tool_order", "calls": [price("tea"), "pay"]}, case).steps == (1, 3)
+    assert run_check({"kind": "calls_valid"}, case).steps == (1,)
+
+
 def test_sound_calls_have_no_faults():
     calls = [
         ToolCall("price", {"item": "tea", "count": None}),

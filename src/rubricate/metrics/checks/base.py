@@ -16,6 +16,7 @@ Limit = Annotated[int, msgspec.Meta(ge=0)]
 class CheckResult(Value, frozen=True):
     passed: bool | None  # None where code cannot be sure, so that a judge should decide
     measured: str
+    steps: tuple[int, ...] = ()  # the steps of a trace that it rests on
 
 
 class Check(Value, frozen=True, tag_field="kind", forbid_unknown_fields=True):

@@ -1,5 +1,6 @@
 """Checks of the tool calls in the whole conversation."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 import msgspec
@@ -21,6 +22,9 @@ class Expected(Value, frozen=True, forbid_unknown_fields=True):
             name in given and _same(value, given[name]) for name, value in self.arguments.items()
         )
 
+    def found_in(self, case: Case) -> list[tuple[int, ToolCall]]:
+        return [(step, call) for step, call in _calls(case) if self.matches(call)]
+
     def __str__(self) -> str:
         return (self.name or "any tool") + (f" with {to_text(self.arguments)}" if self.arguments else "")
 
@@ -38,6 +42,10 @@ def _calls(case: Case) -> list[tuple[int, ToolCall]]:
     return [(number, call) for number, step in case.conversation.numbered_steps() for call in step.calls]
 
 
+def _steps(numbers: Iterable[int]) -> tuple[int, ...]:
+    return tuple(sorted(set(numbers)))
+
+
 class ToolCalled(Count, frozen=True, kw_only=True, tag="tool_called"):
     name: Text | None = None
     arguments: dict[str, Any] = msgspec.field(default_factory=dict)
@@ -51,8 +59,11 @@ class ToolCalled(Count, frozen=True, kw_only=True, tag="tool_called"):
         return f"calls to {Expected(self.name, self.arguments)}"
 
     def count(self, case: Case) -> Span:
-        expected = Expected(self.name, self.arguments)
-        return Span.exactly(sum(expected.matches(call) for _, call in _calls(case)))
+        return Span.exactly(len(Expected(self.name, self.arguments).found_in(case)))
+
+    def run(self, case: Case) -> CheckResult:
+        found = Expected(self.name, self.arguments).found_in(case)
+        return msgspec.structs.replace(super().run(case), steps=_steps(step for step, _ in found))
 
 
 class ToolNotCalled(Check, frozen=True, tag="tool_not_called"):
@@ -60,9 +71,10 @@ class ToolNotCalled(Check, frozen=True, tag="tool_not_called"):
     arguments: dict[str, Any] = msgspec.field(default_factory=dict)
 
     def run(self, case: Case) -> CheckResult:
-        expected = Expected(self.name, self.arguments)
-        found = [f"{call.name} in step {step}" for step, call in _calls(case) if expected.matches(call)]
-        return CheckResult(not found, brief(f"called {', '.join(found)}") if found else "not called")
+        found = Expected(self.name, self.arguments).found_in(case)
+        called = ", ".join(f"{call.name} in step {step}" for step, call in found)
+        measured = brief(f"called {called}") if found else "not called"
+        return CheckResult(not found, measured, _steps(step for step, _ in found))
 
     def describe(self) -> str:
         return f"does not call {Expected(self.name, self.arguments)}"
@@ -92,7 +104,8 @@ class ToolCalls(_Several, frozen=True, tag="tool_calls"):
             return False
 
         missing = [str(one) for wanted, one in enumerate(expected) if not place(wanted, set())]
-        return CheckResult(not missing, f"missing: {', '.join(missing)}" if missing else "every call was made")
+        measured = f"missing: {', '.join(missing)}" if missing else "every call was made"
+        return CheckResult(not missing, measured, _steps(calls[index][0] for index in holder))
 
     def describe(self) -> str:
         return f"calls {' and '.join(map(str, self.expected()))}"
@@ -102,8 +115,9 @@ class ToolOrder(_Several, frozen=True, tag="tool_order"):
     def run(self, case: Case) -> CheckResult:
         expected, calls = self.expected(), _calls(case)
         seen: list[str] = []
-        last = 0
+        used: list[int] = []
         for position, one in enumerate(expected):
+            last = used[-1] if used else 0
             # A call made too early breaks the order, unless it was also due at an earlier place in it.
             steps = (
                 step
@@ -111,11 +125,13 @@ class ToolOrder(_Several, frozen=True, tag="tool_order"):
                 if one.matches(call) and (step > last or not any(due.matches(call) for due in expected[:position]))
             )
             step = next(steps, None)
-            seen.append(f"no call to {one}" if step is None else f"{one.name or 'a call'} in step {step}")
-            if step is None or step <= last:
-                return CheckResult(False, ", then ".join(seen) if step is None else ", but ".join(seen[-2:]))
-            last = step
-        return CheckResult(True, ", then ".join(seen))
+            if step is None:
+                return CheckResult(False, ", then ".join([*seen, f"no call to {one}"]), _steps(used))
+            seen.append(f"{one.name or 'a call'} in step {step}")
+            used.append(step)
+            if step <= last:
+                return CheckResult(False, ", but ".join(seen[-2:]), _steps(used[-2:]))
+        return CheckResult(True, ", then ".join(seen), _steps(used))
 
     def describe(self) -> str:
         return f"calls {', then '.join(map(str, self.expected()))}"
@@ -124,7 +140,8 @@ class ToolOrder(_Several, frozen=True, tag="tool_order"):
 class CallsValid(Check, frozen=True, tag="calls_valid"):
     def run(self, case: Case) -> CheckResult:
         if faults := call_faults(case.conversation):
-            return CheckResult(False, "; ".join(f"step {f.step}, {f.tool}: {f.problem}" for f in faults))
+            measured = "; ".join(f"step {fault.step}, {fault.tool}: {fault.problem}" for fault in faults)
+            return CheckResult(False, measured, _steps(fault.step for fault in faults))
         count = sum(not call.built_in for _, call in _calls(case))
         if count and case.conversation.tools is None:
             return CheckResult(None, "the trace does not declare its tools")
