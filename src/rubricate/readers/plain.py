@@ -102,6 +102,8 @@ def decode_cell(value: Any) -> Any:
         return value
     try:
         with warnings.catch_warnings(action="ignore"):
-            return plain(ast.literal_eval(text))
+            literal = ast.literal_eval(text)
+        # Only what Python itself would print: it reads numpy's ['a' 'b'] as one string.
+        return plain(literal) if "".join(repr(literal).split()) == "".join(text.split()) else value
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return value

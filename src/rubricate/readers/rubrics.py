@@ -83,9 +83,11 @@ class RubricBook:
             entries: Iterable[RubricEntry] = [RubricEntry(None, None, None, None, criteria_in(lines))]
         else:
             records = read_records(source, names=_HEADER_NAMES, verbatim=True, name=book.name)
-            entries = _join_neighbours(_read_entries(records))
+            entries = _join_neighbours(
+                _read_entries(records, guarded=from_file and Path(source).suffix.lower() in (".csv", ".tsv", ".txt"))
+            )
         for (metric, key, row_id), group in groupby(entries, lambda one: (one.metric, one.prompt_key, one.id)):
-            if rubrics := tuple(rubric for entry in group for rubric in entry.rubrics):
+            if rubrics := _merge(entry.rubrics for entry in group):
                 book._add(metric, key, row_id, rubrics, compress=from_file and bool(key or row_id))
         if not book._shelves:
             raise InputError(f"{book.name}: it holds no rubrics.")
@@ -146,11 +148,16 @@ class RubricBook:
 
 
 def _merge(parts: Iterable[_Stored]) -> tuple[Rubric, ...]:
-    merged: tuple[Rubric, ...] = ()
+    """Each rubric once: a results file repeats them for every candidate."""
+    merged: dict[object, Rubric] = {}
     for part in parts:
         rubrics = _decode(zlib.decompress(part)) if isinstance(part, bytes) else part
-        merged += tuple(rubric for rubric in rubrics if rubric not in merged) if merged else rubrics
-    return merged
+        merged.update((_identity(rubric), rubric) for rubric in rubrics)
+    return tuple(merged.values())
+
+
+def _identity(rubric: Rubric) -> tuple[bytes, int]:
+    return to_json(rubric), id(rubric.check) if callable(rubric.check) else 0
 
 
 def _is_table(path: Path) -> bool:
@@ -162,22 +169,22 @@ def _is_table(path: Path) -> bool:
     return len(titles) > 1 and any(column_key(title) in DESCRIPTION_NAMES for title in titles)
 
 
-def _read_entries(records: Iterable[Record]) -> Iterator[RubricEntry]:
+def _read_entries(records: Iterable[Record], guarded: bool) -> Iterator[RubricEntry]:
     for record in records:
         try:
-            yield _read_entry(record.value)
+            yield _read_entry(record.value, guarded)
         except ValueError as error:
             raise InputError(f"{record.where}: {error}.") from None
 
 
-def _read_entry(row: Any) -> RubricEntry:
+def _read_entry(row: Any, guarded: bool) -> RubricEntry:
     if not isinstance(row, dict):
         return RubricEntry(None, None, None, None, read_rubric_list(row) if type(row) is list else (read_rubric(row),))
     fields = named_fields(row)
     if version := fields.pop("rubrics_format", None):
         if parse_number(version) > RUBRICS_FORMAT:
             raise ValueError(f"it is in rubric format {version}, which needs a newer rubricate")
-        if isinstance(version, str):  # one of our own sheets
+        if guarded:  # one of our own CSV files
             fields = {name: unguard(cell) if isinstance(cell, str) else cell for name, cell in fields.items()}
     row_id, metric, key = (
         sys.intern(cell_text(fields.pop(name)).strip()) if name in fields else None

@@ -31,7 +31,7 @@ def read_workbook(path: Path, known: frozenset[str]) -> Iterator[Record]:
             _check_archive(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheets = [
-                book.get_sheet_by_name(about.name)
+                book.get_sheet_by_name(about.name, load_merged_cells=path.suffix.lower() != ".ods")
                 for about in book.sheets_metadata
                 if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
             ]

@@ -1,0 +1,118 @@
+"""`rubricate inspect`: the cases as they are read."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+from msgspec.structs import asdict
+
+from rubricate.cli.reading import reading_options
+from rubricate.core.case import Case
+from rubricate.core.conversation import Media, Step, ToolCall
+from rubricate.core.value import to_json, to_text
+from rubricate.readers.dataset import ReadOptions, read_cases
+
+_CASES_SHOWN = 10
+_WIDTH = 100
+
+
+@click.command("inspect")
+@click.argument("data")
+@click.option("--json", "as_json", is_flag=True, help="Print every case whole, one JSON object a line.")
+@reading_options
+def command(data: str, as_json: bool, read: ReadOptions) -> None:
+    """Show the cases in DATA as they are read. Needs no judge."""
+    count = 0
+    for count, case in enumerate(read_cases(data, read), 1):
+        case_id = f"row-{count}" if case.id is None else case.id
+        if as_json:
+            click.echo(to_json(_whole(case_id, case)))
+        elif count <= _CASES_SHOWN:
+            click.secho(_one_line(f"{case_id} ({case.where})"), bold=True)
+            for label, text in _outline(case):
+                click.echo(f"  {label:<10} {_one_line(text)}")
+            click.echo()
+    if not as_json:
+        rest = f"; the first {_CASES_SHOWN} are shown" if count > _CASES_SHOWN else ""
+        click.echo(f"{count:,} case{'s' * (count != 1)}{rest}. --json prints everything, uncut.")
+
+
+def _whole(case_id: str, case: Case) -> dict[str, Any]:
+    conversation = case.conversation
+    return {
+        "id": case_id,
+        "prompt": case.prompt,
+        "response": None if case.awaits_response else case.response,
+        "context": case.context,
+        "reference": case.reference,
+        "system": conversation.system,
+        "tools": None if conversation.tools is None else [asdict(tool) for tool in conversation.tools],
+        "turns": [
+            {"user": turn.user, "steps": [_step(step) for step in turn.steps], **_media(turn.media)}
+            for turn in conversation.turns
+        ],
+        **({"agents": conversation.agents} if conversation.agents else {}),
+        "notes": conversation.notes,
+        "gaps": conversation.gaps,
+        "rubric_groups": case.rubric_groups,
+        "columns": case.columns,
+    }
+
+
+def _step(step: Step) -> dict[str, Any]:
+    calls = [_call(call) for call in step.calls]
+    agent = {"agent": step.agent} if step.agent else {}
+    return {"reasoning": step.reasoning, "text": step.text, "calls": calls, **agent, **_media(step.media)}
+
+
+def _call(call: ToolCall) -> dict[str, Any]:
+    usual = {name: getattr(call, name) for name in ("id", "name", "arguments", "result", "is_error")}
+    unanswered = {} if call.answered else {"answered": False}
+    return {**usual, **unanswered, **({"built_in": True} if call.built_in else {}), **_media(call.media)}
+
+
+def _media(media: tuple[Media, ...]) -> dict[str, Any]:
+    return {"media": [_attachment(one) for one in media]} if media else {}
+
+
+def _attachment(media: Media) -> Any:
+    return media if media.data is None else {"mime_type": media.mime_type, "bytes": len(media.data)}
+
+
+def _outline(case: Case) -> Iterator[tuple[str, str]]:
+    conversation = case.conversation
+    if conversation.system:
+        yield "system", conversation.system
+    if conversation.tools:
+        yield "tools", ", ".join(tool.name for tool in conversation.tools)
+    answer = case.answer
+    for index, turn in enumerate(conversation.turns):
+        if turn.user is not None:
+            yield "prompt" if index == case.answer_turn else "user", turn.user
+        yield from (("attached", to_text(_attachment(one))) for one in turn.media)
+        for step in turn.steps:
+            label = "response" if step is answer else "assistant"
+            if step.text is not None:
+                yield label, step.text or "(empty)"
+            yield from ((label, to_text(_attachment(one))) for one in step.media)
+            for call in step.calls:
+                result = to_text(call.result) if call.answered else "(no result)"
+                yield "call", f"{call.name} {to_text(call.arguments)} -> {result}"
+    if case.awaits_response:
+        yield "response", "(no such column)"
+    yield from (("context", passage) for passage in case.context or ())
+    if case.reference is not None:
+        yield "reference", case.reference
+    for name, rubrics in case.rubric_groups.items():
+        yield "rubrics", f"{name}: {len(rubrics)}"
+    yield from (("note", note) for note in conversation.notes)
+    yield from (("gap", gap) for gap in conversation.gaps)
+    if case.columns:
+        yield "columns", ", ".join(case.columns)
+
+
+def _one_line(text: str) -> str:
+    """Short, and with no character that a terminal would act on."""
+    line = " ".join(text.split())
+    shown = "".join(character if character.isprintable() else "\ufffd" for character in line[:_WIDTH])
+    return shown + "…" * (len(line) > _WIDTH)

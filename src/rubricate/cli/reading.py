@@ -1,0 +1,63 @@
+"""The options of every command that reads a dataset."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rubricate.readers.options import ReadOptions
+from rubricate.readers.records import read_lines
+from rubricate.readers.traces import FORMATS
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+def _renames(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    renames: dict[str, str] = {}
+    for pair in pairs:
+        ours, _, theirs = (part.strip() for part in pair.partition("="))
+        if not ours or not theirs:
+            raise click.BadParameter(f"{pair!r} is not NAME=COLUMN, such as response=Answer.")
+        if renames.setdefault(ours, theirs) != theirs:
+            raise click.BadParameter(f"{ours} is given twice.")
+    return renames
+
+
+_OPTIONS = (
+    click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        metavar="NAME=COLUMN",
+        callback=_renames,
+        help="Read an input from a column of another name, as in response=Answer.",
+    ),
+    click.option("--trace-format", type=click.Choice(list(FORMATS)), help="The format of traces.  [default: detected]"),
+    click.option("--system", type=_FILE, help="A text file with the system instruction, for rows that have none."),
+    click.option("--tools", type=_FILE, help="A JSON file of tool declarations, for rows that have none."),
+    click.option(
+        "--adk-evalset",
+        type=click.Choice(["run", "reference"]),
+        help="Whether an ADK eval set records the run to grade or the expected answers.",
+    ),
+    click.option("--allow-media", multiple=True, metavar="FOLDER", help="Let the data name media in this folder too."),
+    click.option("--encoding", metavar="NAME", help="The data's text encoding, such as cp1252.  [default: UTF-8]"),
+)
+
+
+def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options to a command, which gets them as one argument, `read`."""
+
+    @functools.wraps(command)
+    def with_read(*arguments: Any, **options: Any) -> Any:
+        names = ("columns", "trace_format", "tools", "adk_evalset", "allow_media", "encoding")
+        path = options.pop("system")
+        system = "".join(line.replace("\r\n", "\n") for line in read_lines(path, None)).strip() if path else None
+        read = ReadOptions(system=system, **{name: options.pop(name) for name in names})
+        return command(*arguments, read=read, **options)
+
+    for option in reversed(_OPTIONS):
+        with_read = option(with_read)  # type: ignore[assignment]
+    return with_read
