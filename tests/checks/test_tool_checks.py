@@ -105,6 +105,7 @@ def test_without_declarations_only_unreadable_arguments_are_found():
     "count",
     [
         {"type": "float"},
+        {"enum": [2, 3], "default": 1},
         {"type": "integer", "enum": ["1", "2"]},
         {"type": "string", "pattern": "("},
         {"$ref": "#/$defs/absent"},

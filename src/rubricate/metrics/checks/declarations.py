@@ -68,6 +68,8 @@ def _problems(call: ToolCall, tool: Tool | None) -> list[str]:
 def _unavoidable(error: Any) -> bool:
     """Whether the declaration contradicts itself here, as an integer whose enum lists strings does."""
     schema = error.schema
+    if isinstance(schema, dict) and "default" in schema and error.instance == schema["default"]:
+        return True
     if error.validator in ("enum", "type") and "enum" in schema and "type" in schema:
         return all(violations({"type": schema["type"]}, option) for option in schema["enum"])
     if error.validator in ("required", "additionalProperties") and schema.get("additionalProperties") is False:
