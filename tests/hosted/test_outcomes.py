@@ -234,3 +234,12 @@ def test_no_body_crashes_the_readers(body, status):
         assert isinstance(read_chat_reply(body).text, str)
     except JudgeError as failure:
         assert str(failure).startswith("HTTP")
+
+
+def test_a_models_own_limit_on_replies_is_remembered(server):
+    too_high = anthropic.error(400, "max_tokens: 6000 > 4096, which is the maximum allowed")
+    server.answer = lambda request: too_high if request.json["max_tokens"] > 4096 else anthropic.reply(ANSWER)
+    provider = provider_at(server, "anthropic")
+    assert [ask(provider, max_tokens=6000).text for _ in range(2)] == [ANSWER, ANSWER]
+    assert [request.json["max_tokens"] for request in server.requests] == [6000, 3000, 3000]
+    assert "3,000 tokens" in provider.notes()[0]

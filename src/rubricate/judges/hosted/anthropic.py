@@ -6,18 +6,22 @@ from msgspec.structs import replace
 
 from rubricate.core.conversation import Media
 from rubricate.core.question import Json
-from rubricate.judges.hosted.base import Call, Fallback, HostedProvider, base64_of, count, stopped
+from rubricate.judges.hosted.base import HostedProvider
+from rubricate.judges.hosted.wire import (
+    Call,
+    Fallback,
+    base64_of,
+    count,
+    schema_in_prompt,
+    stopped,
+)
 from rubricate.judges.provider import Reply
 
 HOME = "https://api.anthropic.com"
 API_VERSION = "2026-10-21"
 
 NO_CACHE_MARK = Fallback("cache_control", "rejected cache_control, so it was left out")
-NO_SCHEMA = Fallback(
-    r"output.(config|format)|schema|structured output|grammar",
-    "rejected a JSON schema, so the schema was written in the prompt",
-    for_schema=True,
-)
+NO_SCHEMA = schema_in_prompt(r"output.(config|format)|schema|structured output|grammar")
 
 _STOPS = {
     "end_turn": None,
@@ -50,8 +54,8 @@ class AnthropicProvider(HostedProvider):
         return "/v1/messages"
 
     def body(self, call: Call) -> Json:
-        question, takes_schema = call.question, NO_SCHEMA not in call.fallbacks
-        texts = call.texts(spell_schema=not takes_schema)
+        question = call.question
+        texts = call.texts(spell_schema=not call.takes_schema)
         content = [_block(part) for part in (*call.media, *texts)]
         if len(texts) > 1 and NO_CACHE_MARK not in call.fallbacks:
             content[-2]["cache_control"] = {"type": "ephemeral"}
@@ -59,7 +63,7 @@ class AnthropicProvider(HostedProvider):
         body: Json = {"model": call.model, "max_tokens": call.max_tokens, "messages": messages}
         if question.system:
             body["system"] = question.system
-        if question.schema and takes_schema:
+        if question.schema and call.takes_schema:
             body["output_config"] = {"format": {"type": "json_schema", "schema": _without_bounds(question.schema)}}
         return body
 

@@ -5,8 +5,11 @@ from urllib.parse import quote
 
 from rubricate.core.errors import UsageError
 from rubricate.core.question import Json
-from rubricate.judges.hosted.base import Call, HostedProvider
+from rubricate.judges.hosted.base import HostedProvider
 from rubricate.judges.hosted.openai import OpenaiProvider, read_completion, request_body
+from rubricate.judges.hosted.wire import (
+    Call,
+)
 from rubricate.judges.provider import Reply
 
 

@@ -3,8 +3,7 @@
 import os
 import re
 from abc import abstractmethod
-from base64 import b64encode
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from msgspec.structs import replace
@@ -12,41 +11,13 @@ from msgspec.structs import replace
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, RubricateError, UsageError
 from rubricate.core.question import Json, Question
-from rubricate.core.value import Value, to_json, to_text
+from rubricate.core.value import to_json
 from rubricate.judges.hosted.endpoint import Endpoint, Response
 from rubricate.judges.hosted.faults import Fault, error_in, read_fault
+from rubricate.judges.hosted.wire import Call, Fallback, check_read_whole, read_safely
 from rubricate.judges.provider import Provider, Reply
 
 LEAST_ROOM = 512  # tokens; a question that leaves less than this for the reply is too long
-# Each match is a token or more in any common vocabulary: two CJK characters, or a word of up to 16 letters.
-_AT_LEAST_A_TOKEN = r"[\u3040-\u9fff]{1,2}|[^\W_]{1,16}"
-
-
-class Fallback(Value, frozen=True):
-    """A part of the request that can be given up when a server rejects it."""
-
-    complaint: str  # a pattern that the server's error matches
-    note: str
-    for_schema: bool = False
-
-
-class Call(Value, frozen=True):
-    model: str
-    question: Question
-    max_tokens: int
-    media: Sequence[Media | str] = ()
-    fallbacks: frozenset[Fallback] = frozenset()
-    fps: float | None = None  # at which Gemini samples the clips
-    window: int = 0  # the context, in tokens, that Ollama loads the model with
-
-    def texts(self, *, spell_schema: bool) -> list[str]:
-        """The prompt, in two pieces if the first is worth caching. Joined, they are the same text either way."""
-        question, ending = self.question, ""
-        if spell_schema and question.schema:
-            ending = f"\n\nReply with one JSON object that fits this JSON Schema:\n{to_text(question.schema)}"
-        if question.shares_material and question.material and question.task:
-            return [question.material, f"\n\n{question.task}{ending}"]
-        return [question.prompt + ending]
 
 
 class HostedProvider(Provider):
@@ -76,6 +47,7 @@ class HostedProvider(Provider):
         self._key_source: str | None = None
         self._remembered: frozenset[Fallback] = frozenset()
         self._used: set[Fallback] = set()
+        self._most_tokens: int | None = None
         self._has_answered = False
         self._takes_schemas = False
 
@@ -99,7 +71,10 @@ class HostedProvider(Provider):
         return f"{self.kind} {self.endpoint.identity} {self.model(question)}"
 
     def notes(self) -> list[str]:
-        return [f"{self.spec} {fallback.note}." for fallback in self.fallbacks if fallback in self._used]
+        notes = [fallback.note for fallback in self.fallbacks if fallback in self._used]
+        if self._most_tokens:
+            notes.append(f"rejected a higher token limit, so replies were held to {self._most_tokens:,} tokens")
+        return [f"{self.spec} {note}." for note in notes]
 
     async def start(self) -> None:
         if not self.endpoint.is_open:
@@ -136,7 +111,9 @@ class HostedProvider(Provider):
 
     async def call_for(self, question: Question, max_tokens: int) -> Call:
         media = await self.prepare(question.media) if question.media else ()
-        return Call(self.model(question), question, max_tokens, media, self._remembered)
+        return Call(
+            self.model(question), question, min(max_tokens, self._most_tokens or max_tokens), media, self._remembered
+        )
 
     async def complete(self, question: Question, max_tokens: int) -> Reply:
         call = await self.call_for(question, max_tokens)
@@ -148,7 +125,7 @@ class HostedProvider(Provider):
                 self.learn(call, answered=True)
                 reply = self.reply(body)
                 if self.may_cut_prompts:
-                    _check_read_whole(question, reply.input_tokens)
+                    check_read_whole(question, reply.input_tokens)
                 return reply
             fault = self.fault(response)
             if adapted := self._adapt(call, fault):
@@ -201,8 +178,9 @@ class HostedProvider(Provider):
 
     def _adapt(self, call: Call, fault: Fault) -> Call | None:
         meaning = fault.meaning(has_media=bool(call.media))
-        if fault.cap_too_high and meaning in ("too_long", "bad_input"):
-            return replace(call, max_tokens=call.max_tokens // 2) if call.max_tokens >= 2 * LEAST_ROOM else None
+        if fault.cap_too_high and meaning in ("too_long", "bad_input") and call.max_tokens >= 2 * LEAST_ROOM:
+            # An overflow belongs to this prompt. Any other limit is the model's, and holds for every call.
+            return replace(call, max_tokens=call.max_tokens // 2, at_model_limit=meaning == "bad_input")
         if meaning != "bad_input":
             return None
         for fallback in self.fallbacks:
@@ -216,51 +194,9 @@ class HostedProvider(Provider):
         self._used |= call.fallbacks
         if call.fallbacks:
             self._remembered |= {one for one in call.fallbacks if not (one.for_schema and self._takes_schemas)}
+        if answered and call.at_model_limit:
+            self._most_tokens = max(self._most_tokens or 0, call.max_tokens)
         if answered:
             self._has_answered = True
-            if call.question.schema and not any(one.for_schema for one in call.fallbacks):
+            if call.question.schema and call.takes_schema:
                 self._takes_schemas = True
-
-
-def _check_read_whole(question: Question, tokens_read: int) -> None:
-    """Fails if the server counted far fewer tokens than any tokenizer would."""
-    # No window is this small, so such a count is a placeholder or leaves out what the server had cached.
-    if tokens_read < 256:
-        return
-    prompt = question.prompt
-    if len(prompt.encode()) > 6 * tokens_read and 0.8 * len(re.findall(_AT_LEAST_A_TOKEN, prompt)) > tokens_read:
-        raise JudgeError(
-            "too_long",
-            f"The server read only {tokens_read:,} tokens of a prompt of {len(prompt):,} characters, so it cut the "
-            "prompt to fit. Give it a larger context. For Ollama, use a current release and --judge ollama:MODEL.",
-        )
-
-
-def read_safely(read: Callable[[Json], Reply], body: Any) -> Reply:
-    try:
-        reply = read(body)
-        if isinstance(reply.text, str):
-            return reply
-    except RubricateError:
-        raise
-    except (AttributeError, LookupError, TypeError, ValueError):
-        pass
-    return Reply("The reply does not have the shape that this provider's API gives.", failure="malformed")
-
-
-def count(usage: Json | None, name: str) -> int:
-    return max(int((usage or {}).get(name) or 0), 0)
-
-
-def stopped(reply: Reply, reason: Any, failures: Mapping[str, str | None]) -> Reply:
-    """The reply as its stop reason leaves it. A reason that is not listed is a failure."""
-    failure = failures.get(reason, "malformed")
-    if failure is None:
-        return reply
-    if failure == "cut_off" or (failure == "refused" and reply.text):
-        return replace(reply, failure=failure)
-    return replace(reply, failure=failure, text=f"The judge stopped with the reason {reason}. {reply.text}".strip())
-
-
-def base64_of(media: Media) -> str:
-    return b64encode(media.data or b"").decode()

@@ -13,10 +13,13 @@ from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Json, Question
 from rubricate.core.value import to_json
 from rubricate.judges.hosted.anthropic import AnthropicProvider
-from rubricate.judges.hosted.base import Call, HostedProvider
+from rubricate.judges.hosted.base import HostedProvider
 from rubricate.judges.hosted.endpoint import Response
 from rubricate.judges.hosted.faults import error_in, read_fault
 from rubricate.judges.hosted.openai import OpenaiProvider, request_body
+from rubricate.judges.hosted.wire import (
+    Call,
+)
 from rubricate.judges.provider import Provider, Reply
 
 Request = tuple[str, Question, int]  # an id of up to 64 letters, digits, - and _; the question; max_tokens

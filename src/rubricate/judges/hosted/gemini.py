@@ -9,17 +9,24 @@ from msgspec.structs import replace
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, RubricateError, UsageError
 from rubricate.core.question import Json, Question
-from rubricate.judges.hosted.base import Call, Fallback, HostedProvider, base64_of, count, stopped
+from rubricate.judges.hosted.base import HostedProvider
 from rubricate.judges.hosted.faults import Fault
+from rubricate.judges.hosted.wire import (
+    Call,
+    Fallback,
+    base64_of,
+    count,
+    no_json_mode,
+    schema_in_prompt,
+    stopped,
+)
 from rubricate.judges.provider import Reply
 
 HOME = "https://generativelanguage.googleapis.com"
 
 OWN_FILTERS = Fallback(r"safety.?setting|harm.?block", "rejected the safety settings, so its own filters applied")
-JSON_MODE = Fallback("schema", "rejected a JSON schema, so the schema was written in the prompt", for_schema=True)
-NO_FORMAT = Fallback(
-    r"response.?mime|json mode", "rejected JSON mode, so only the prompt asked for JSON", for_schema=True
-)
+JSON_MODE = schema_in_prompt("schema")
+NO_FORMAT = no_json_mode(r"response.?mime|json mode")
 
 # A judge has to be able to read what it is asked to judge.
 _FILTERS_OFF = [
@@ -60,12 +67,11 @@ class GoogleProvider(HostedProvider):
 
     def body(self, call: Call) -> Json:
         question, fallbacks = call.question, call.fallbacks
-        takes_schema = JSON_MODE not in fallbacks and NO_FORMAT not in fallbacks
-        text = "".join(call.texts(spell_schema=not takes_schema))
+        text = "".join(call.texts(spell_schema=not call.takes_schema))
         config: Json = {"maxOutputTokens": call.max_tokens}
         if question.schema and NO_FORMAT not in fallbacks:
             config["responseMimeType"] = "application/json"
-        if question.schema and takes_schema:
+        if question.schema and call.takes_schema:
             config["responseJsonSchema"] = question.schema
         parts = [_part(part, call.fps) for part in (*call.media, text)]
         body: Json = {"contents": [{"role": "user", "parts": parts}], "generationConfig": config}

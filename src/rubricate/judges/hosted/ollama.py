@@ -8,21 +8,23 @@ from msgspec.structs import replace
 
 from rubricate.core.conversation import Media
 from rubricate.core.question import Json, Question
-from rubricate.judges.hosted.base import Call, Fallback, HostedProvider, base64_of, count, stopped
+from rubricate.judges.hosted.base import HostedProvider
+from rubricate.judges.hosted.wire import (
+    Call,
+    base64_of,
+    count,
+    no_json_mode,
+    schema_in_prompt,
+    stopped,
+)
 from rubricate.judges.provider import Reply
 
 CLOUD = "https://ollama.com"
 LEAST_WINDOW, MOST_WINDOW = 8192, 262_144  # Ollama lowers a window that is larger than the model's
 TOKENS_AN_IMAGE = 1500
 
-JSON_MODE = Fallback(
-    "format|schema|structured output",
-    "rejected a JSON schema, so the schema was written in the prompt",
-    for_schema=True,
-)
-NO_FORMAT = Fallback(
-    "format|structured output", "rejected JSON mode, so only the prompt asked for JSON", for_schema=True
-)
+JSON_MODE = schema_in_prompt("format|schema|structured output")
+NO_FORMAT = no_json_mode("format|structured output")
 
 _A_TOKEN_EACH = (string.digits + string.punctuation).encode()
 
@@ -56,11 +58,10 @@ class OllamaProvider(HostedProvider):
 
     def body(self, call: Call) -> Json:
         question, fallbacks = call.question, call.fallbacks
-        takes_schema = JSON_MODE not in fallbacks and NO_FORMAT not in fallbacks
         in_cloud = self.at_home or call.model.endswith((":cloud", "-cloud"))  # which ignores `format`
         # Images travel apart from the text, so the captions of a clip's frames are listed in the same order.
         captions = "".join(f"{part}\n" for part in call.media if isinstance(part, str))
-        text = captions + "".join(call.texts(spell_schema=in_cloud or not takes_schema))
+        text = captions + "".join(call.texts(spell_schema=in_cloud or not call.takes_schema))
         message: Json = {"role": "user", "content": text}
         if images := _images(call):
             message["images"] = [base64_of(image) for image in images]
@@ -74,7 +75,7 @@ class OllamaProvider(HostedProvider):
             "options": {"num_ctx": call.window, "num_predict": call.max_tokens},
         }
         if question.schema and NO_FORMAT not in fallbacks:
-            body["format"] = question.schema if takes_schema else "json"
+            body["format"] = question.schema if call.takes_schema else "json"
         return body
 
     def read(self, body: Json) -> Reply:

@@ -8,8 +8,18 @@ from msgspec.structs import replace
 
 from rubricate.core.conversation import Media
 from rubricate.core.question import Json, Question
-from rubricate.judges.hosted.base import Call, Fallback, HostedProvider, base64_of, count, read_safely, stopped
+from rubricate.judges.hosted.base import HostedProvider
 from rubricate.judges.hosted.faults import error_in, read_fault
+from rubricate.judges.hosted.wire import (
+    Call,
+    Fallback,
+    base64_of,
+    count,
+    no_json_mode,
+    read_safely,
+    schema_in_prompt,
+    stopped,
+)
 from rubricate.judges.provider import Reply
 
 HOME = "https://api.openai.com/v1"
@@ -17,16 +27,8 @@ HOME = "https://api.openai.com/v1"
 OLD_CAP = Fallback("max_completion_tokens", "rejected max_completion_tokens, so max_tokens was sent")
 NO_STORE = Fallback(r"\bstore\b", "rejected store=false, so it was left out")
 NO_CACHE_HINTS = Fallback("prompt_cache", "rejected prompt cache settings, so they were left out")
-JSON_MODE = Fallback(
-    r"response.?format|schema|structured output|grammar",
-    "rejected a JSON schema, so the schema was written in the prompt",
-    for_schema=True,
-)
-NO_FORMAT = Fallback(
-    r"response.?format|json.(object|mode)|structured output|grammar",
-    "rejected JSON mode, so only the prompt asked for JSON",
-    for_schema=True,
-)
+JSON_MODE = schema_in_prompt(r"response.?format|schema|structured output|grammar")
+NO_FORMAT = no_json_mode(r"response.?format|json.(object|mode)|structured output|grammar")
 
 _STOPS = {
     **dict.fromkeys(("stop", "eos", "eos_token", "stop_sequence")),
@@ -75,8 +77,7 @@ def read_chat_reply(body: Any) -> Reply:
 
 def request_body(call: Call, *, cache_hints: bool = False) -> Json:
     question, fallbacks = call.question, call.fallbacks
-    takes_schema = JSON_MODE not in fallbacks and NO_FORMAT not in fallbacks
-    texts = call.texts(spell_schema=not takes_schema)
+    texts = call.texts(spell_schema=not call.takes_schema)
     content: str | list[Json]
     if cache_hints and len(texts) > 1:
         content = [_part(part) for part in (*call.media, *texts)]
@@ -94,7 +95,7 @@ def request_body(call: Call, *, cache_hints: bool = False) -> Json:
     if cache_hints:
         # Otherwise every whole prompt is written to the cache, at a premium, and never read again.
         body["prompt_cache_options"] = {"mode": "explicit"}
-    if question.schema and takes_schema:
+    if question.schema and call.takes_schema:
         schema = {"name": question.kind, "strict": True, "schema": question.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     elif question.schema and NO_FORMAT not in fallbacks:
