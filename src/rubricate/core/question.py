@@ -30,6 +30,7 @@ class Parts(Value, frozen=True):
     response: str = ""
     reference: str = ""
     passages: tuple[str, ...] = ()  # the context, a sentence at a time; answers cite them from 1
+    choices: tuple[tuple[str, ...], ...] = ()  # of a look, for each item: answered A, B...; none for yes or no
 
 
 class Question(Value, frozen=True, kw_only=True):
