@@ -69,7 +69,7 @@ def command(
     results, summaries, causes = gates.results(), tally.summaries(), grouped.causes()
 
     if junit:
-        write_junit(junit, results, summaries)
+        write_junit(junit, results, [one for one in summaries if one.candidate in new.candidates])
     if markdown:
         markdown.write_text(markdown_summary(summaries, comparisons, results, causes), encoding="utf-8")
     if as_json:

@@ -1,0 +1,84 @@
+"""Seeded simulations of the intervals. Run this file to print the figures in the docs."""
+
+import random
+from functools import cache
+from statistics import fmean
+
+from rubricate.analysis.calibrate import calibrate
+from rubricate.analysis.compare import compare
+from rubricate.analysis.summary import summarise
+from rubricate.core.score import Scale, Score
+
+SCALE = Scale()
+CASES = [(rows, criteria, shared) for rows in (30, 300) for criteria in (1, 5) for shared in (1, 3)]
+
+
+@cache
+def population(criteria, shared, ease=(4, 1.5)):
+    """Prompts of varied difficulty, each with `shared` rows from a baseline, its equal, and a worse candidate."""
+    rng = random.Random(0)
+
+    def rows(chance):
+        return [sum(rng.random() < chance for _ in range(criteria)) / criteria for _ in range(shared)]
+
+    chances = (rng.betavariate(*ease) for _ in range(4000))
+    prompts = [(rows(chance), rows(chance), rows(0.85 * chance)) for chance in chances]
+    prompts += [(equal, baseline, worse) for baseline, equal, worse in prompts]  # makes the first two exactly equal
+    return prompts, [fmean(fmean(prompt[side]) for prompt in prompts) for side in range(3)]
+
+
+def run(prompts, side):
+    return [
+        Score(id=f"{number}/{repeat}", metric="m", score=value, scale=SCALE, prompt_key=str(number))
+        for number, prompt in enumerate(prompts)
+        for repeat, value in enumerate(prompt[side])
+    ]
+
+
+def samples(rows, criteria, shared, trials, **options):
+    prompts, means = population(criteria, shared, **options)
+    rng = random.Random(1)
+    return ((rng.choices(prompts, k=rows // shared), means) for _ in range(trials))
+
+
+def mean_coverage(*case, **options):
+    found = ((summarise(run(sample, 0))[0], means) for sample, means in samples(*case, **options))
+    return fmean(one.ci_low <= means[0] <= one.ci_high for one, means in found)
+
+
+def difference_coverage(*case, **options):
+    found = ((compare(run(sample, 0), run(sample, 2))[0], means) for sample, means in samples(*case, **options))
+    return fmean(one.ci_low <= means[2] - means[0] <= one.ci_high for one, means in found)
+
+
+def false_alarms(*case, **options):
+    found = (compare(run(sample, 0), run(sample, 1))[0] for sample, _ in samples(*case, **options))
+    return fmean(one.decision != "cannot_tell" for one in found)
+
+
+def lenient_judge(rows, labelled, trials):
+    """How often the judge's interval, and the corrected one, cover a true rate of 0.7. It passes 60% of failures."""
+    rng, plain, corrected = random.Random(1), [], []
+    for _ in range(trials):
+        truth = [rng.random() < 0.7 for _ in range(rows)]
+        scores = [
+            Score(id=str(row), metric="m", score=float(rng.random() < (0.98 if good else 0.6)), scale=SCALE)
+            for row, good in enumerate(truth)
+        ]
+        (one,) = calibrate(scores, [{"id": row, "label": int(truth[row])} for row in rng.sample(range(rows), labelled)])
+        (summary,) = summarise(scores)
+        plain.append(summary.ci_low <= 0.7 <= summary.ci_high)
+        corrected.append(one.corrected_mean is not None and one.ci_low <= 0.7 <= one.ci_high)
+    return fmean(plain), fmean(corrected)
+
+
+if __name__ == "__main__":
+    print("rows, criteria, rows a prompt: mean covered, difference covered, equal called different")
+    for title, ease in (("Mean 0.73", (4, 1.5)), ("Mean 0.9, with rare hard prompts", (0.9, 0.1))):
+        print(title)
+        for case in CASES:
+            rates = (rate(*case, 2000, ease=ease) for rate in (mean_coverage, difference_coverage, false_alarms))
+            print(case, *(f"{rate:.1%}" for rate in rates), flush=True)
+    print("rows, labels: judge's interval covered, corrected interval covered")
+    for case in ((300, 30), (300, 100)):
+        print(case, *(f"{rate:.1%}" for rate in lenient_judge(*case, 2000)))
