@@ -98,7 +98,7 @@ def test_sound_calls_have_no_faults():
 
 def test_without_declarations_only_unreadable_arguments_are_found():
     assert [fault.step for fault in call_faults(trace([PAY], [ToolCall("pay", "{")], tools=None))] == [2]
-    assert run_check({"kind": "calls_valid"}, Case(trace([PAY], tools=None))).passed is None
+    assert "no tool list" in run_check({"kind": "calls_valid"}, Case(trace([PAY], tools=None))).measured
 
 
 @pytest.mark.parametrize(

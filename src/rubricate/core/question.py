@@ -78,7 +78,7 @@ class Judge(Protocol):
 
 
 STRING: Json = {"type": "string"}
-NUMBERS: Json = {"type": "array", "items": {"type": "integer"}}
+NUMBERS: Json = {"type": "array", "items": {"type": "integer", "minimum": 1}}
 
 
 def one_of(*values: str) -> Json:

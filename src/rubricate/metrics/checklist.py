@@ -55,7 +55,10 @@ class Checklist(Procedure):
         return await self.writer.write(metric, material, renderer.media, judge)
 
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
-        verdicts = {index: v for index, rubric in enumerate(rubrics) if (v := _decide_in_code(rubric, case))}
+        verdicts = {index: _decide_in_code(rubric, case) for index, rubric in enumerate(rubrics) if rubric.check}
+        if len(verdicts) < len(rubrics):
+            # A check in doubt goes to the judge, unless the rubric is all checks and so promises to need none.
+            verdicts = {index: verdict for index, verdict in verdicts.items() if verdict.verdict is not None}
         grades = []
         if remaining := [index for index in range(len(rubrics)) if index not in verdicts]:
             asked = self._questions(metric, case, rubrics, remaining)
@@ -97,17 +100,13 @@ class Checklist(Procedure):
         return join(fence("criteria", numbered(criteria)), *map(prompt, self.judging))
 
 
-def _decide_in_code(rubric: Rubric, case: Case) -> RubricVerdict | None:
-    if not rubric.check:
-        return None
+def _decide_in_code(rubric: Rubric, case: Case) -> RubricVerdict:
     try:
         result = checks.run_check(rubric.check, case)
     except JudgeError as error:
         raise JudgeError(error.kind, f"Criterion {rubric.description!r}: {error}") from error
-    if result.passed is None:
-        return None
     reasoning = f"Checked in code ({checks.describe_check(rubric.check)}): {result.measured}"
-    return RubricVerdict(rubric, result.passed, reasoning, measured=result.measured, steps=getattr(result, "steps", ()))
+    return RubricVerdict(rubric, result.passed, reasoning, measured=result.measured, steps=result.steps)
 
 
 def _verdict(rubric: Rubric, slot: Json) -> RubricVerdict:

@@ -15,7 +15,8 @@ from rubricate.readers.results import read_results
 
 def encode_row(scores: Sequence[Score]) -> bytes:
     """One line a score. A case is written once, on the first line of its candidate."""
-    lines, written = [], None
+    lines: list[bytes] = []
+    written = None
     for score in scores:
         key = (score.id, score.candidate)
         lines += (to_json(replace(score, case=None) if key == written else score), b"\n")

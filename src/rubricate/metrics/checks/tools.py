@@ -144,7 +144,9 @@ class CallsValid(Check, frozen=True, tag="calls_valid"):
             return CheckResult(False, measured, _steps(fault.step for fault in faults))
         count = sum(not call.built_in for _, call in _calls(case))
         if count and case.conversation.tools is None:
-            return CheckResult(None, "the trace does not declare its tools")
+            return CheckResult(
+                True, f"calls: {count}, all valid JSON; the trace has no tool list to check more against"
+            )
         return CheckResult(True, f"calls: {count}, faults: 0")
 
     def describe(self) -> str:

@@ -1,0 +1,94 @@
+import asyncio
+import copy
+import subprocess
+import sys
+
+import pandas
+import polars
+import pytest
+from scripted import ScriptedJudge
+
+import rubricate
+from rubricate import InputError, UsageError, evaluate
+
+ROWS = [{"id": f"00{n}", "prompt": f"Question {n}", "response": f"Answer {n}"} for n in range(4)]
+
+
+@pytest.mark.parametrize("shape", [list, iter, pandas.DataFrame, polars.DataFrame])
+def test_any_table_gives_the_same_result_and_is_left_unchanged(shape):
+    table = copy.deepcopy(ROWS)
+    result = evaluate(shape(table), judge=ScriptedJudge())
+    assert table == ROWS
+    assert list(result.to_pandas()["id"]) == ["000", "001", "002", "003"]
+    (candidate,) = result.eval_case_results[2].response_candidate_results
+    assert candidate.metric_results["general_quality_v2"].case.response == "Answer 2"
+
+
+def test_results_stay_with_their_rows_when_later_ones_finish_first():
+    scripted = ScriptedJudge()
+
+    async def judge(prompt, schema):
+        number = int(prompt.partition("Answer ")[2][0])
+        await asyncio.sleep(0.01 * (3 - number))
+        answer = await scripted(prompt, schema)
+        answer["c1"]["evidence"] = f"About {number}"
+        return "No." if number == 1 else answer
+
+    result = evaluate(ROWS, judge=judge, rubrics=["Is right."])
+    reasons = [[verdict.reasoning for verdict in score.rubric_verdicts] for score in result.scores]
+    assert reasons == [["About 0"], [], ["About 2"], ["About 3"]]
+    (summary,) = result.summary_metrics
+    assert (summary.num_cases_valid, summary.num_cases_error, result.complete, result.exit_status) == (3, 1, False, 3)
+
+
+def test_the_blocking_call_works_twice_inside_a_running_loop():
+    async def notebook():
+        blocking = [evaluate(ROWS, judge=ScriptedJudge()) for _ in range(2)]
+        return [*blocking, await rubricate.aevaluate(ROWS, judge=ScriptedJudge())]
+
+    assert [result.summary_metrics[0].mean_score for result in asyncio.run(notebook())] == [1, 1, 1]
+
+
+def test_importing_has_no_side_effects(tmp_path):
+    (tmp_path / ".env").write_text("LOADED=1")
+    program = """
+import asyncio, logging, os, sys, threading
+events = []
+sys.addaudithook(lambda name, _: events.append(name) if name.startswith(("socket.", "sqlite3.", "os.mkdir")) else None)
+state = lambda: (dict(os.environ), list(logging.root.handlers), asyncio.get_event_loop_policy(), threading.active_count())
+before = state()
+from rubricate import evaluate
+assert state() == before and not events, events
+assert not {"aiohttp", "torch", "numpy", "pandas", "rich"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-B", "-c", program], cwd=tmp_path, check=True)
+
+
+def test_a_saved_result_reads_back(tmp_path):
+    result = evaluate(ROWS, ["general_quality", "safety"], judge=ScriptedJudge())
+    result.save(tmp_path / "saved.jsonl")
+    assert list(rubricate.read_results(tmp_path / "saved.jsonl")) == result.scores
+
+
+def test_a_bad_last_row_is_found_before_any_call():
+    judge = ScriptedJudge()
+    with pytest.raises(InputError, match=r"row 5: .*no reference"):
+        rows = [row | {"reference": "R"} for row in ROWS] + [{"prompt": "Q", "response": "A", "reference": " "}]
+        evaluate(rows, ["final_response_match"], judge=judge)
+    assert judge.calls == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"dataset": []}, "no rows"),
+        ({"metrics": []}, "at least one metric"),
+        ({"vote": 3}, "Did you mean 'votes'"),
+        ({"votes": 0}, "votes"),
+        ({"gates": ["general_qualty>=0.5"]}, "general_quality"),
+        ({"metrics": ["safety"], "rubrics": ["Is kind."]}, "none of the metrics"),
+    ],
+)
+def test_mistakes_are_named(arguments, message):
+    with pytest.raises(UsageError, match=message):
+        evaluate(**{"dataset": ROWS, "judge": ScriptedJudge()} | arguments)
