@@ -1,0 +1,73 @@
+"""Labels each sentence of a response against its context."""
+
+import asyncio
+from functools import lru_cache
+
+from rubricate.core.question import Parts
+from rubricate.core.sentences import split_sentences
+from rubricate.judges.builtin.chatter import sounds_like_chatter
+from rubricate.judges.builtin.claims import Claim, claims_of, last_question
+from rubricate.judges.builtin.figures import missing_figures
+from rubricate.judges.builtin.finding import NOT_ENGLISH, Finding, Read
+from rubricate.judges.builtin.source import Source
+from rubricate.judges.builtin.support import Thresholds, check
+from rubricate.judges.builtin.words import is_foreign, terms
+
+THRESHOLDS = Thresholds(reject=-1.0, accept=3.0)
+
+
+async def label_sentences(parts: Parts, read: Read, thresholds: Thresholds = THRESHOLDS) -> list[Finding]:
+    source, claims = _prepare(parts.passages, parts.response, parts.prompt)
+    sentences = tuple(split_sentences(parts.response))
+    # A long response is asked about a few sentences at a time, and each may lean on the ones before it.
+    count = len(parts.items)
+    start = next((at for at in range(len(sentences)) if sentences[at : at + count] == parts.items), None)
+    asked = claims_of(parts.items, parts.prompt) if start is None else claims[start : start + count]
+    says_more = any(isinstance(claim, Claim) and claim.text for claim in claims)
+
+    async def label(claim: Claim | Finding) -> Finding:
+        if isinstance(claim, Finding):
+            return claim
+        if claim.answers is not None and not await _fits_question(claim.answers, parts.prompt, source, read):
+            finding = await _label(claim, parts.prompt, source, read, thresholds) if claim.text else None
+            if finding and finding.verdict in ("unsupported", "contradictory"):
+                return finding
+            return Finding(None, "Its yes or no may be at odds with the context.")
+        if claim.text:
+            return await _label(claim, parts.prompt, source, read, thresholds)
+        if says_more:
+            return Finding("no_rad", "It is a yes or no that the other sentences spell out.")
+        return Finding(None, "The built-in judge cannot check a bare yes or no.")
+
+    return await asyncio.gather(*map(label, asked))
+
+
+@lru_cache(maxsize=8)
+def _prepare(passages: tuple[str, ...], response: str, prompt: str) -> tuple[Source, list[Claim | Finding]]:
+    return Source(passages), claims_of(split_sentences(response), prompt)
+
+
+async def _label(claim: Claim, prompt: str, source: Source, read: Read, thresholds: Thresholds) -> Finding:
+    if claim.is_label and len(claim.text.split()) <= 3 and terms(claim.text) <= terms(prompt):
+        return Finding("no_rad", "It is a heading that names the topic.")
+    finding = await check(claim.text, source, read, thresholds)
+    if finding.verdict == "supported" and claim.before:
+        both = f"{claim.before} {claim.text}"
+        if (await read(source.text(source.with_antecedents(source.best(terms(both)))), both)).support < 0:
+            return Finding(None, "The context says this, but perhaps of something else.")
+    elif finding.verdict in ("unsupported", "contradictory"):
+        if is_foreign(prompt) and len(claim.text.split()) <= 4:
+            return NOT_ENGLISH
+        if (claim.is_label or sounds_like_chatter(claim.text)) and not missing_figures(
+            claim.text, f"{source.whole} {prompt}"
+        ):
+            return Finding(None, "It has no support, but may be a courtesy, an opinion or a question that needs none.")
+    return finding
+
+
+async def _fits_question(is_yes: bool, prompt: str, source: Source, read: Read) -> bool:
+    """The model reads a question much as it would the statement. That is enough to doubt an answer, not to grade it."""
+    if not (question := last_question(prompt)) or not source.passages:
+        return True
+    reading = await read(source.text(source.with_antecedents(source.best(terms(question)))), question[-400:])
+    return (reading.conflict if is_yes else reading.support) < 1

@@ -1,0 +1,125 @@
+"""JSON and tables, retold as the plain sentences that the model was trained on."""
+
+import json
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import Any
+
+from rubricate.core.value import Value
+
+_NAMING_KEYS = ("name", "title", "product", "plan", "model", "item", "id")
+_RULE = re.compile(r"[\s|:+-]+")
+_JSON_START = re.compile(r"""(?:\[\d+\] )?(?=\{\s*"|\[\s*[{"])""")
+
+
+class Passage(Value, frozen=True):
+    number: int  # of the sentence that it came from, counting from 1
+    text: str
+    is_data: bool = False
+
+
+def retell(sentences: Sequence[str]) -> list[Passage]:
+    """Prose stays as it is. Each value in JSON or a table becomes a sentence; a table's header becomes none."""
+    text = " ".join(sentences)
+    starts = [0, *accumulate(len(sentence) + 1 for sentence in sentences)]
+    passages: list[Passage] = []
+    at = 0
+    while at < len(sentences):
+        told, after = (
+            _json_at(text, starts, at) or _table_at(sentences, at) or ([Passage(at + 1, sentences[at])], at + 1)
+        )
+        passages += told
+        at = after
+    return passages
+
+
+def _json_at(text: str, starts: list[int], at: int) -> tuple[list[Passage], int] | None:
+    if not (opening := _JSON_START.match(text, starts[at])):
+        return None
+    try:
+        data, end = json.JSONDecoder(parse_float=str, parse_int=str, strict=False).raw_decode(text, opening.end())
+        facts = list(_facts(data, "", ""))
+    except (ValueError, RecursionError):
+        return None
+    passages, cursor = [], opening.end()
+    for key, fact in facts:
+        cursor = max(cursor, text.find(f'"{key}"', cursor, end) + 1)
+        passages.append(Passage(bisect_right(starts, cursor), fact, is_data=True))
+    after = bisect_right(starts, end - 1)
+    if rest := text[end : starts[after]].strip(" ,"):
+        passages.append(Passage(after, rest))
+    return passages, after
+
+
+def _facts(data: Any, key: str, owner: str) -> Iterator[tuple[str, str]]:
+    """Each value's key, and its sentence."""
+    if isinstance(data, dict):
+        names = (value for wanted in _NAMING_KEYS for field, value in data.items() if _spoken(field).endswith(wanted))
+        name = next((value for value in names if isinstance(value, str) and len(value) < 80), "")
+        subject = " ".join(part for part in (owner, _spoken(key), name) if part)
+        for field, value in data.items():
+            yield from _facts(value, field, subject)
+    elif isinstance(data, list) and any(isinstance(item, dict | list) for item in data):
+        for item in data:
+            yield from _facts(item, key.removesuffix("s"), owner)
+    else:
+        value = ", ".join(map(_said, data)) or "none" if isinstance(data, list) else _said(data)
+        yield key, _sentence(owner, _spoken(key), value)
+
+
+def _table_at(sentences: Sequence[str], at: int) -> tuple[list[Passage], int] | None:
+    for separator in "|\t,;":
+        header = _cells(sentences[at], separator)
+        if len(header) < 2 or any(len(cell.split()) > 4 or cell.endswith((".", "!", "?")) for cell in header):
+            continue
+        if separator in ",;" and f"{separator} " in sentences[at]:
+            continue
+        passages, after = [], at + 1
+        while after < len(sentences):
+            row, after_row = _row_at(sentences, after, separator)
+            if len(row) != len(header):
+                break
+            if not _RULE.fullmatch(sentences[after]):
+                owner = f"{row[0]} {_spoken(header[0])}".removesuffix(" name")
+                facts = (
+                    _sentence(owner, _spoken(column), cell) for column, cell in zip(header[1:], row[1:], strict=True)
+                )
+                passages += [Passage(after + 1, fact, is_data=True) for fact in facts]
+            after = after_row
+        if passages:
+            return passages, after
+    return None
+
+
+def _row_at(sentences: Sequence[str], at: int, separator: str) -> tuple[list[str], int]:
+    line, after = sentences[at], at + 1
+    # A full stop in a cell splits its row.
+    while line.startswith("|") and not line.endswith("|") and after < min(len(sentences), at + 20):
+        line, after = f"{line} {sentences[after]}", after + 1
+    return _cells(line, separator), after
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    outside_quotes = rf'{re.escape(separator)}(?=[^"]*(?:"[^"]*"[^"]*)*$)'
+    return [cell.strip(' "*') for cell in re.split(outside_quotes, line.strip("|"))] if len(line) < 2000 else []
+
+
+def _spoken(key: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|_", " ", key).lower()
+
+
+def _said(value: Any) -> str:
+    return {True: "yes", False: "no", None: "unknown"}.get(value, str(value)) or "unknown"
+
+
+def _sentence(owner: str, key: str, value: str) -> str:
+    if value.lower() in ("yes", "no", "true", "false"):
+        has = "has" if value.lower() in ("yes", "true") else "does not have"
+        if re.match(r"is |in |on ", key) or key.endswith(("ed", "able", "ive", "proof")):
+            has = "is" if has == "has" else "is not"
+        return f"{f'The {owner}' if owner else 'It'} {has} {re.sub('^(?:is|has) ', '', key)}."
+    if not key or len(value.split()) > 8:
+        return f"{f'{owner} {key}'.strip()}: {value}".removeprefix(": ")
+    return f"The {key}{f' of the {owner}' if owner else ''} is {value.removesuffix('.')}."
