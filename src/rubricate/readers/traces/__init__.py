@@ -9,7 +9,7 @@ from typing import Any
 from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation
 from rubricate.readers.traces import adk, google
-from rubricate.readers.traces.builder import Builder
+from rubricate.readers.traces.builder import NO_TOOL_LIST, Builder
 from rubricate.readers.traces.grouping import SPAN_FORMATS, read_conversations
 from rubricate.readers.traces.messages import is_message, read_content, read_items
 from rubricate.readers.traces.rows import SYSTEM_KEYS, TRANSCRIPT_KEYS, read_row
@@ -19,6 +19,7 @@ from rubricate.readers.traces.tools import read_tools
 
 __all__ = [
     "FORMATS",
+    "NO_TOOL_LIST",
     "TRACE_KEYS",
     "is_message",
     "is_span_record",

@@ -1,14 +1,22 @@
 """What a span did, in terms that do not depend on its convention."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
 from rubricate.core.conversation import Tool
 from rubricate.readers.traces.message import Call, Message
+from rubricate.readers.traces.shapes import decoded
 from rubricate.readers.traces.spans import Span
 
 NOT_RECORDED = "content was not recorded; turn on content capture in the instrumentation"
+
+
+def tool_run(name: str, arguments: Any, id: str | None, output: Any) -> Call:
+    """A tool span's call. JSON that a length limit cut is no result: the model saw more than that."""
+    result = decoded(output)
+    is_cut = isinstance(result, str) and result.startswith(('{"', '[{"')) and not result.rstrip().endswith(("}", "]"))
+    return Call(name, decoded(arguments) or {}, id, result, answered=result is not None and not is_cut)
 
 
 class Activity(Struct):

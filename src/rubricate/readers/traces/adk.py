@@ -6,7 +6,6 @@ from rubricate.core.case import Case
 from rubricate.core.rubric import Rubric
 from rubricate.readers.traces.agents import add_agents
 from rubricate.readers.traces.builder import Builder
-from rubricate.readers.traces.message import Message
 from rubricate.readers.traces.messages import as_message, read_all, read_content
 from rubricate.readers.traces.shapes import Record, as_list, as_record, get, record_at, records_at, text_at, wrong
 
@@ -23,22 +22,24 @@ def add_events(builder: Builder, events: Any) -> None:
         builder.add(message)
 
 
-def add_session(builder: Builder, events: Any) -> None:
-    kept: list[Record] = []
+def add_session(builder: Builder, value: Any) -> None:
+    events = [as_record(event, "an event") for event in as_list(value, "`events`")]
     starts: dict[str | None, int] = {}
-    for value in as_list(events, "`events`"):
-        event = as_record(value, "an event")
-        starts.setdefault(text_at(event, "invocation_id"), len(kept))
+    for index, event in enumerate(events):
+        starts.setdefault(text_at(event, "invocation_id"), index)
+    # Read backwards, as ADK does, so that a later rewind can undo an earlier one.
+    kept: list[Record] = []
+    index = len(events) - 1
+    while index >= 0:
+        event = events[index]
         if target := text_at(record_at(event, "actions"), "rewind_before_invocation_id"):
-            while target in starts:
-                del kept[starts.popitem()[1] :]
-        elif event.get("partial"):
-            continue
-        else:
+            index = min(index, starts.get(target, index))
+        elif not event.get("partial"):
             kept.append(event)
-    if events and as_record(events[-1], "an event").get("partial"):
-        builder.gap("the session ends in the middle of a streamed reply")
-    add_events(builder, kept)
+        elif not kept:
+            builder.gap("the session ends in the middle of a streamed reply")
+        index -= 1
+    add_events(builder, kept[::-1])
 
 
 def is_evalset(value: Any) -> bool:
@@ -146,7 +147,7 @@ def _add_invocation(builder: Builder, invocation: Record) -> None:
         add_events(builder, [{"author": "model", "content": {"parts": [{"function_call": call}]}}])
     builder.add(as_message([{"function_response": result} for result in records_at(data, "tool_responses")], "tool"))
     if (content := get(invocation, "final_response")) is not None:
-        final: Message = as_message(content, "assistant")
+        final = as_message(content, "assistant")
         final.agent = text_at(events[-1], "author") if events else None
-        if not (events and get(events[-1], "content") and builder.ends_with(final)):
+        if not builder.just_said(final):
             builder.add(final)

@@ -11,7 +11,7 @@ from rubricate.core.case import Case
 from rubricate.core.conversation import Agent, Conversation, Media, Step, Tool, ToolCall, Turn
 from rubricate.readers.traces.message import Call, Message, Result
 
-NO_TOOL_LIST = "the trace has no tool list; supply one as `tool_declarations` to have calls checked against it"
+NO_TOOL_LIST = "the trace has no tool list, so its calls cannot be checked against their declarations"
 REDACTED = "__REDACTED__"
 
 _THINK = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
@@ -82,14 +82,27 @@ class Builder:
         if message.calls:
             self._append(Message("assistant", calls=message.calls))
 
+    @property
+    def prompt_is_open(self) -> bool:
+        """Whether the model has done nothing since the user last spoke."""
+        return not (self._turns and self._turns[-1].replied)
+
     def asked(self, text: str) -> bool:
         return any(text.strip() in said for turn in self._turns for said in turn.texts)
 
     def ends_with(self, answer: Message) -> bool:
+        """Whether this is the model's last text, whatever user or tool messages follow it."""
         steps = (step for turn in reversed(self._turns) for step in reversed(turn.steps))
         last = next((step for step in map(_step, steps) if step.text or step.media), Step())
         given = _step(answer)
         return (last.text or "").strip() == (given.text or "").strip() and given.media in ((), last.media)
+
+    def just_said(self, answer: Message) -> bool:
+        """Whether this is the very last step."""
+        if self.prompt_is_open:
+            return False
+        last, given = _step(self._turns[-1].steps[-1]), _step(answer)
+        return (last.text, last.calls, last.media) == (given.text, given.calls, given.media)
 
     def conversation(self) -> Conversation:
         turns = tuple(

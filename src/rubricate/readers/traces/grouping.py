@@ -1,8 +1,10 @@
 """Gathers spans, in any order and from any number of lines, into conversations."""
 
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
+from itertools import accumulate, zip_longest
 from typing import Any
+
+from msgspec.structs import replace
 
 from rubricate.core.case import Case
 from rubricate.readers.traces import openinference, otel
@@ -29,9 +31,15 @@ def read_conversations(values: Iterable[Any], format: str | None) -> Iterator[Ca
         traces.setdefault((activity.conversation or named_traces.get(trace), trace), []).append(activity)
     conversations: dict[str, list[list[Activity]]] = {}
     endings: dict[int, str] = {}
+    callers: dict[str | None, str] = {}  # by call id, for a tool span that is a trace by itself
     for (name, trace), members in traces.items():
-        if any(member.kind != "other" or member.inputs for member in members):
-            conversations.setdefault(name or _continued(members, trace, endings), []).append(members)
+        if all(member.kind == "other" and not member.inputs for member in members):
+            continue
+        if not name and (call := members[0].call) and call.id:
+            name = callers.get(call.id)
+        name = name or _continued(members, trace, endings)
+        conversations.setdefault(name, []).append(members)
+        callers |= {call.id: name for member in members for message in member.outputs for call in message.calls}
     if not conversations:
         raise ValueError(f"none of the {len(activities)} spans has {format or 'GenAI or OpenInference'} attributes")
     for name, runs in conversations.items():
@@ -93,7 +101,13 @@ def _continued(members: list[Activity], trace: str, endings: dict[int, str]) -> 
 
     def prefixes(model: Activity, with_outputs: bool) -> list[int]:
         messages = model.inputs + model.outputs if with_outputs else model.inputs
-        keys = [atom for message in messages for atom in message_key(message)]
+        # Instrumentations drop the remark beside a call when it comes back as history, so it is left out.
+        keys = [
+            atom
+            for message, following in zip_longest(messages, messages[1:])
+            if message.calls or not (message.role == "assistant" and following and following.calls)
+            for atom in message_key(replace(message, texts=[]) if message.calls else message)
+        ]
         return list(accumulate(keys, lambda before, key: hash((before, key)), initial=0))
 
     known = next((prefix for prefix in reversed(prefixes(models[0], False)[1:]) if prefix in endings), None)

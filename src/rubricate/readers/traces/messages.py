@@ -117,15 +117,17 @@ def read_content(value: Any) -> tuple[str | None, tuple[Media, ...]]:
 def is_reply(value: Any) -> bool:
     """Whether this is a provider's whole response."""
     return isinstance(value, dict) and (
-        any(_holds(value.get(key), "message", "content", "finish_reason") for key in ("choices", "candidates"))
-        or get(value, "prompt_feedback") is not None
-        or value.get("object") in ("response", "chat.completion")
+        isinstance(_first(value.get("choices")).get("message"), dict)
+        or isinstance((candidate := _first(value.get("candidates"))).get("content"), dict)
+        or get(candidate, "finish_reason") is not None
+        or isinstance(get(value, "prompt_feedback"), dict)
+        or value.get("object") in ("response", "chat.completion", "text_completion")
         or (isinstance(output := value.get("output"), list) and any(map(is_message, output)))
     )
 
 
-def _holds(items: Any, *keys: str) -> bool:
-    return isinstance(items, list) and all(isinstance(i, dict) and get(i, *keys) is not None for i in items[:1])
+def _first(items: Any) -> Record:
+    return items[0] if isinstance(items, list) and items and isinstance(items[0], dict) else {}
 
 
 def read_reply(value: Any) -> list[Message]:
@@ -133,7 +135,7 @@ def read_reply(value: Any) -> list[Message]:
     if isinstance(value, dict):
         if "status_code" in value and "body" in value:
             return read_reply(value["body"])
-        if is_reply(value):
+        if is_reply(value) or [] in (value.get("choices"), value.get("candidates")):
             if "choices" in value:
                 return openai_chat.read_completion(value)
             if "output" not in value:

@@ -11,10 +11,13 @@ _OUTPUTS = ("results", "outputs", "output", "result", "tools")
 
 
 def is_item(record: Record) -> bool:
+    # A plain row can have a `type` of "reasoning" or "phone_call" too.
     kind = record.get("type")
-    return isinstance(kind, str) and (
-        kind in ("reasoning", "item_reference", "compaction") or kind.endswith(("_call", "_call_output"))
-    )
+    if kind == "reasoning":
+        return isinstance(record.get("summary"), list)
+    if isinstance(kind, str) and kind.endswith(("_call", "_call_output")):
+        return "call_id" in record or "arguments" in record or record.keys() >= {"id", "status"}
+    return kind in ("item_reference", "compaction")
 
 
 def read_item(item: Record) -> Message:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from rubricate.core.value import to_text
-from rubricate.readers.traces.activity import Activity
+from rubricate.readers.traces.activity import Activity, tool_run
 from rubricate.readers.traces.builder import REDACTED
 from rubricate.readers.traces.message import Call, Message
 from rubricate.readers.traces.messages import read_items
@@ -33,12 +33,12 @@ def read_span(span: Span) -> Activity:
     elif kind == "TOOL":
         name, id = text_at(attributes, "tool.name") or span.name, text_at(attributes, "tool.id", "tool_call.id")
         activity.kind = "tool"
-        activity.call = Call(name, decoded(given) or {}, id, decoded(returned), answered=returned is not None)
+        activity.call = tool_run(name, given, id, returned)
     elif kind == "RETRIEVER":
         documents = indexed(attributes, "retrieval.documents").values()
         activity.kind = "retriever"
         activity.passages = [to_text(text) for document in documents if (text := document.get("document.content"))]
-        activity.call = Call(span.name or "retriever", {"query": given}, None, activity.passages, False, True, True)
+        activity.call = Call(span.name, {"query": given}, result=activity.passages, answered=True, built_in=True)
         if REDACTED in activity.passages:
             activity.gaps.append("some content was redacted")
     elif kind in ("AGENT", "CHAIN"):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from rubricate.core.value import to_text
-from rubricate.readers.traces.activity import NOT_RECORDED, Activity
+from rubricate.readers.traces.activity import NOT_RECORDED, Activity, tool_run
 from rubricate.readers.traces.message import Call, Message
 from rubricate.readers.traces.messages import read_content, read_items, read_reply
 from rubricate.readers.traces.shapes import Record, as_record, decoded, get, record_at, text_at
@@ -55,12 +55,10 @@ def _read_tool(activity: Activity, attributes: Record) -> None:
     name = text_at(attributes, "gen_ai.tool.name") or activity.span.name.removeprefix("execute_tool ")
     if name.startswith("(merged"):  # ADK's summary of parallel calls, each of which has its own span
         return
-    arguments = decoded(attributes.get("gen_ai.tool.call.arguments")) or _adk(attributes, "tool_call_args") or {}
-    result = decoded(attributes.get("gen_ai.tool.call.result", _adk(attributes, "tool_response")))
+    arguments = attributes.get("gen_ai.tool.call.arguments", _adk(attributes, "tool_call_args"))
+    output = attributes.get("gen_ai.tool.call.result", _adk(attributes, "tool_response"))
     activity.kind = "tool"
-    activity.call = Call(
-        name, arguments, text_at(attributes, "gen_ai.tool.call.id"), result, answered=result is not None
-    )
+    activity.call = tool_run(name, arguments, text_at(attributes, "gen_ai.tool.call.id"), output)
 
 
 def _read_content(activity: Activity, attributes: Record) -> None:

@@ -77,7 +77,7 @@ def _text(message: Message, part: Record) -> None:
 
 def _thought(message: Message, part: Record) -> None:
     inner = Message("user")
-    for key in ("thinking", "reasoning", "text", "summary", "content"):
+    for key in ("thinking", "reasoning", "reasoning_content", "text", "summary", "content"):
         add_parts(inner, part.get(key))
     message.thoughts += inner.texts + inner.thoughts
 
@@ -181,7 +181,7 @@ _PARTS: dict[str, Callable[[Message, Record], None]] = {
     kind: reader
     for reader, kinds in (
         (_text, "text input_text output_text summary_text reasoning_text refusal"),
-        (_thought, "thinking reasoning"),
+        (_thought, "thinking reasoning reasoning_content"),
         (_ignore, "redacted_thinking cache_point"),
         (_call, "tool_use tool_call invalid_tool_call function_call server_tool_use server_tool_call mcp_tool_use"),
         (_result, "tool_result tool_call_response server_tool_call_response"),

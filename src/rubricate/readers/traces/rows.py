@@ -29,31 +29,39 @@ _STARTS_AS_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](role|parts)["']\s*:""")
 
 def read_row(row: Record, format: str | None) -> Case | None:
     builder = Builder()
-    response = row.get("response")
-    request = _request(row, format)
+    response = _reply_in(row.get("response"), row.get("format") == "observability")
+    has_agent_data = any(get(row, key) for key in google.AGENT_DATA)
     reference = None
-    if request is not None:
-        replies = read_reply(_reply_in(response, row.get("format") == "observability"))
+    is_transcript = False  # which may end on a user's message and still be whole
+    if (request := _request(row, format)) is not None:
+        replies = read_reply(response)
         reference = _add_body(builder, request, format, takes_reference=bool(replies))
         _add_configuration(builder, row)
         builder.extend(replies)
-    elif format != "google" and not any(get(row, key) for key in google.AGENT_DATA) and _transcript(row, format):
+    elif format != "google" and not has_agent_data and _transcript(row, format):
+        is_transcript = True
         _add_body(builder, row, format)
-        _add_response(builder, row)
+        _add_response(builder, row, response, is_transcript)
     elif format == "google" or (format is None and google.has_columns(row)):
+        is_transcript = has_agent_data
         _add_configuration(builder, row)
         google.add_run(builder, row)
-        _add_response(builder, row)
-    elif _is_batch_output(row):
-        builder.note("a batch's output holds no prompts")
-        builder.extend(read_reply(response))
+        _add_response(builder, row, response, is_transcript)
+    elif _is_batch_output(row) or (is_reply(row) and "response" not in row):
+        _add_configuration(builder, row)
+        if (prompt := row.get("prompt")) is None:
+            builder.note("only the response was logged, so there is no prompt")
+        else:
+            builder.add(as_message(prompt, "user"))
+        builder.extend(read_reply(row if is_reply(row) else response))
     else:
         return None
-    if not builder.replied and row.get("error") and "response" in row:
+    if builder.prompt_is_open and row.get("error") and "response" in row and not is_transcript:
         builder.add(failure(row["error"]))
     google.add_configuration(builder, row)
     id = text_at(row, "custom_id") or (text_at(row, "id") if "events" in row else None)
-    return builder.case(id=id, reference=reference)
+    awaits = not builder.replied if is_transcript else builder.prompt_is_open
+    return builder.case(id=id, reference=reference, awaits_response=awaits)
 
 
 def _is_batch_output(row: Record) -> bool:
@@ -95,7 +103,7 @@ def _transcript(body: Record, format: str | None) -> tuple[str, Any] | None:
             structure(value, f"`{key}`")
         if key in ("contents", "input") and is_message(value):
             value = [value]
-        if key in ("contents", "input") and isinstance(value, str) and (forced or _own_reply(body)):
+        if key in ("contents", "input") and isinstance(value, str) and (forced or _has_reply(body)):
             return key, [{"role": "user", "content": value}]
         if forced or _holds_messages(value) or (key == "messages" and _names_roles(value)):
             return key, value
@@ -107,12 +115,12 @@ def _names_roles(value: Any) -> bool:
     return isinstance(value, list) and any(isinstance(item, dict) and "role" in item for item in value)
 
 
-def _own_reply(body: Record) -> Any:
-    """A response that is logged in the same object as its request."""
-    return body if is_reply(body) else body["response"] if is_reply(body.get("response")) else None
+def _has_reply(body: Record) -> bool:
+    """Whether a provider's response is logged in the same object as its request."""
+    return is_reply(body) or is_reply(body.get("response"))
 
 
-def _reply_in(response: Any, observability: bool = False) -> Any:
+def _reply_in(response: Any, observability: bool) -> Any:
     """A response cell may hold a provider's reply as JSON text. Any other JSON is the model's own answer."""
     parsed = cell(response) if observability else decoded(response)
     if isinstance(response, str) and not observability and is_message(parsed) and "role" not in parsed:
@@ -155,14 +163,12 @@ def _add_body(builder: Builder, body: Record, format: str | None, takes_referenc
     return reference
 
 
-def _add_response(builder: Builder, row: Record) -> None:
+def _add_response(builder: Builder, row: Record, response: Any, after_transcript: bool) -> None:
     """The row's `response` column, which often only repeats how the transcript ends."""
-    response = _reply_in(row.get("response"))
     replies = read_reply(response)
-    if not replies:
+    if not replies or builder.just_said(answer := replies[-1]):
         return
-    answer = replies[-1]
-    if builder.replied and not answer.calls and not is_reply(response):
+    if after_transcript and builder.replied and not answer.calls and not is_reply(response):
         if not (answer.text or answer.media) or builder.ends_with(answer):
             return
         prompt = row.get("prompt")

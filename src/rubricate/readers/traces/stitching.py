@@ -49,14 +49,17 @@ class Stitcher:
         self._delivered: set[str] = set()  # ids of calls whose result has been read
         self._unrun: dict[Hashable, deque[Call]] = {}  # calls that no tool span has claimed
         self._run: set[int] = set()
+        self._spoken = False
         self._unrecorded: list[Call] = []
 
     def read(self, traces: list[list[Activity]]) -> Builder:
         retried = self._retried([a for trace in traces for a in trace if a.kind in ("model", "tool")])
         for trace in traces:
             self._read_trace([activity for activity in trace if id(activity) not in retried])
+        if not self._spoken:
+            self.builder.gap("the spans hold no model call")
         if any(not call.answered for call in self._unrecorded):
-            self.builder.gap("a tool ran, but its result was not recorded")
+            self.builder.gap("a tool ran, but its result was not recorded, or was cut short")
         return self.builder
 
     def _retried(self, activities: list[Activity]) -> set[int]:
@@ -77,9 +80,11 @@ class Stitcher:
         outer = next((a for a in trace if a.kind in ("agent", "other") and (a.inputs or a.outputs)), None)
         lead = self._lead(models, outer) if models else outer
         if lead:
+            self._spoken = True
             builder.instruct(None if builder.system else lead.system)
             self._add_inputs(lead, leads=True)
         elif any(activity.kind == "agent" for activity in trace):
+            self._spoken = True
             builder.gap(NOT_RECORDED)
         answered = False
         for activity in trace:
