@@ -7,7 +7,7 @@ import click
 from msgspec.structs import asdict
 
 from rubricate.cli.reading import reading_options
-from rubricate.core.case import Case
+from rubricate.core.case import Case, row_number
 from rubricate.core.conversation import Media, Step, ToolCall
 from rubricate.core.value import to_json, to_text
 from rubricate.readers.dataset import ReadOptions, read_cases
@@ -24,7 +24,7 @@ def command(data: str, as_json: bool, read: ReadOptions) -> None:
     """Show the cases in DATA as they are read. Needs no judge."""
     count = 0
     for count, case in enumerate(read_cases(data, read), 1):
-        case_id = f"row-{count}" if case.id is None else case.id
+        case_id = row_number(count) if case.id is None else case.id
         if as_json:
             click.echo(to_json(_whole(case_id, case)))
         elif count <= _CASES_SHOWN:
@@ -39,6 +39,7 @@ def command(data: str, as_json: bool, read: ReadOptions) -> None:
 
 def _whole(case_id: str, case: Case) -> dict[str, Any]:
     conversation = case.conversation
+    several_agents = len({step.agent for _, step in conversation.numbered_steps()} - {None}) > 1
     return {
         "id": case_id,
         "prompt": case.prompt,
@@ -48,10 +49,10 @@ def _whole(case_id: str, case: Case) -> dict[str, Any]:
         "system": conversation.system,
         "tools": None if conversation.tools is None else [asdict(tool) for tool in conversation.tools],
         "turns": [
-            {"user": turn.user, "steps": [_step(step) for step in turn.steps], **_media(turn.media)}
+            {"user": turn.user, "steps": [_step(step, several_agents) for step in turn.steps], **_media(turn.media)}
             for turn in conversation.turns
         ],
-        **({"agents": conversation.agents} if conversation.agents else {}),
+        **({"agents": conversation.agents} if len(conversation.agents) > 1 else {}),
         "notes": conversation.notes,
         "gaps": conversation.gaps,
         "rubric_groups": case.rubric_groups,
@@ -59,9 +60,9 @@ def _whole(case_id: str, case: Case) -> dict[str, Any]:
     }
 
 
-def _step(step: Step) -> dict[str, Any]:
+def _step(step: Step, name_agent: bool) -> dict[str, Any]:
     calls = [_call(call) for call in step.calls]
-    agent = {"agent": step.agent} if step.agent else {}
+    agent = {"agent": step.agent} if name_agent else {}
     return {"reasoning": step.reasoning, "text": step.text, "calls": calls, **agent, **_media(step.media)}
 
 

@@ -59,5 +59,5 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
         return command(*arguments, read=read, **options)
 
     for option in reversed(_OPTIONS):
-        with_read = option(with_read)  # type: ignore[assignment]
+        with_read = option(with_read)
     return with_read

@@ -82,7 +82,7 @@ def _rows(name: str, lines: Iterable[str], separator: str, spaced: bool, header_
             yield line
 
     reader = csv.reader(source(), delimiter=separator, skipinitialspace=spaced, strict=True)
-    number = 0
+    number = width = 0
     while True:
         number += 1
         taken.clear()
@@ -97,7 +97,10 @@ def _rows(name: str, lines: Iterable[str], separator: str, spaced: bool, header_
                     'Put the whole cell in quotes, and write each quote inside it twice: "She said ""hi""".'
                 ) from None
             cells = taken[0].rstrip("\r\n").split(separator)  # many programs write TSV with no quoting at all
-        if number >= header_number and "".join(cells).strip():
+        if number == header_number:
+            width = len(cells)
+        # In a table of one column, "" is an empty cell, where a blank line is nothing.
+        if number >= header_number and ("".join(cells).strip() or (width == 1 and cells == [""])):
             yield number, cells
 
 

@@ -41,6 +41,8 @@ def flat_conversation(
     if "image" in fields:
         media += read_images(fields["image"], folders)
     steps = _answer(fields["response"], folders, media_response) if "response" in fields else last.steps
+    if not (last.user or media or turns) and steps == _NO_ANSWER and "prompt" in fields:
+        raise ValueError("both its prompt and its response are empty. If it is a note or a total, delete the row")
 
     tools = earlier.tools
     if not is_blank(fields.get("tools")):

@@ -149,15 +149,14 @@ class RubricBook:
 
 def _merge(parts: Iterable[_Stored]) -> tuple[Rubric, ...]:
     """Each rubric once: a results file repeats them for every candidate."""
-    merged: dict[object, Rubric] = {}
+    merged: list[Rubric] = []
+    seen: dict[str, list[Rubric]] = {}
     for part in parts:
         rubrics = _decode(zlib.decompress(part)) if isinstance(part, bytes) else part
-        merged.update((_identity(rubric), rubric) for rubric in rubrics)
-    return tuple(merged.values())
-
-
-def _identity(rubric: Rubric) -> tuple[bytes, int]:
-    return to_json(rubric), id(rubric.check) if callable(rubric.check) else 0
+        for rubric in [rubric for rubric in rubrics if rubric not in seen.get(rubric.description, ())]:
+            seen.setdefault(rubric.description, []).append(rubric)
+            merged.append(rubric)
+    return tuple(merged)
 
 
 def _is_table(path: Path) -> bool:
@@ -203,15 +202,18 @@ def _read_entry(row: Any, guarded: bool) -> RubricEntry:
             raise ValueError(f"it has several rubric groups ({', '.join(groups)}). Keep them in the data file")
         rubrics = next(iter(groups.values()), ())
     elif "rubrics" in fields:
-        listed = {name: fields.pop(name) for name in ("weight", "must_pass", "check") if name in fields}
-        if listed:  # a sheet whose column of criteria is headed "Rubrics"
-            rubrics = (rubric_from_fields({**fields, **listed, "description": fields["rubrics"]}),)
+        if not fields.keys().isdisjoint(
+            ("weight", "must_pass", "check")
+        ):  # a sheet whose column of criteria is headed "Rubrics"
+            rubrics = (rubric_from_fields({**fields, "description": fields["rubrics"]}),)
         else:
             rubrics = read_rubric_list(fields["rubrics"])
     elif isinstance(fields.get("criteria"), list):
         rubrics = read_rubric_list(fields["criteria"])
     else:
         rubrics = (rubric_from_fields(fields),)
+        if column_key(rubrics[0].description).rstrip(":") in ("total", "totals", "sum", "grand_total"):
+            raise ValueError("it is a total, not a criterion. Delete the row")
     return RubricEntry(row_id, metric and _metric_name(metric), key and key.removeprefix(KEY_PREFIX), None, rubrics)
 
 

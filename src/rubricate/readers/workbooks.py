@@ -60,7 +60,7 @@ def read_workbook(path: Path, known: frozenset[str]) -> Iterator[Record]:
                 if type(cell) is _ErrorText:
                     if column_key(column) in known:
                         raise InputError(f"{record.where}: the {column!r} cell holds the spreadsheet error {cell}.")
-                    record.value[column] = "".join(cell)
+                    record.value[column] = str(cell)
             yield record
 
 
