@@ -44,15 +44,14 @@ class Gecko(Procedure):
 
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         posed = [_pose(rubric) for rubric in rubrics]
-        lines = tuple(one.line for one in posed)
         answer = await judge.ask(
             Question(
                 kind="look",
                 media=case.answer.media,
                 material="",
-                task=f"{prompt('gecko_look')}\n\n{fence('questions', numbered(lines))}",
+                task=f"{prompt('gecko_look')}\n\n{fence('questions', numbered([one.line for one in posed]))}",
                 schema=_schema(posed),
-                parts=Parts(items=lines),
+                parts=Parts(items=tuple(r.description for r in rubrics), choices=tuple(one.choices for one in posed)),
                 gemini_model=metric.gemini_judge,
             )
         )
@@ -73,10 +72,13 @@ class _Posed(Value, frozen=True):
     expected: str
 
     @property
+    def choices(self) -> tuple[str, ...]:
+        return () if self.options == _YES_NO else tuple(self.options.values())
+
+    @property
     def line(self) -> str:
-        if self.options == _YES_NO:
-            return self.rubric.description
-        return " ".join([self.rubric.description, *(f"({letter}) {text}" for letter, text in self.options.items())])
+        listed = (f"({letter}) {text}" for letter, text in self.options.items() if self.choices)
+        return " ".join([self.rubric.description, *listed])
 
     def verdict(self, slot: Json) -> RubricVerdict:
         if slot["verdict"] is None:
@@ -111,9 +113,9 @@ def _pose(rubric: Rubric) -> _Posed:
 
 def _schema(posed: Sequence[_Posed]) -> Json:
     """Each slot offers just its own question's answers, and tells nothing of which is right."""
-    schema = slots_schema(len(posed), tuple(_YES_NO)) | {"$defs": {}}
+    schema: Json = slots_schema(len(posed), tuple(_YES_NO)) | {"$defs": {}}
     for number, one in enumerate(posed, 1):
-        name = "c" if one.options == _YES_NO else f"choice{len(one.options)}"
+        name = f"choice{len(one.choices)}" if one.choices else "c"
         schema["$defs"][name] = slots_schema(1, tuple(one.options))["$defs"]["c"]
         schema["properties"][f"c{number}"] = {"$ref": f"#/$defs/{name}"}
     return schema

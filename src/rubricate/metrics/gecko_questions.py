@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from rubricate.core.case import Case
+from rubricate.core.errors import JudgeError
 from rubricate.core.question import STRING, Json, Judge, Parts, Question, one_of, record
 from rubricate.core.rubric import Rubric
 from rubricate.core.value import Value
@@ -37,6 +38,8 @@ async def write_questions(metric: Metric, case: Case, judge: Judge, *, video: bo
         history="\n".join(turn.user for turn in case.history if turn.user),
         guidelines=metric.guidelines,
     )
+    if not words:
+        raise JudgeError("bad_input", "The prompt has no words to write questions about.")
 
     def verify(data: Json) -> None:
         if not _supported(data, words):
@@ -88,7 +91,8 @@ def _supported(data: Json, words: Sequence[_Word]) -> tuple[Rubric, ...]:
         source = _cited(words, item["first_word"], item["last_word"])
         if not question or source is None or item["support"] != "stated":
             continue
-        expected, choices = item["expected"], ()
+        expected = item["expected"]
+        choices: tuple[str, ...] = ()
         if expected == "choice":
             expected, wrong = item["right_choice"].strip(), _wrong_choices(item)
             if not wrong or not _states(source, expected, wrong):
@@ -109,7 +113,7 @@ def _supported(data: Json, words: Sequence[_Word]) -> tuple[Rubric, ...]:
 def _cited(words: Sequence[_Word], first: int, last: int) -> str | None:
     if not 1 <= first <= last <= len(words):
         return None
-    start, end = words[int(first) - 1], words[int(last) - 1]  # JSON Schema counts 2.0 as an integer
+    start, end = words[first - 1], words[last - 1]
     return start.text[start.start : end.end] if start.text is end.text else None
 
 

@@ -14,6 +14,8 @@ from rubricate.judges.provider import Provider, Reply
 if TYPE_CHECKING:
     from rubricate.judges.hf.engine import Call, Engine
 
+METHOD = 1  # goes up whenever a change in this package changes replies, so that cached ones are not reused
+
 # Calls are gathered by a rough size in characters. The engine then batches them by their real size in tokens.
 GATHERED_SIZE, IMAGE_SIZE = 256_000, 4000
 
@@ -30,7 +32,7 @@ class HuggingFaceProvider(Provider):
         self._name = model_name
 
     def identity(self, question: Question) -> str:
-        return f"{self.spec} greedy {BOUNDS}"
+        return f"{self.spec} {METHOD} {BOUNDS}"
 
     async def start(self) -> None:
         require_local(self.spec, "llguidance")

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 Messages = list[Json]
+Tokens = tuple[int, ...]
 
 
 class Chat:
@@ -47,6 +48,18 @@ class Chat:
             **({"processor_kwargs": options} if self.sees else options),
         )
 
+    def opening(self, text: str) -> Tokens:
+        """The tokens of a reply that begins with `text`."""
+        hello = [self._message("user", ["Hello"])]
+        before = self._processor.apply_chat_template(hello, add_generation_prompt=True, **self._template_options)
+        return tuple(self.tokenizer.encode(f" {text}" if before.endswith(":") else text, add_special_tokens=False))
+
+    def spellings(self, word: str) -> list[int]:
+        """The single tokens that spell a word, with or without a capital or a space before it."""
+        forms = [space + form for space in ("", " ") for form in (word, word.capitalize())]
+        encoded = self.tokenizer(forms, add_special_tokens=False)["input_ids"]
+        return sorted({tokens[0] for tokens in encoded if len(tokens) == 1})
+
     def wants_tiles(self, parts: "Sequence[Image | str]") -> bool:
         """Some processors enlarge every image and cut it into 17 tiles. That is waste on a small one, or on frames."""
         sides = [max(part.size) for part in parts if not isinstance(part, str)]
@@ -76,6 +89,11 @@ class Chat:
             return "Be brief." in self._processor.apply_chat_template(probe, tokenize=False)
         except TemplateError:
             return False
+
+
+def common_start(one: Tokens, other: Tokens) -> Tokens:
+    differences = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return one[: next(differences, len(other))]
 
 
 def decoded(parts: Sequence[Media | str]) -> "list[Image | str]":

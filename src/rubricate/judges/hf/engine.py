@@ -13,9 +13,10 @@ from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Question
 from rubricate.core.value import Value
-from rubricate.judges.hf.chat import Chat, Messages, decoded
+from rubricate.judges.hf.chat import Chat, Messages, Tokens, common_start, decoded
 from rubricate.judges.hf.decoding import Decoding, Draft, schema_matcher
-from rubricate.judges.hf.prefixes import Prefixes, Tokens
+from rubricate.judges.hf.looking import Look
+from rubricate.judges.hf.prefixes import Prefixes
 from rubricate.judges.local import pick_hardware, quiet_hub
 from rubricate.judges.provider import Reply
 
@@ -52,7 +53,7 @@ class Engine:
         self._vocabulary = from_tokenizer(tokenizer, max(config.vocab_size, len(tokenizer)), self._end_tokens)
         self._prefixes = Prefixes(model, tokenizer.pad_token_id)
         # A model's own sampling and penalties are for chatting. A judge should give its likeliest answer.
-        model.generation_config = transformers.GenerationConfig(
+        model.generation_config = transformers.GenerationConfig(  # type: ignore[no-untyped-call]
             do_sample=False, pad_token_id=tokenizer.pad_token_id, eos_token_id=self._end_tokens
         )
 
@@ -70,8 +71,10 @@ class Engine:
             kind: Any = transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM
             model = kind.from_pretrained(name, dtype=dtype, trust_remote_code=False)
             return cls(model.to(device).eval(), processor)
-        except (OSError, ValueError, ImportError, RuntimeError) as error:
-            raise UsageError(f"hf:{name} cannot be loaded: {error}") from error
+        except Exception as error:  # a damaged download, a missing library, too little memory: each has its own type
+            # The library's own advice is to set an option that does not exist here.
+            cause = "it brings its own code, which is never run." if "trust_remote_code" in str(error) else error
+            raise UsageError(f"hf:{name} cannot be loaded: {cause}") from error
 
     def answer(self, calls: Sequence[Call]) -> list[Reply | JudgeError]:
         """One call's fault is not another's."""
@@ -79,12 +82,22 @@ class Engine:
         rows = []
         for number, call in enumerate(calls):
             try:
-                rows.append(self._row(number, call))
+                if call.media and call.question.parts.choices:
+                    outcomes[number] = self._look(call)
+                else:
+                    rows.append(self._row(number, call))
             except Exception as error:
                 outcomes[number] = _failure(error)
         for prefix, batch in self._batches(rows):
             outcomes |= zip((row.number for row in batch), self._run(prefix, batch), strict=True)
         return [outcomes[number] for number in range(len(calls))]
+
+    @torch.inference_mode()
+    def _look(self, call: Call) -> Reply | JudgeError:
+        if call.abandoned.is_set():
+            return _abandoned()
+        look = Look(self._chat, decoded(call.media), call.question.parts)
+        return look.answer(self._model) if len(look.longest) <= self._window else self._too_long(look.longest)
 
     def _messages(self, call: Call) -> tuple[Messages, bool]:
         parts = [*decoded(call.media), call.question.prompt]
@@ -101,7 +114,7 @@ class Engine:
         prefix: Tokens = ()
         if len(tokens) > SHORTEST_PREFIX and question.material and not call.media:
             alone = self._tokens(self._chat.messages(question.system, [question.material]))
-            prefix = _common_start(alone, tokens[:-1])
+            prefix = common_start(alone, tokens[:-1])
         room = min(call.max_tokens, self._window - len(tokens))
         return _Row(number, call, tokens, prefix if len(prefix) >= SHORTEST_PREFIX else (), tiles, room)
 
@@ -124,7 +137,7 @@ class Engine:
 
     def _run(self, prefix: Tokens, batch: list[_Row]) -> list[Reply | JudgeError]:
         if all(row.call.abandoned.is_set() for row in batch):
-            return [JudgeError("interrupted", "Nobody is waiting for this reply.")] * len(batch)
+            return [_abandoned()] * len(batch)
         try:
             return self._generate(prefix, batch)
         except Exception as error:
@@ -177,9 +190,8 @@ class Engine:
         )
 
 
-def _common_start(one: Tokens, other: Tokens) -> Tokens:
-    differences = (index for index, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
-    return one[: next(differences, len(other))]
+def _abandoned() -> JudgeError:
+    return JudgeError("interrupted", "Nobody is waiting for this reply.")
 
 
 def _failure(error: Exception) -> JudgeError:

@@ -6,9 +6,9 @@ from typing import Any
 import torch
 from transformers import DynamicCache, DynamicLayer
 
-KEPT_TOKENS = 16_384
+from rubricate.judges.hf.chat import Tokens
 
-Tokens = tuple[int, ...]
+KEPT_TOKENS = 16_384
 
 
 class Prefixes:

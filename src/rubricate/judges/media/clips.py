@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 
 import av
 from av.container import InputContainer
@@ -78,10 +79,12 @@ def _scan(source: Source, container: InputContainer, stream: VideoStream) -> _Ti
             end = max(end, packet_end)
     if not shown:
         raise source.refusal("has no frames")
+    shown, tick = sorted(set(shown)), float(stream.time_base or 0)
     stated = (container.duration or 0) / av.time_base
-    if stated - last_second > _END_TOLERANCE_SECONDS:
+    longest_frame = max((after - before for before, after in pairwise(shown)), default=0) * tick
+    if stated - last_second > longest_frame + _END_TOLERANCE_SECONDS:  # the last frame may not say how long it stays
         raise source.refusal(f"is cut short: it ends at {last_second:.1f} s of {stated:.1f} s")
-    return _Timeline(sorted(set(shown)), sorted(key_frames), end, float(stream.time_base or 0))
+    return _Timeline(shown, sorted(key_frames), end, tick)
 
 
 @contextmanager

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from PIL import ExifTags, Image, ImageOps, ImageSequence
+from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from rubricate.core.conversation import Media
 from rubricate.judges.media.source import MAX_IMAGE_BYTES, MAX_PIXELS, Source, spread
@@ -62,7 +62,8 @@ def encode(image: Image.Image, max_side: int, max_bytes: int, *, lossless: bool 
     """Gives up losslessness before size, and size only as far as it must."""
     image = _as_rgb(image)
     while True:
-        image.thumbnail((max_side, max_side))
+        if (scale := max_side / max(image.size)) < 1:
+            image = image.resize([max(1, round(side * scale)) for side in image.size], reducing_gap=2)
         file, kind = io.BytesIO(), "png" if lossless else "jpeg"
         image.save(file, kind, quality=90, compress_level=3)
         if file.tell() <= max_bytes or max_side == 1:
@@ -90,7 +91,7 @@ def _opened(source: Source) -> Iterator[Image.Image]:
             yield image
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise source.refusal(f"is past the limit of {MAX_PIXELS // 10**6} megapixels") from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise source.refusal("is corrupt (its header cannot be read)") from error
     except _DECODING_ERRORS as error:
         raise source.refusal(f"is corrupt ({error})") from error

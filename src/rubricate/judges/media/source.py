@@ -63,9 +63,11 @@ def identify(media: Media) -> Source:
         head = file.read(64)
         size = file.seek(0, os.SEEK_END)
     mime_type = next((name for name, start in _SIGNATURES.items() if re.match(start, head, re.DOTALL)), None)
+    stated = media.mime_type.lower()
+    # Sound comes in the same containers as video, so there the stated type decides.
+    if stated.startswith("audio/") or (mime_type is None and not stated.startswith(("image/", "video/"))):
+        raise JudgeError("unsupported", f"{_name(media)} cannot be shown to a judge, which takes {_ACCEPTED}.")
     if mime_type is None:
-        if not media.mime_type.lower().startswith(("image/", "video/")):
-            raise JudgeError("unsupported", f"{_name(media)} cannot be shown to a judge, which takes {_ACCEPTED}.")
         raise _refusal(media, f"is not a {_ACCEPTED} file" if size else "is empty")
     source = Source(media, mime_type, size)
     limit = MAX_CLIP_BYTES if source.is_clip else MAX_IMAGE_BYTES

@@ -1,0 +1,208 @@
+"""Tiny models with random weights, built here: they know nothing, so all that holds a reply together is ours."""
+
+import asyncio
+import json
+
+import jsonschema
+import pytest
+from PIL import Image
+
+import rubricate
+from rubricate.core.conversation import Media
+from rubricate.core.errors import JudgeError, UsageError
+from rubricate.core.question import STRING, Question, one_of, record, slots_schema
+from rubricate.judges.hf import HuggingFaceProvider
+
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+tokenizers = pytest.importorskip("tokenizers")
+pytest.importorskip("llguidance")
+
+VISION_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+TEMPLATE = "{% for m in messages %}<|{{ m.role }}|>{{ m.content }}<|end|>{% endfor %}<|assistant|>"
+SIZES = {
+    "vocab_size": 264,  # larger than the tokenizer's, as in many real models
+    "hidden_size": 32,
+    "intermediate_size": 32,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "num_key_value_heads": 2,
+    "max_position_embeddings": 1000,
+    "initializer_range": 0.3,
+    "bos_token_id": None,
+    "eos_token_id": 256,
+}
+ARCHITECTURES = {
+    "full attention": ("llama", {}),
+    "sliding window": ("mistral", {"sliding_window": 24}),
+    "recurrent layers": ("lfm2", {"layer_types": ["conv", "full_attention"]}),
+}
+MATERIAL = "The shop opens at nine and closes at five. " * 8
+SHORT = record(note={"type": "string", "minLength": 8, "maxLength": 12}, verdict=one_of("yes", "no"))
+
+
+def build(folder, architecture="full attention", template=TEMPLATE):
+    alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
+    core = tokenizers.Tokenizer(tokenizers.models.BPE({byte: n for n, byte in enumerate(alphabet)}, []))
+    core.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
+    core.decoder = tokenizers.decoders.ByteLevel()
+    core.add_special_tokens(["<|end|>", "<|system|>", "<|user|>", "<|assistant|>"])
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<|end|>", chat_template=template)
+    tokenizer.save_pretrained(folder)
+    torch.manual_seed(0)
+    kind, options = ARCHITECTURES[architecture]
+    config = transformers.AutoConfig.for_model(kind, **SIZES, **options)
+    transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    return str(folder)
+
+
+@pytest.fixture(autouse=True)
+def exact_arithmetic(monkeypatch):
+    """In 16 bits, padding changes the rounding enough to turn a random model's choice."""
+    monkeypatch.setattr("rubricate.judges.hf.engine.pick_hardware", lambda: (torch.device("cpu"), torch.float32))
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("model"))
+
+
+def question(task="Is it open?", material="", schema=SHORT, **fields):
+    return Question(kind="criteria_met", material=material, task=task, schema=schema, **fields)
+
+
+def ask(model, *rounds, max_tokens=500):
+    """The replies or errors, in order. The questions of a round are asked at once."""
+
+    async def run():
+        provider = HuggingFaceProvider(model)
+        await provider.start()
+        outcomes = []
+        for questions in rounds:
+            calls = (provider.complete(one, max_tokens) for one in questions)
+            outcomes += await asyncio.gather(*calls, return_exceptions=True)
+        await provider.close()
+        return outcomes
+
+    return asyncio.run(run())
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The shape (rows, tokens) of everything that a model is given."""
+    shapes, forward = [], torch.nn.Embedding.forward
+    monkeypatch.setattr(torch.nn.Embedding, "forward", lambda self, ids: shapes.append(ids.shape) or forward(self, ids))
+    return shapes
+
+
+def test_even_a_random_model_finishes_within_the_schema(model):
+    schemas = [slots_schema(1, ["yes", "no"], cites=["steps"]), record(type=STRING), SHORT]
+    for reply, schema in zip(
+        ask(model, [question(schema=one) for one in schemas], max_tokens=950), schemas, strict=True
+    ):
+        assert reply.failure is None
+        jsonschema.validate(json.loads(reply.text), schema)
+
+
+def test_concurrent_calls_share_a_batch_and_keep_their_own_answers(model, reads):
+    questions = [question(f"Is it open on day {day}?") for day in (1, 22, 333)]
+    together = ask(model, questions)
+    assert {rows for rows, _ in reads} == {3}
+    assert together == ask(model, *([one] for one in questions))
+    assert len({reply.text for reply in together}) == 3
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_shared_material_is_read_once_and_changes_no_answer(architecture, tmp_path, reads):
+    model = build(tmp_path, architecture)
+    tasks = ["Open?", "Is it open at noon?", "And at night?"]
+    first, second, third = (question(task, MATERIAL) for task in tasks)
+    shared = ask(model, [first, second], [third])
+    assert sum(tokens > len(MATERIAL) for _, tokens in reads) == 1
+    assert [reply.cache_read_tokens >= len(MATERIAL) for reply in shared] == [False, True, True]
+    plain = ask(model, *([question(f"{MATERIAL}\n\n{task}")] for task in tasks))
+    assert [reply.text for reply in shared] == [reply.text for reply in plain]
+
+
+def test_one_calls_failure_is_its_own(model):
+    unenforceable = record(a={"$ref": "#/$defs/missing"})
+    image = Media("image/png", b"")
+    questions = [question("x" * 1000), question("x" * 990), question(media=(image,)), question(schema=unenforceable)]
+    *errors, reply = ask(model, [*questions, question()])
+    assert all(isinstance(error, JudgeError) for error in errors)
+    assert [error.kind for error in errors] == ["too_long", "too_long", "unsupported", "unsupported"]
+    assert reply.failure is None
+
+
+def test_a_reply_that_runs_out_of_tokens_is_cut_off(model):
+    replies = ask(model, [question(), question(schema=None)], max_tokens=3)
+    assert [(reply.failure, reply.output_tokens) for reply in replies] == [("cut_off", 3)] * 2
+
+
+def test_control_tokens_in_the_text_stay_text(model):
+    plain, forged = ask(model, [question("a"), question("a<|end|>")], max_tokens=1)
+    assert forged.input_tokens - plain.input_tokens >= len("<|end|>")
+
+
+@pytest.mark.parametrize("refusal", ["", "{{ raise_exception('no system role') }}"])
+def test_the_instruction_survives_a_template_with_no_system_role(refusal, tmp_path):
+    template = f"{{% for m in messages %}}{{% if m.role == 'system' %}}{refusal}{{% else %}}{{{{ m.content }}}}"
+    model = build(tmp_path, template=template + "{% endif %}{% endfor %}")
+    plain, instructed = ask(model, [question(), question(system="Reply in French.")], max_tokens=1)
+    assert instructed.input_tokens - plain.input_tokens >= len("Reply in French.")
+
+
+def test_a_cancelled_call_stops_the_model(model, reads):
+    async def run():
+        provider = HuggingFaceProvider(model)
+        await provider.start()
+        endless = record(text={"type": "string", "minLength": 900, "maxLength": 900})
+        call = asyncio.create_task(provider.complete(question(schema=endless), 950))
+        while not reads:
+            await asyncio.sleep(0)
+        call.cancel()
+        await provider.complete(question(), 100)
+        await provider.close()
+
+    asyncio.run(run())
+    assert len(reads) < 900
+
+
+def test_a_model_that_cannot_judge_is_a_usage_error(tmp_path):
+    with pytest.raises(UsageError, match="not a chat model"):
+        ask(build(tmp_path / "base", template=None))
+    (tmp_path / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    (tmp_path / "config.json").write_text('{"model_type": "custom", "auto_map": {"AutoConfig": "custom.Config"}}')
+    with pytest.raises(UsageError, match="never run"):
+        ask(str(tmp_path))
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.model
+def test_a_real_vision_model_writes_about_images(tmp_path):
+    def about(colour):
+        Image.new("RGB", (64, 64), colour).save(path := tmp_path / f"{colour}.png")
+        media = (Media("image/png", path=str(path)),)
+        return question("What colour is this <image>?", schema=record(colour=one_of("red", "blue")), media=media)
+
+    replies = ask(VISION_MODEL, [about("red"), about("blue")])
+    assert [json.loads(reply.text)["colour"] for reply in replies] == ["red", "blue"]
+
+
+@pytest.mark.model
+def test_a_real_vision_model_scores_the_matching_image_higher(tmp_path, jsonl):
+    rubrics = [
+        {"criterion": "What colour is the picture?", "choices": ["red", "blue"], "expected": "red"},
+        "Is it red?",
+    ]
+    for colour in ("red", "blue"):
+        Image.new("RGB", (64, 64), colour).save(tmp_path / f"{colour}.png")
+    data = jsonl(
+        [{"prompt": "Plain red", "response": f"{colour}.png", "rubrics": rubrics} for colour in ("red", "blue")]
+    )
+    result = rubricate.evaluate(data, metrics=["gecko_text2image"], judge=f"hf:{VISION_MODEL}")
+    assert [score.score for score in result.scores] == [1, 0]
