@@ -7,6 +7,7 @@ from itertools import count
 from typing import Literal, Protocol
 
 from rubricate.judges.rate import SendRate
+from rubricate.judges.stopping import MOST_TIMEOUT
 from rubricate.judges.window import Window
 
 MOST_IN_FLIGHT = 1024
@@ -40,15 +41,14 @@ def connection_ceiling(judges: int = 1) -> int:
 class Pacer:
     """Pacing for one event loop. `fixed` sets the window; otherwise it is found, up to `ceiling`."""
 
-    def __init__(self, fixed: int | None = None, ceiling: int = MOST_IN_FLIGHT) -> None:
+    def __init__(self, fixed: int | None = None, ceiling: int = MOST_IN_FLIGHT, timeout: float | None = None) -> None:
         self._fixed = fixed
-        self._window = Window(ceiling)
+        self._window = Window(ceiling, longest=0.4 * timeout if timeout else MOST_TIMEOUT / 4)
         self._rate = SendRate()
         self._tickets = count()
         self._in_flight: dict[int, tuple[float, int | None]] = {}  # when sent, and the round that samples it
         self._waiting: deque[asyncio.Future[int]] = deque()
         self._timer: asyncio.TimerHandle | None = None
-        self._halved_at = float("-inf")
 
     @property
     def window(self) -> int:
@@ -73,8 +73,7 @@ class Pacer:
         self._window.finished(round_, now, now - sent_at if outcome == "answered" else None)
         if outcome == "rate_limited":
             self._rate.refused(sent_at, now, retry_after)
-        elif outcome == "swamped" and (sent_at > self._halved_at or self._window.size > 2):
-            self._halved_at = now
+        elif outcome == "swamped":
             self._window.halve()
         self._admit(loop)
 

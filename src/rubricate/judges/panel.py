@@ -37,8 +37,10 @@ def _is_hosted(provider: Provider) -> bool:
 def default_pacing(provider: Provider, settings: JudgeSettings, judges: int = 1) -> Pacer:
     if provider.in_process:
         return Pacer(settings.concurrency or _IN_PROCESS_WINDOW)
-    threaded = isinstance(provider, FunctionProvider) and not provider.is_async
-    return Pacer(settings.concurrency, min(connection_ceiling(judges), _MOST_THREADS if threaded else 1 << 30))
+    ceiling = connection_ceiling(judges)
+    if isinstance(provider, FunctionProvider) and not provider.is_async:
+        ceiling = min(ceiling, _MOST_THREADS)
+    return Pacer(settings.concurrency, ceiling, settings.timeout)
 
 
 class Panel:
@@ -171,7 +173,7 @@ class Panel:
             return None
         if not (hosted := [provider for provider in self._providers if _is_hosted(provider)]):
             raise UsageError(
-                f"--batch writes requests for a hosted model, and {self._main.provider.spec} runs in this process. "
+                f"--batch writes requests for a hosted model, and {self._providers[0].spec} runs in this process. "
                 f"Name the model that will answer them, such as --judge {spec.EXAMPLE_JUDGE}. No key is needed."
             )
         from rubricate.judges.batch import Batch

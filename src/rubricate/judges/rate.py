@@ -47,8 +47,10 @@ class SendRate:
         self._fruitless_pauses = 0 if accepted > 0 else min(self._fruitless_pauses + 1, 10)
         # The pause counts, since the allowance that it builds up can be spent afterwards.
         seconds = paused_at - recent[0] + min(self._pause, 1)
-        rate = (accepted if accepted > 0 else len(recent) / 2) / seconds
-        self._base = max(rate, (self._base or 0) / 4)
+        if accepted > 0:
+            self._base = max(accepted / seconds, (self._base or 0) / 4)
+        else:  # nothing was learnt of the limit
+            self._base = max(0.7 * (self._base or len(recent) / seconds), 1 / _HORIZON)
         self._sends.clear()
         self._refused, self._paused_at, self._resumed_at = 0, None, now
         self.next_send = now

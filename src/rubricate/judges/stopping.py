@@ -11,7 +11,9 @@ T = TypeVar("T")
 
 COOL_DOWN = 10.0  # seconds until calls are tried again, which lets a long-lived server recover
 LEAST_TIMEOUT, FIRST_TIMEOUT, MOST_TIMEOUT = 30.0, 120.0, 600.0
-LONGEST_WAIT = 120.0  # for a Retry-After, or under nothing but 429s
+FIRST_GRACE, GRACE = 3.0, 6.0  # seconds of failures until a judge is down, before and after its first reply
+LONGEST_WAIT = 120.0  # that a Retry-After may ask for
+_LONGEST_REFUSAL = 70.0  # seconds of nothing but 429s: longer than a limit by the minute lasts
 
 
 def now() -> float:
@@ -71,7 +73,7 @@ class Health:
         self._timeout = timeout
         self._slowest: float | None = None
         self._in_flight: dict[asyncio.Timeout, float] = {}  # when each was sent, oldest first
-        self._failing_since = self._first_failure = math.inf
+        self._failing_since = self._first_failure = self._last_failure = math.inf
         self._failing: set[int] = set()  # a few of the questions that failed since the last reply
 
     def patience(self, earlier_timeouts: int = 0) -> float:
@@ -89,6 +91,7 @@ class Health:
     async def timed(self, call: Awaitable[T], earlier_timeouts: int) -> T:
         loop = asyncio.get_running_loop()
         sent = loop.time()
+        watch: asyncio.TimerHandle
 
         def look() -> None:
             # The limit moves while the call is out, as other calls finish.
@@ -120,14 +123,18 @@ class Health:
 
     def is_down(self, error: JudgeError, question_id: int, sent: float) -> bool:
         """Notes a call that got no reply. True once several questions have had none for a while."""
+        if sent - self._last_failure > LONGEST_WAIT:
+            self.reset()  # those failures came before an idle spell
+        self._last_failure = now()
         self._failing_since = min(self._failing_since, sent)
         self._first_failure = min(self._first_failure, now())
         if len(self._failing) < 3:
             self._failing.add(question_id)
         if error.kind == "rate_limited" or error.retry_after:
-            return now() - self._first_failure > LONGEST_WAIT
+            return now() - self._first_failure > _LONGEST_REFUSAL
         if len(self._failing) < 3 or next(iter(self._in_flight.values()), math.inf) < self._first_failure:
             return False  # a few bad rows, or an earlier call may yet be answered
         if self._slowest is None:
-            return now() - self._failing_since > 3
-        return now() - self._first_failure > max(6, 4 * self._slowest)
+            return now() - self._failing_since > FIRST_GRACE
+        # A swamped server needs time to work off the calls that were given up on.
+        return now() - self._first_failure > max(GRACE, (10 if error.kind == "timeout" else 4) * self._slowest)

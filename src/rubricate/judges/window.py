@@ -11,17 +11,17 @@ FIRST_WINDOW = 16
 _GAIN = 2.0
 _SLACK = 0.02  # seconds; below this, latency is mostly our own event loop
 _PROBE = 0.45  # of the window: just under the capacity, so that a probe sees no queue and costs little
-_SLOW = 2.0  # seconds
 
 
 class Window:
     """Works in rounds. Each samples calls that were sent at full load, and ends once their median latency is known."""
 
-    def __init__(self, ceiling: int) -> None:
+    def __init__(self, ceiling: int, longest: float) -> None:
+        """The window does not grow past `ceiling` calls, nor into a queue that would last `longest` seconds."""
         self.size = min(FIRST_WINDOW, ceiling)
-        self._ceiling = ceiling
+        self._ceiling, self._longest = ceiling, longest
         self._floor: float | None = None  # the median latency with no queue
-        self._probing = False
+        self._starting, self._probing = True, False
         self._steady_rounds = 0
         self._probe_after = 2
         self._round = 0
@@ -46,16 +46,15 @@ class Window:
         if self._sampled == self._sample_size and len(self._latencies) >= self._sample_size // 2:
             median = self._latencies[self._sample_size // 2 - 1]
             if now - self._last_sent >= median or len(self._latencies) == self._sample_size:
-                self._adjust(median)
+                self._adjust(max(median, 1e-6))
 
     def halve(self) -> None:
-        self._probing = False
+        self._starting = self._probing = False
         self._begin_round(self.size / 2)
 
     def _adjust(self, median: float) -> None:
         if self._floor is None:
-            # A slow server with few slots has a queue even in the first round, and only its first reply skipped it.
-            self._floor = min(median, 4 * self._latencies[0]) if median > _SLOW else median
+            self._floor = median
         elif self._probing:
             confirmed = 0.75 * self._floor < median < 1.33 * self._floor
             self._probe_after = min(4 * self._probe_after, 64) if confirmed else 4
@@ -63,7 +62,11 @@ class Window:
         elif median < self._floor:
             self._floor = (self._floor + median) / 2
 
-        factor = min((_GAIN * self._floor + _SLACK) / max(median, 1e-6), _GAIN)
+        factor = min((_GAIN * self._floor + _SLACK) / median, _GAIN)
+        # Until there is a first sign of a queue, such as replies that come one after another, grow faster still.
+        self._starting = self._starting and median < 1.25 * self._floor and median < 1.8 * self._latencies[0]
+        safe = max(self._longest / median, 1.25 if median < 1.1 * self._floor else 1)
+        factor = min(2 * _GAIN if self._starting else factor, safe)
         self._steady_rounds += factor < 1.3
         if self._steady_rounds > self._probe_after or factor < 0.5:
             # The floor may be out of date: the questions may have become longer, or the first sample was lucky.

@@ -1,0 +1,142 @@
+import asyncio
+import socket
+
+import pytest
+from judges.helpers import YES, Run, ask_all, question, scripted, skip_waits
+
+from rubricate.core.errors import JudgeError, UsageError
+from rubricate.judges import stopping
+from rubricate.judges.panel import Panel
+from rubricate.judges.settings import JudgeSettings
+
+DOWN = JudgeError("unavailable", "Connection refused.")
+
+
+def test_every_row_is_answered_through_a_mix_of_faults(simulator):
+    rates = {"http500": 0.1} | dict.fromkeys(("reset", "hang", "malformed", "truncated", "empty", "fenced"), 0.03)
+    sim = simulator(*(f"--fault={name}={rate}" for name, rate in rates.items()))
+    run = Run(100, **sim.options, timeout=1)
+    assert run.kinds == ["answered"] * 100
+    assert 100 < run.panel.usage.calls <= sim.stats()["requests"] <= 200
+
+
+@pytest.mark.parametrize(("fault", "kind"), [("refusal", "refused"), ("filter", "blocked")])
+def test_a_refusal_is_an_error_and_is_not_asked_again(simulator, fault, kind):
+    sim = simulator(f"--fault={fault}=1")
+    assert Run(5, **sim.options).kinds == [kind] * 5
+    assert sim.stats()["requests"] == 5
+
+
+def test_a_cut_off_reply_is_asked_again_with_more_room(simulator):
+    sim = simulator("--fault=truncated=1")
+    [error] = Run(1, **sim.options).results
+    assert (error.kind, error.reply[:6]) == ("cut_off", '{"c1":')
+    assert sim.stats()["distinct_requests"] == 4
+
+
+@pytest.mark.parametrize(
+    ("kind", "calls"), [("unavailable", 6), ("malformed", 5), ("timeout", 4), ("too_long", 1), ("unsupported", 1)]
+)
+def test_retries_are_bounded(kind, calls):
+    run = Run(1, judge=scripted(JudgeError(kind, "No.")))
+    assert (run.kinds, run.panel.usage.calls, run.panel.stopped) == ([kind], calls, None)
+
+
+def hanging(on):
+    """Never answers the first time that it sees one of these rows."""
+    left = set(on)
+
+    async def judge(prompt):
+        row = int(prompt.split()[0])
+        hangs = row in left
+        left.discard(row)
+        await asyncio.sleep(10**6 if hangs else 0.5)
+        return YES
+
+    return judge
+
+
+def test_a_hung_call_holds_a_run_for_half_a_minute():
+    run = Run(50, judge=hanging([0, 30]))
+    assert run.kinds == ["answered"] * 50
+    assert 30 < run.seconds < 33
+
+
+def test_an_explicit_timeout_is_exact():
+    assert Run(1, judge=hanging([0]), timeout=200).seconds == pytest.approx(200.5, abs=0.01)
+    assert Run(1, judge=hanging([]), timeout=0.4).kinds == ["timeout"]
+
+
+def test_a_bad_key_ends_the_run_without_a_request_for_each_row():
+    judge = scripted(UsageError("The key is wrong."))
+    with pytest.raises(UsageError, match="key is wrong"):
+        Run(500, judge=judge)
+    assert len(judge.prompts) <= 16
+
+
+@pytest.mark.parametrize(
+    "error", [JudgeError("quota", "No credit."), JudgeError("rate_limited", "HTTP 429", retry_after=3600)]
+)
+def test_spent_quota_stops_calls_while_the_cache_still_answers(error):
+    Run([question(499)], judge=scripted(YES), judge_name="mine")
+    run = Run(500, judge=scripted(error), judge_name="mine")
+    assert run.kinds == [error.kind] * 499 + ["answered"]
+    assert run.panel.stopped.kind == error.kind
+    assert run.panel.usage.calls <= 16
+    assert run.seconds < 1
+
+
+@pytest.mark.parametrize(
+    ("judge", "seconds"),
+    [
+        (scripted(DOWN), 5),
+        (scripted(*[YES] * 100, DOWN), 10),
+        (scripted(JudgeError("rate_limited", "HTTP 429", retry_after=1)), 100),
+        (hanging(range(2000)), 121),
+    ],
+    ids=["dead", "dies", "only 429", "silent"],
+)
+def test_a_judge_that_does_not_answer_stops_the_run(judge, seconds):
+    run = Run(2000, judge=judge)
+    assert "is not answering" in str(run.panel.stopped)
+    assert run.seconds < seconds
+
+
+def test_a_closed_port_fails_its_rows_as_unavailable(monkeypatch):
+    monkeypatch.setattr(stopping, "FIRST_GRACE", 0.2)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        run = Run(200, judge="openai:sim", base_url=f"http://127.0.0.1:{closed.getsockname()[1]}/v1")
+    assert set(run.kinds) == {"unavailable"}
+    assert "is not answering" in str(run.panel.stopped)
+
+
+def test_a_few_rows_that_always_fail_do_not_stop_a_slow_judge():
+    async def judge(prompt):
+        if int(prompt.split()[0]) < 5:
+            raise DOWN
+        await asyncio.sleep(20)
+        return YES
+
+    assert Run(100, judge=judge).kinds == ["unavailable"] * 5 + ["answered"] * 95
+
+
+def test_a_long_lived_panel_recovers_when_the_judge_does():
+    down = True
+
+    async def judge(prompt):
+        if down:
+            raise JudgeError("unavailable", "Connection refused.")
+        return YES
+
+    async def serve():
+        nonlocal down
+        async with Panel(JudgeSettings(judge=judge)) as panel:
+            await ask_all(panel, map(question, range(20)))
+            assert panel.stopped
+            down = False
+            await asyncio.sleep(11)
+            assert (await panel.ask(question())).data["grade"] == "9"
+            assert panel.stopped is None
+
+    skip_waits(serve())
