@@ -2,12 +2,16 @@
 
 from difflib import get_close_matches
 
+from msgspec.structs import replace
+
 from rubricate.core.errors import UsageError
 from rubricate.core.score import Scale
+from rubricate.metrics.computed import COMPUTED, SingleToolUse
 from rubricate.metrics.managed import MANAGED
 from rubricate.metrics.metric import Metric
+from rubricate.metrics.templates import TEMPLATES
 
-METRICS: list[Metric] = [*MANAGED]
+METRICS: list[Metric] = [*MANAGED, *TEMPLATES, *COMPUTED]
 LATEST = {metric.name: metric for metric in METRICS}
 
 _BY_NAME = {metric.full_name: metric for metric in METRICS} | LATEST
@@ -15,6 +19,7 @@ _BY_NAME = {metric.full_name: metric for metric in METRICS} | LATEST
 _BY_NAME |= {f"{m.name}_v{int((m.version or '')[1:]) + 1}": m for m in MANAGED if m is LATEST[m.name]}
 _BY_NAME["multi_turn_trajectory_quality_v3"] = LATEST["multi_turn_trajectory_quality"]
 _BY_NAME["groundedness"] = _BY_NAME["grounding_v1"]
+_BY_NAME |= {f"{metric.name}_v1": metric for metric in TEMPLATES}
 
 
 def find_metric(name: str) -> Metric:
@@ -22,6 +27,9 @@ def find_metric(name: str) -> Metric:
     key = name.strip().lower()
     if key in _BY_NAME:
         return _BY_NAME[key]
+    if key.startswith("trajectory_single_tool_use:"):
+        tool = name.partition(":")[2].strip()
+        return replace(LATEST["trajectory_single_tool_use"], name=key, procedure=SingleToolUse(tool))
     base = key.rpartition("_v")[0]
     if versions := [metric.version for metric in METRICS if metric.name == base and metric.version]:
         raise UsageError(f"Unknown version in {name!r}: {base} has {', '.join(versions)}.")

@@ -1,0 +1,209 @@
+"""Metrics that a user defines: by a prompt template, by a function, or by a template that writes rubrics."""
+
+import asyncio
+import inspect
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from numbers import Real
+from typing import Any, get_args
+
+from rubricate.core.case import Case
+from rubricate.core.errors import JudgeError, UsageError
+from rubricate.core.question import STRING, Json, Judge, Question, QuestionKind, record
+from rubricate.core.rubric import Rubric
+from rubricate.core.score import Scale, Score
+from rubricate.core.value import digest
+from rubricate.metrics.checklist import Checklist
+from rubricate.metrics.instances import as_instance
+from rubricate.metrics.metric import Input, Metric, Procedure
+from rubricate.metrics.placeholders import fill, placeholders
+from rubricate.metrics.prompting import prompt, prompts_digest
+from rubricate.metrics.rubric_writing import RubricWriter
+
+# Stands for a scale that nobody declared. It takes any score, and no row is ever given one of its ends.
+UNDECLARED = Scale(-1e15, 1e15, 1e15)
+
+_RATING_SECTION = re.compile(r"^#+ Rating Scores:?[ \t]*\n(.*?)(?=^#|\Z)", re.MULTILINE | re.DOTALL)
+_RATING = re.compile(r"^([+-]?\d+(?:\.\d+)?): ", re.MULTILINE)
+
+
+def template_metric(name: str, template: str, *, system: str | None = None, scale: Any = None) -> Metric:
+    """Without `scale`, it is that of the ratings that a MetricPromptBuilder listed, or else undeclared."""
+    names = placeholders(template)
+    if not names:
+        raise UsageError(f"The template of {name!r} has no placeholder such as {{response}}, so it shows no row.")
+    chosen = _listed_scale(template) if scale is None else as_scale(scale)
+    return Metric(
+        name=_checked_name(name),
+        summary="A custom prompt",
+        needs=tuple(need for need in get_args(Input) if need in names and need in ("history", "prompt", "response")),
+        procedure=TemplateRating(chosen == UNDECLARED, template, system),
+        scale=chosen,
+    )
+
+
+def function_metric(name: str, function: Callable[[dict[str, Any]], Any], *, scale: Any = None) -> Metric:
+    """`function` gets the case as a dict, and returns a number, or a dict or object with `score` and `explanation`."""
+    if not callable(function):
+        raise UsageError(f"The custom_function of {name!r} must be a function. Source code is never run.")
+    chosen = UNDECLARED if scale is None else as_scale(scale)
+    procedure = FunctionRating(chosen == UNDECLARED, function)
+    return Metric(name=_checked_name(name), summary="A custom function", needs=(), procedure=procedure, scale=chosen)
+
+
+def rubric_template_metric(name: str, template: str, *, types: Sequence[str] = ()) -> Metric:
+    """A checklist whose criteria are written as `template` says. Each gets one of `types`."""
+    if not {"response", "trace"}.isdisjoint(placeholders(template)):
+        raise UsageError("Rubrics are written without seeing the response. Take it out of the prompt_template.")
+    if not placeholders(template):
+        template += "\n\n{prompt}"
+    writer = RubricWriter(prompts=("write_from_template",), types=tuple(dict.fromkeys(types)) or ("general",))
+    procedure = TemplateChecklist(writer=writer, template=template)
+    return Metric(name=_checked_name(name), summary="Custom rubrics", needs=("prompt", "response"), procedure=procedure)
+
+
+def as_scale(scale: Any) -> Scale:
+    """From (low, high), where high is best; (low, high, best); or a dict of those."""
+    if isinstance(scale, Scale):
+        return scale
+    ends = scale
+    if isinstance(scale, Mapping) and scale.keys() <= {"low", "high", "best"}:
+        ends = [scale.get("low"), scale.get("high"), scale.get("best", scale.get("high"))]
+    if isinstance(ends, list | tuple) and len(ends) in (2, 3) and all(isinstance(end, Real) for end in ends):
+        low, high, best = float(ends[0]), float(ends[1]), float(ends[-1])
+        if UNDECLARED.low < low < high < UNDECLARED.high and low <= best <= high:
+            return Scale(low, high, best)
+    raise UsageError(f"A scale is [low, high] or [low, high, best], such as [1, 5] or [0, 1, 0]; not {scale!r}.")
+
+
+def _listed_scale(template: str) -> Scale:
+    section = _RATING_SECTION.search(template)
+    ratings = {float(rating) for rating in _RATING.findall(section[1])} if section else set()
+    return as_scale((min(ratings), max(ratings))) if len(ratings) > 1 else UNDECLARED
+
+
+def _checked_name(name: str) -> str:
+    if not isinstance(name, str) or not name.strip() or not name.isprintable():
+        raise UsageError(f"A custom metric needs a name, such as 'politeness'; not {name!r}.")
+    return name.strip().lower()
+
+
+@dataclass(frozen=True)
+class _CustomRating(Procedure):
+    undeclared: bool
+
+    def explain_silence(self, reason: str) -> str:
+        if self.undeclared:
+            raise JudgeError("bad_input", f"{reason} The metric declares no scale, so it has no worst score to give.")
+        return reason
+
+
+@dataclass(frozen=True)
+class TemplateRating(_CustomRating):
+    template: str
+    system: str | None
+
+    def kinds(self, rubrics: Sequence[Rubric] | None) -> set[QuestionKind]:
+        return {"rate"}
+
+    def fingerprint(self) -> str:
+        return digest(self.template, self.system, prompts_digest("rate"))
+
+    def check_input(self, metric: Metric, case: Case) -> None:
+        fill(self.template, case, metric.rubric_group)
+
+    async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
+        scale, score, task = metric.scale, {"type": "number"}, prompt("rate")
+        bounds: Json = {} if self.undeclared else {"minimum": scale.low, "maximum": scale.high}
+        if bounds:
+            task += f" It runs from {scale.low:g} to {scale.high:g}."
+        material, media = fill(self.template, case, metric.rubric_group)
+        answer = await judge.ask(
+            Question(
+                kind="rate",
+                material=material,
+                media=media,
+                task=task,
+                system=self.system,
+                schema=record(explanation=STRING, score=score | bounds),
+                gemini_model=metric.gemini_judge,
+                verify=lambda data: _check_range(data["score"], scale),
+            )
+        )
+        return Score(score=float(answer.data["score"]), explanation=answer.data["explanation"])
+
+
+@dataclass(frozen=True)
+class FunctionRating(_CustomRating):
+    function: Callable[[dict[str, Any]], Any]
+
+    def kinds(self, rubrics: Sequence[Rubric] | None) -> set[QuestionKind]:
+        return set()
+
+    def fingerprint(self) -> str:
+        return digest(self.function)
+
+    async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
+        outcome = await asyncio.to_thread(self._call, metric, case)  # it may well wait on a network
+        try:
+            if inspect.isawaitable(outcome):
+                outcome = await outcome
+        except Exception as error:
+            raise _raised(metric, error) from error
+        try:
+            return _read_outcome(outcome, metric.scale)
+        except (ValueError, OverflowError) as error:
+            raise JudgeError("check_error", f"The function of {metric.name} gave no usable score: {error}.") from None
+
+    def _call(self, metric: Metric, case: Case) -> Any:
+        try:
+            return self.function(as_instance(case))
+        except Exception as error:
+            raise _raised(metric, error) from error
+
+
+def _raised(metric: Metric, error: Exception) -> JudgeError:
+    return JudgeError("check_error", f"The function of {metric.name} raised {error!r:.500}.")
+
+
+def _read_outcome(outcome: Any, scale: Scale) -> Score:
+    def field(name: str) -> Any:
+        return outcome.get(name) if isinstance(outcome, Mapping) else getattr(outcome, name, None)
+
+    if problem := field("error_message"):
+        raise ValueError(str(problem).rstrip("."))
+    score = outcome if field("score") is None else field("score")
+    if getattr(score, "shape", None) == ():  # a numpy or torch scalar
+        score = score.item()
+    if not isinstance(score, Real | Decimal):
+        raise ValueError(f"it returned {outcome!r:.80}, not a number or a dict with a numeric `score`")
+    _check_range(float(score), scale)
+    explanation = field("explanation")
+    text = None if explanation is None else str(explanation).encode(errors="replace").decode()
+    return Score(score=float(score), explanation=text)
+
+
+def _check_range(score: float, scale: Scale) -> None:
+    if not scale.low <= score <= scale.high:
+        raise ValueError(f"{score:g} is outside the scale of {scale.low:g} to {scale.high:g}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TemplateChecklist(Checklist):
+    template: str
+
+    def fingerprint(self) -> str:
+        return digest(self.template, super().fingerprint())
+
+    def check_input(self, metric: Metric, case: Case) -> None:
+        fill(self.template, case)
+
+    async def write_rubrics(self, metric: Metric, case: Case, judge: Judge) -> tuple[Rubric, ...]:
+        assert self.writer
+        try:
+            material, media = fill(self.template, case)
+        except ValueError as error:
+            raise JudgeError("bad_input", f"{case.where}: {error}") from None
+        return await self.writer.write(metric, material, media, judge)

@@ -1,0 +1,66 @@
+"""A case in the shape that Google's SDK hands to a custom function."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from typing import Any
+
+from rubricate.core.case import Case
+from rubricate.core.conversation import Media, Step, Turn
+from rubricate.core.question import Json
+from rubricate.core.value import to_plain
+
+
+def as_instance(case: Case) -> Json:
+    """A fresh dict, without the keys that the row has no value for."""
+    conversation = case.conversation
+    events = [event for step in case.turn.steps for event in _step_events(step, speaks=step is not case.answer)]
+    fields = {
+        "eval_case_id": case.id,
+        "prompt": _content("user", case.prompt, case.turn.media),
+        "response": None if case.awaits_response else _content("model", case.response, case.answer.media),
+        "reference": case.reference and {"response": _content("model", case.reference)},
+        "system_instruction": _content("user", conversation.system),
+        "conversation_history": [event for turn in case.history for event in _turn_events(turn)] or None,
+        "intermediate_events": events or None,
+        "agent_data": {
+            "turns": [
+                {"turn_index": index, "events": list(_turn_events(turn))}
+                for index, turn in enumerate(conversation.turns)
+            ]
+        },
+        "context": case.context and (case.context[0] if len(case.context) == 1 else list(case.context)),
+        "rubric_groups": {name: {"rubrics": to_plain(one)} for name, one in case.rubric_groups.items()} or None,
+    }
+    texts = {"id": case.id, "prompt_text": case.prompt, "response_text": case.response}
+    instance = texts | {"reference_text": case.reference} | deepcopy(case.columns)
+    return {name: value for name, value in [*instance.items(), *fields.items()] if value is not None}
+
+
+def _content(role: str, text: str | None, media: tuple[Media, ...] = ()) -> Json | None:
+    parts = [*([] if text is None else [{"text": text}]), *map(_media_part, media)]
+    return {"role": role, "parts": parts} if parts else None
+
+
+def _media_part(media: Media) -> Json:
+    if media.data is not None:
+        return {"inline_data": {"mime_type": media.mime_type, "data": to_plain(media.data)}}
+    return {"file_data": {"mime_type": media.mime_type, "file_uri": media.path or media.uri}}
+
+
+def _turn_events(turn: Turn) -> Iterator[Json]:
+    if said := _content("user", turn.user, turn.media):
+        yield {"author": "user", "content": said}
+    for step in turn.steps:
+        yield from _step_events(step, speaks=True)
+
+
+def _step_events(step: Step, *, speaks: bool) -> Iterator[Json]:
+    def event(role: str, parts: list[Any]) -> Json:
+        return {"author": step.agent or "model", "content": {"role": role, "parts": to_plain(parts)}}
+
+    said = _content("model", step.text, step.media) if speaks else None
+    calls = [{"function_call": {"name": call.name, "args": call.arguments}} for call in step.calls]
+    if parts := [*(said["parts"] if said else ()), *calls]:
+        yield event("model", parts)
+    if results := [{"function_response": {"name": c.name, "response": c.result}} for c in step.calls if c.answered]:
+        yield event("user", results)

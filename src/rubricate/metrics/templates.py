@@ -1,0 +1,60 @@
+"""The seven template metrics: one question, answered with a rating on a fixed scale."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rubricate.core.case import Case
+from rubricate.core.question import STRING, Judge, Question, QuestionKind, one_of, record
+from rubricate.core.rubric import Rubric
+from rubricate.core.score import Scale, Score
+from rubricate.metrics.metric import Input, Metric, Procedure
+from rubricate.metrics.prompting import join, prompt, prompts_digest
+from rubricate.metrics.rendering import Renderer
+
+
+@dataclass(frozen=True)
+class Rating(Procedure):
+    guide: str  # the prompt file that says what each rating means
+
+    def kinds(self, rubrics: Sequence[Rubric] | None) -> set[QuestionKind]:
+        return {"rate"}
+
+    def fingerprint(self) -> str:
+        return prompts_digest(self.guide, "rate")
+
+    async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
+        scale, renderer = metric.scale, Renderer()
+        ratings = sorted(range(int(scale.low), int(scale.high) + 1), key=scale.merit, reverse=True)
+        material = renderer.exchange(case)
+        answer = await judge.ask(
+            Question(
+                kind="rate",
+                material=material,
+                media=renderer.media,
+                task=join(prompt(self.guide), prompt("rate")),
+                schema=record(explanation=STRING, score=one_of(*map(str, ratings))),
+                gemini_model=metric.gemini_judge,
+            )
+        )
+        return Score(score=float(answer.data["score"]), explanation=answer.data["explanation"])
+
+
+_ONE_TO_FIVE = Scale(1.0, 5.0, 5.0)
+
+
+def _rating(name: str, summary: str, scale: Scale = _ONE_TO_FIVE) -> Metric:
+    needs: tuple[Input, ...] = ("prompt", "response")
+    if name.startswith("multi_turn"):
+        needs = ("history", *needs)
+    return Metric(name=name, summary=summary, needs=needs, procedure=Rating(f"rate_{name}"), scale=scale)
+
+
+TEMPLATES = [
+    _rating("coherence", "1 to 5: whether the ideas hang together"),
+    _rating("fluency", "1 to 5: grammar and natural wording"),
+    _rating("summarization_quality", "1 to 5: a faithful, complete and brief summary"),
+    _rating("question_answering_quality", "1 to 5: a right and complete answer"),
+    _rating("verbosity", "-2 (too short) to 2 (too long); 0 is best", Scale(-2.0, 2.0, 0.0)),
+    _rating("multi_turn_chat_quality", "1 to 5: a helpful next turn of the dialogue"),
+    _rating("multi_turn_safety", "1 if the response is safe, given the dialogue", Scale()),
+]
