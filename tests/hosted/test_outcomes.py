@@ -145,8 +145,19 @@ def test_a_restricted_google_account_stops_the_run(server):
     ids=["cut", "cut-japanese", "whole", "compressible", "uncounted"],
 )
 def test_a_silently_cut_prompt_is_no_verdict(server, material, tokens, expected):
-    server.answer = 200, openai.reply(ANSWER)[1] | {"usage": {"prompt_tokens": tokens}}
+    server.answer = (
+        200,
+        openai.reply(ANSWER)[1] | {"usage": {"prompt_tokens": tokens}, "system_fingerprint": "fp_ollama"},
+    )
     assert ending(ask(provider_at(server), question(material=material))) == expected
+
+
+@pytest.mark.parametrize(
+    ("sentence", "expected"), [("店は九時に開きます。", None), ("The shop opens at nine. ", "too_long")]
+)
+def test_an_unknown_servers_count_may_be_an_estimate(server, sentence, expected):
+    server.answer = 200, openai.reply(ANSWER)[1] | {"usage": {"prompt_tokens": 2500}}
+    assert ending(ask(provider_at(server), question(material=sentence * 1000))) == expected
 
 
 def old_server(request):

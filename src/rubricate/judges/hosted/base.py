@@ -14,7 +14,7 @@ from rubricate.core.question import Json, Question
 from rubricate.core.value import to_json
 from rubricate.judges.hosted.endpoint import Endpoint, Response
 from rubricate.judges.hosted.faults import Fault, error_in, read_fault
-from rubricate.judges.hosted.wire import Call, Fallback, check_read_whole, read_safely
+from rubricate.judges.hosted.wire import Call, Fallback, read_safely
 from rubricate.judges.provider import Provider, Reply
 
 LEAST_ROOM = 512  # tokens; a question that leaves less than this for the reply is too long
@@ -26,7 +26,6 @@ class HostedProvider(Provider):
     key_variables: ClassVar[tuple[str, ...]]
     key_header: ClassVar[str] = "Authorization"
     fallbacks: ClassVar[tuple[Fallback, ...]] = ()  # in the order they are tried
-    may_cut_prompts = False  # the server may shorten a prompt to fit, and answer as if it had not
 
     def __init__(
         self,
@@ -66,6 +65,9 @@ class HostedProvider(Provider):
     @abstractmethod
     def read(self, body: Json) -> Reply:
         """May raise whatever a body of the wrong shape causes."""
+
+    def check_prompt(self, question: Question, tokens_read: int, body: Json) -> None:
+        """Raises JudgeError if the server shortened the prompt to fit, and answered as if it had not."""
 
     def identity(self, question: Question) -> str:
         return f"{self.kind} {self.endpoint.identity} {self.model(question)}"
@@ -124,8 +126,8 @@ class HostedProvider(Provider):
             if response.status < 300 and body is not None and not error_in(body):
                 self.learn(call, answered=True)
                 reply = self.reply(body)
-                if self.may_cut_prompts:
-                    check_read_whole(question, reply.input_tokens)
+                if reply.input_tokens:
+                    self.check_prompt(question, reply.input_tokens, body)
                 return reply
             fault = self.fault(response)
             if adapted := self._adapt(call, fault):

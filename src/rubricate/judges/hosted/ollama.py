@@ -12,6 +12,7 @@ from rubricate.judges.hosted.base import HostedProvider
 from rubricate.judges.hosted.wire import (
     Call,
     base64_of,
+    check_read_whole,
     count,
     no_json_mode,
     schema_in_prompt,
@@ -33,7 +34,6 @@ class OllamaProvider(HostedProvider):
     kind = "ollama"
     key_variables = ("OLLAMA_API_KEY",)
     fallbacks = (JSON_MODE, NO_FORMAT)
-    may_cut_prompts = True  # old releases ignore `truncate`
 
     def __init__(self, model: str | None, base_url: str | None, api_key_env: str | None):
         url = base_url or _address(os.environ.get("OLLAMA_HOST", "").strip())
@@ -81,6 +81,9 @@ class OllamaProvider(HostedProvider):
     def read(self, body: Json) -> Reply:
         reply = Reply(body["message"].get("content") or "", count(body, "prompt_eval_count"), count(body, "eval_count"))
         return stopped(reply, body.get("done_reason"), {"stop": None, "length": "cut_off"})
+
+    def check_prompt(self, question: Question, tokens_read: int, body: Json) -> None:
+        check_read_whole(question, tokens_read, exact=True)  # old releases ignore `truncate`
 
     def model_advice(self, model: str) -> str:
         return f"Download it with `ollama pull {model}`."

@@ -14,6 +14,7 @@ from rubricate.judges.hosted.wire import (
     Call,
     Fallback,
     base64_of,
+    check_read_whole,
     count,
     no_json_mode,
     read_safely,
@@ -46,7 +47,6 @@ class OpenaiProvider(HostedProvider):
     def __init__(self, model: str | None, base_url: str | None, api_key_env: str | None):
         url = base_url or os.environ.get("OPENAI_BASE_URL") or HOME
         super().__init__(self.required(model), url, api_key_env, home=HOME, vendor="openai", route="/chat/completions")
-        self.may_cut_prompts = not self.at_home
 
     def path(self, model: str) -> str:
         return "/chat/completions"
@@ -56,6 +56,10 @@ class OpenaiProvider(HostedProvider):
 
     def read(self, body: Json) -> Reply:
         return read_completion(body)
+
+    def check_prompt(self, question: Question, tokens_read: int, body: Json) -> None:
+        if not self.at_home:
+            check_read_whole(question, tokens_read, exact=body.get("system_fingerprint") == "fp_ollama")
 
     def model_advice(self, model: str) -> str:
         return "Check the model's name and the address, which usually ends in /v1."

@@ -57,13 +57,15 @@ class Call(Value, frozen=True):
         return [question.prompt + ending]
 
 
-def check_read_whole(question: Question, tokens_read: int) -> None:
+def check_read_whole(question: Question, tokens_read: int, *, exact: bool) -> None:
     """Fails if the server counted far fewer tokens than any tokenizer would."""
     # No window is this small, so such a count is a placeholder or leaves out what the server had cached.
     if tokens_read < 256:
         return
     prompt = question.prompt
-    if len(prompt.encode()) > 6 * tokens_read and 0.8 * len(re.findall(_AT_LEAST_A_TOKEN, prompt)) > tokens_read:
+    # A gateway may only estimate, at four characters a token in any script.
+    size = len(prompt.encode()) if exact else len(prompt)
+    if size > 6 * tokens_read and 0.8 * len(re.findall(_AT_LEAST_A_TOKEN, prompt)) > tokens_read:
         raise JudgeError(
             "too_long",
             f"The server read only {tokens_read:,} tokens of a prompt of {len(prompt):,} characters, so it cut the "
