@@ -138,6 +138,13 @@ def test_a_sub_agent_keeps_its_name_and_its_prompt_is_not_the_users():
     assert (case.conversation.system, len(calls(case))) == ("Help.", 1)
 
 
+def test_a_sub_agent_with_no_span_of_its_own_does_not_take_over_the_answer():
+    spans = [agent("desk"), chat([HI], HELLO, parent="desk"), chat([BYE], CIAO, "Name.", parent="desk")]
+    spans[-1]["attributes"]["gen_ai.agent.name"] = "titler"
+    case = one(*spans)
+    assert (texts(case), case.turn.steps[1].reasoning) == ([("Hi", "Hello", None)], "Ciao")
+
+
 def test_after_a_hand_off_the_second_agent_answers():
     case = one(
         agent("desk"),

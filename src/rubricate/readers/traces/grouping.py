@@ -86,6 +86,8 @@ def _inherit(activities: dict[_Key, Activity]) -> None:
             child.conversation = child.conversation or parent.conversation
             child.agent = child.agent or (parent.call.name if parent.call else parent.agent)
             child.depth = parent.depth + (parent.kind in ("agent", "tool", "retriever"))
+            if child.kind == "model" and parent.agent and child.agent != parent.agent:
+                child.depth += 1  # a sub-agent that is named on its model call, and has no span of its own
             child.in_tool = parent.in_tool or parent.call is not None
             if parent.kind == child.kind == "model":
                 # Two layers traced one call. Keep the outer one, unless it has no content.
