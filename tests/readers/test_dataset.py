@@ -236,11 +236,18 @@ def test_inspect_json_with_every_option(cli, tmp_path):
         *("--system", tmp_path / "system.txt", "--tools", tmp_path / "tools.json"),
     )
     assert json.loads(result.stdout) == {
-        **{"id": "row-1", "prompt": "Quand ?", "response": "L'été", "context": None, "reference": None},
+        "id": "row-1",
+        "prompt": "Quand ?",
+        "response": "L'été",
+        "context": None,
+        "reference": None,
         "system": "Be brief.",
         "tools": [{"name": "clock", "description": "", "parameters": None}],
         "turns": [{"user": "Quand ?", "steps": [{"reasoning": None, "text": "L'été", "calls": []}]}],
-        **{"notes": [], "gaps": [], "rubric_groups": {}, "columns": {}},
+        "notes": [],
+        "gaps": [],
+        "rubric_groups": {},
+        "columns": {},
     }
 
 
@@ -257,8 +264,35 @@ def test_inspect_exits_2_on_bad_input(cli, jsonl):
 
 
 names = st.sampled_from(
-    "id prompt response responses reference context history system tools image rubrics rubric_groups messages role "
-    "parts content text type choices message candidates description weight check property inline_data data".split()
+    [
+        "id",
+        "prompt",
+        "response",
+        "responses",
+        "reference",
+        "context",
+        "history",
+        "system",
+        "tools",
+        "image",
+        "rubrics",
+        "rubric_groups",
+        "messages",
+        "role",
+        "parts",
+        "content",
+        "text",
+        "type",
+        "choices",
+        "message",
+        "candidates",
+        "description",
+        "weight",
+        "check",
+        "property",
+        "inline_data",
+        "data",
+    ]
 )
 scalars = st.sampled_from([None, True, 1, 0.5, "", "user", "assistant", "text", "a", "[", "{}", '["a"]', "\0"])
 anything = st.recursive(

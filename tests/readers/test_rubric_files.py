@@ -110,6 +110,12 @@ def test_entries_for_a_row_a_metric_and_everything_add_up(load):
     assert book.metrics == ("general_quality", "safety_v1")
 
 
+def test_ids_that_pandas_made_floats_match_and_others_are_reported(load):
+    book = load("r.csv", "id,description\n7.0,Own\n,All\nc1,Lost\n")
+    assert found(book, "7", "k") == ["Own", "All"]
+    assert book.unmatched_ids == ["c1"]
+
+
 def test_rubrics_follow_their_prompt_not_the_row_number():
     book = RubricBook.load([entry("row-1", "ka", "A"), entry("row-2", "kb", "B"), {"id": "row-1", "description": "A2"}])
     assert found(book, "row-1", "new") is None

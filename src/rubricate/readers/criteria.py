@@ -111,7 +111,7 @@ def _flag(value: Any) -> bool:
 
 def criteria_in(lines: Iterable[str]) -> tuple[Rubric, ...]:
     """One criterion a line, without its bullet or number. A line that starts with "# " is a comment or heading."""
-    texts = (line.strip() for line in lines if not re.match(r"\s*#+(\s|$)", line))
+    texts = (line.strip() for line in lines if not re.match(r"\s*(#+(\s|$)|```\w*\s*$)", line))
     unmarked = (text[mark.end() :] if (mark := _LIST_MARK.match(text)) else text for text in texts)
     return tuple(Rubric.of(text) for text in unmarked if text.strip("-=*_"))
 

@@ -38,7 +38,7 @@ def column_key(name: str) -> str:
 
 def parse_number(value: Any) -> float:
     """A finite number from 0.5, "0.5", "0,5" or "50%". Raises ValueError, with the cause, for anything else."""
-    text = str(value).strip().replace("\N{MINUS SIGN}", "-")
+    text = unicodedata.normalize("NFKC", str(value)).strip().replace("\N{MINUS SIGN}", "-")
     match = _NUMBER.fullmatch(text)
     if not match or not math.isfinite(number := float(match[1].replace(",", "."))):
         raise ValueError(f"{text[:40]!r} is not a number")

@@ -70,6 +70,7 @@ class RubricBook:
         self.matched = False  # whether any lookup has found rubrics
         self._shelves: dict[str | None, _Shelf] = {}
         self._key_of_id: dict[str, str] = {}
+        self._bare_ids: dict[str, bool] = {}  # ids given without a prompt key, and whether a row has had them
 
     @classmethod
     def load(cls, source: Any) -> Self:
@@ -99,9 +100,16 @@ class RubricBook:
         """The metrics that the entries name, as they name them."""
         return tuple(name for name in self._shelves if name)
 
+    @property
+    def unmatched_ids(self) -> list[str]:
+        """Ids that someone typed and no lookup has asked for, whose rubrics would go unused."""
+        return [row_id for row_id, asked in self._bare_ids.items() if not asked]
+
     def lookup(self, metric: str, row_id: str | None, prompt_key: str | None) -> tuple[Rubric, ...] | None:
         """The row's own rubrics, then those for every row; None if there are neither."""
         shelves = self._shelves_for(metric)
+        if f"{row_id}.0" in self._bare_ids and row_id not in self._bare_ids:
+            row_id = f"{row_id}.0"  # as pandas writes a column of ids that has blanks
         if prompt_key is None and row_id is not None:
             prompt_key = self._key_of_id.get(row_id)
         places: list[tuple[_Shelf, tuple[str | None, str | None]]] = []
@@ -114,6 +122,7 @@ class RubricBook:
                 ids.append(filed_id)
         places += [(shelf, (None, one)) for one in (*ids, None) for shelf in shelves]
         found = _merge(shelf.entries[place] for shelf, place in places if place in shelf.entries)
+        self._bare_ids.update((one, True) for one in ids if one in self._bare_ids)
         self.matched = self.matched or bool(found)
         return found or None
 
@@ -134,6 +143,8 @@ class RubricBook:
         entries[key, row_id] = zlib.compress(to_json(rubrics), 1) if compress else rubrics
         if key and row_id is not None:
             self._key_of_id.setdefault(row_id, key)
+        elif row_id is not None:
+            self._bare_ids[row_id] = False
         self.for_every_row |= key is None and row_id is None
 
     def _settle_shared_prompts(self) -> None:

@@ -26,12 +26,13 @@ class _ErrorText(str):
 
 
 def read_workbook(path: Path, known: frozenset[str]) -> Iterator[Record]:
+    has_merges = path.suffix.lower() != ".ods"  # calamine cannot list them there
     try:
         if zipfile.is_zipfile(path):
             _check_archive(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheets = [
-                book.get_sheet_by_name(about.name, load_merged_cells=path.suffix.lower() != ".ods")
+                book.get_sheet_by_name(about.name, load_merged_cells=has_merges)
                 for about in book.sheets_metadata
                 if about.typ == SheetTypeEnum.WorkSheet and about.visible == SheetVisibleEnum.Visible
             ]
@@ -43,7 +44,7 @@ def read_workbook(path: Path, known: frozenset[str]) -> Iterator[Record]:
 
     tables = []
     for sheet in sheets:
-        rows = _rows(sheet)
+        rows = _rows(sheet, has_merges)
         if head := list(islice(rows, HEAD)):
             header, *below = head[find_header(head, known) :]
             if below:
@@ -64,14 +65,16 @@ def read_workbook(path: Path, known: frozenset[str]) -> Iterator[Record]:
             yield record
 
 
-def _rows(sheet: CalamineSheet) -> Iterator[Row]:
+def _rows(sheet: CalamineSheet, has_merges: bool) -> Iterator[Row]:
     if not sheet.height:
         return
     # A cell merged down over several rows, such as one prompt beside its answers, belongs to each of them.
-    merged = {(top, left): bottom for (top, left), (bottom, _) in sheet.merged_cell_ranges or () if bottom > top}
+    ranges = sheet.merged_cell_ranges if has_merges else None
+    merged = {(top, left): bottom for (top, left), (bottom, _) in ranges or () if bottom > top}
     first_column = sheet.start[1] if sheet.start else 0
     carried: dict[int, tuple[str, int]] = {}
-    for index, values in enumerate(sheet.iter_rows(preserve_errors=True)):
+    rows: Iterator[list[Any]] = sheet.iter_rows(preserve_errors=True)
+    for index, values in enumerate(rows):
         cells = [value if type(value) is str else _text(value) for value in values]
         if not "".join(cells).strip():
             continue
