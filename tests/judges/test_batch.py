@@ -1,6 +1,8 @@
 import asyncio
 import json
 import random
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 from aiohttp import web
@@ -8,6 +10,7 @@ from aiohttp.test_utils import TestServer
 from judges.helpers import NO, YES, Run, ask_all, question
 
 from rubricate.core.errors import InputError, UsageError
+from rubricate.core.value import to_json
 from rubricate.judges.panel import Panel
 from rubricate.judges.settings import JudgeSettings
 
@@ -97,6 +100,31 @@ def test_batch_replies_serve_a_live_run_and_cost_half(folder):
     folder.answer(map(response, folder.requests()))
     assert folder.run().panel.usage.cost == pytest.approx(1000 * 0.10 / 1e6 / 2)
     assert right(Run(10, judge="openai:gpt-6-luna"))
+
+
+def test_two_rounds_give_the_scores_of_a_live_run(simulator, cli, jsonl, folder, tmp_path):
+    sim = simulator("--random-values", "--string", "Names fruit {i}.")
+    data = jsonl([{"prompt": f"Name fruit number {number}.", "response": "Apple."} for number in range(12)])
+    command = "run", data, "-m", "general_quality", "--no-cache", *sim.flags
+
+    def answer(request):
+        headers = {"Content-Type": "application/json"}
+        with closing(HTTPConnection(sim.address.removeprefix("http://"))) as connection:
+            connection.request("POST", request["url"], to_json(request["body"]), headers)
+            return {"custom_id": request["custom_id"], "response": {"body": json.load(connection.getresponse())}}
+
+    def scores(name):
+        return [(line["id"], line["score"]) for line in map(json.loads, (tmp_path / name).read_text().splitlines())]
+
+    assert cli(*command, "--out", tmp_path / "live.jsonl").exit_code == 0
+    sim.reset()
+    for _ in range(10):
+        if cli(*command, "--batch", folder.path, "--out", tmp_path / "batch.jsonl").exit_code == 0:
+            break
+        requests = list(map(json.loads, (folder.path / "requests.jsonl").read_text().splitlines()))
+        folder.answer(map(answer, reversed(requests[len(requests) > 6 :])))
+    assert scores("batch.jsonl") == scores("live.jsonl")
+    assert len({score for _, score in scores("live.jsonl")}) > 1
 
 
 def test_a_blocked_request_is_an_error_and_is_not_written_again(folder):

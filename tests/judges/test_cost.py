@@ -3,6 +3,7 @@ import json
 import pytest
 from judges.helpers import YES, Run, question, scripted
 
+import rubricate
 from rubricate.core.errors import UsageError
 from rubricate.core.question import STRING, record
 from rubricate.judges.hosted import openai
@@ -47,6 +48,12 @@ def test_a_cap_on_cost_is_nearly_reached_and_never_passed(priced):
     assert 0.19 < run.panel.usage.cost <= 0.2
     assert run.panel.stopped.kind == "budget"
     assert sim.stats()["peak_concurrency"] > 1
+
+
+def test_a_small_cap_is_spent_on_whole_rows(simulator):
+    rows = [{"prompt": f"Name fruit number {number}.", "response": "Apple."} for number in range(100)]
+    result = rubricate.evaluate(rows, metrics=["general_quality"], **simulator().options, max_calls=20)
+    assert result.summary_metrics[0].num_cases_valid >= 8
 
 
 def test_a_run_reports_what_it_spent(priced):

@@ -140,7 +140,7 @@ def test_rubrics_go_to_the_rubric_judge():
 
 
 def test_the_built_in_judge_says_how_to_name_another():
-    with pytest.raises(UsageError, match="cannot serve safety_v1(?s:.*)--judge openai:"):
+    with pytest.raises(UsageError, match=r"cannot serve safety_v1(?s:.*)--judge openai:"):
         panel().require("safety_v1", {"policies_kept"})
     assert Run([question(kind="policies_kept")], second_judge=scripted(NO)).data == [verdicts("no")]
 

@@ -1,5 +1,6 @@
 """The Judge that metrics ask: a main judge, and perhaps one for rubrics and one for close calls."""
 
+import math
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
 from functools import partial
@@ -61,7 +62,7 @@ class Panel:
         self.usage = Usage()
         self.fingerprint = spec.describe(roles, settings)
         self._providers = list(dict.fromkeys(provider for provider in roles if provider))
-        self._votes = settings.votes
+        self._settings = settings
         self._stop = Stop()
         self._dry_run = DryRun() if settings.dry_run else None
         self._cache, self._scratch = Cache(cache_folder(settings.cache)), Cache(None)
@@ -124,7 +125,7 @@ class Panel:
         second = self._second
         if second and (second is seat or not second.provider.serves(question.kind)):
             second = None
-        votes = 1 if seat.provider.in_process else self._votes
+        votes = 1 if seat.provider.in_process else self._settings.votes
         if self._dry_run:
             return await self._dry_run.ask(seat, second, question, votes)
         try:
@@ -139,7 +140,9 @@ class Panel:
     @property
     def appetite(self) -> int:
         """How many rows to keep in flight now, so that the judge is never idle."""
-        return 2 * max((pacing.window for pacing in self._pacings), default=16) + 16
+        rows = 2 * max((pacing.window for pacing in self._pacings), default=16) + 16
+        # Near a cap, finish the rows that have begun rather than write rubrics for rows that will get no verdict.
+        return rows if self._stop.error else max(1, int(min(rows, self._calls_left() / 2)))
 
     @property
     def stopped(self) -> JudgeError | None:
@@ -154,9 +157,18 @@ class Panel:
     def notes(self) -> list[str]:
         """What the user should know. Those on a batch are complete only after the panel has been left."""
         notes = [note for provider in self._providers for note in provider.notes()]
-        if self._votes > 1 and self._main.provider.in_process:
+        if self._settings.votes > 1 and self._main.provider.in_process:
             notes.append(f"{self._main.provider.spec} always gives the same reply, so it was asked only once.")
+        if self.stopped and self.stopped.kind == "interrupted":
+            notes.append(str(self.stopped))  # a cache can fail on the last write, where no row would say so
         return notes + (self._batch.notes() if self._batch else [])
+
+    def _calls_left(self) -> float:
+        settings, usage = self._settings, self.usage
+        left = math.inf if settings.max_calls is None else settings.max_calls - usage.calls
+        if settings.max_cost is not None and usage.cost:
+            return min(left, (settings.max_cost - usage.cost) * usage.calls / usage.cost)
+        return left
 
     def _seat(self, kind: QuestionKind, metric_name: str) -> Seat:
         for seat in (self._rubric if kind == "write_criteria" else None, self._main, self._second):

@@ -1,6 +1,7 @@
 """Several opinions on one question, merged slot by slot."""
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -9,7 +10,10 @@ from rubricate.judges.schemas import slot_count
 
 
 def _has_score(question: Question) -> bool:
-    return question.schema is not None and "score" in question.schema["properties"]
+    score = question.schema["properties"].get("score", {}) if question.schema else {}
+    if "enum" in score:
+        return all(re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", str(option)) for option in score["enum"])
+    return score.get("type") in ("integer", "number")
 
 
 def vote_range(question: Question, votes: int) -> tuple[int, int]:

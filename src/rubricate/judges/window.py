@@ -37,12 +37,12 @@ class Window:
 
     def finished(self, round_: int | None, now: float, latency: float | None) -> None:
         """`latency` is None for a call that failed."""
-        if round_ != self._round:
-            return
-        if latency is None:
-            self._sampled -= 1
-            return
-        insort(self._latencies, latency)
+        if round_ == self._round:
+            if latency is None:
+                self._sampled -= 1
+            else:
+                insort(self._latencies, latency)
+        # Any call's end is a chance to look, so that a sampled call that hangs does not hold up the round.
         if self._sampled == self._sample_size and len(self._latencies) >= self._sample_size // 2:
             median = self._latencies[self._sample_size // 2 - 1]
             if now - self._last_sent >= median or len(self._latencies) == self._sample_size:
