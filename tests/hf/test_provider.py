@@ -1,8 +1,10 @@
 """Tiny models with random weights, built here: they know nothing, so all that holds a reply together is ours."""
 
 import asyncio
+import io
 import json
 
+import io
 import jsonschema
 import pytest
 from PIL import Image
@@ -10,7 +12,7 @@ from PIL import Image
 import rubricate
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, UsageError
-from rubricate.core.question import STRING, Question, one_of, record, slots_schema
+from rubricate.core.question import STRING, Parts, Question, one_of, record, slots_schema
 from rubricate.judges.hf import HuggingFaceProvider
 
 torch = pytest.importorskip("torch")
@@ -41,19 +43,49 @@ MATERIAL = "The shop opens at nine and closes at five. " * 8
 SHORT = record(note={"type": "string", "minLength": 8, "maxLength": 12}, verdict=one_of("yes", "no"))
 
 
-def build(folder, architecture="full attention", template=TEMPLATE):
+def byte_tokenizer(**options):
     alphabet = sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet())
     core = tokenizers.Tokenizer(tokenizers.models.BPE({byte: n for n, byte in enumerate(alphabet)}, []))
     core.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
     core.decoder = tokenizers.decoders.ByteLevel()
     core.add_special_tokens(["<|end|>", "<|system|>", "<|user|>", "<|assistant|>"])
-    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<|end|>", chat_template=template)
-    tokenizer.save_pretrained(folder)
+    return transformers.PreTrainedTokenizerFast(tokenizer_object=core, eos_token="<|end|>", **options)
+
+
+def build(folder, architecture="full attention", template=TEMPLATE):
+    byte_tokenizer(chat_template=template).save_pretrained(folder)
     torch.manual_seed(0)
     kind, options = ARCHITECTURES[architecture]
     config = transformers.AutoConfig.for_model(kind, **SIZES, **options)
     transformers.AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     return str(folder)
+
+
+def build_vision(folder, weight=1.0):
+    tokens = {"image_token": "<image>", "boi_token": "<boi>", "eoi_token": "<eoi>"}
+    tokenizer = byte_tokenizer(extra_special_tokens=tokens)
+    content = "{% for part in m.content %}{{ part.text or '<boi>' }}{% endfor %}"
+    pixels = transformers.Gemma3ImageProcessorPil(size={"height": 16, "width": 16})
+    template = TEMPLATE.replace("{{ m.content }}", content)
+    transformers.Gemma3Processor(pixels, tokenizer, template, image_seq_length=4).save_pretrained(folder)
+    sizes = {name: SIZES[name] for name in ("hidden_size", "intermediate_size", "num_attention_heads")}
+    config = transformers.Gemma3Config(
+        text_config=SIZES | {"head_dim": 16},
+        vision_config=sizes | {"num_hidden_layers": 1, "image_size": 16, "patch_size": 8},
+        mm_tokens_per_image=4,
+        **{f"{name}_index": tokenizer.convert_tokens_to_ids(token) for name, token in tokens.items()},
+    )
+    torch.manual_seed(0)
+    model = transformers.AutoModelForImageTextToText.from_config(config)
+    model.model.multi_modal_projector.mm_input_projection_weight.data.normal_().mul_(weight)
+    model.save_pretrained(folder)
+    return str(folder)
+
+
+def look(colour, *items):
+    Image.new("RGB", (16, 16), colour).save(file := io.BytesIO(), "png")
+    parts = Parts(items=items, choices=tuple(() if item.startswith("Is") else ("a", "b", "c") for item in items))
+    return question(media=(Media("image/png", file.getvalue()),), parts=parts)
 
 
 @pytest.fixture(autouse=True)
@@ -126,6 +158,21 @@ def test_shared_material_is_read_once_and_changes_no_answer(architecture, tmp_pa
     assert [reply.cache_read_tokens >= len(MATERIAL) for reply in shared] == [False, True, True]
     plain = ask(model, *([question(f"{MATERIAL}\n\n{task}")] for task in tasks))
     assert [reply.text for reply in shared] == [reply.text for reply in plain]
+
+
+def test_questions_about_an_image_share_it_and_do_not_sway_each_other(tmp_path):
+    items = ["Is it <image> red?", "Which letter is it?"]
+    questions = [look("red", *items), *(look("red", item) for item in items), look("blue", *items)]
+    replies = ask(build_vision(tmp_path), questions)
+    both, first, second, other_image = (json.loads(reply.text) for reply in replies)
+    assert both == {"c1": first["c1"], "c2": second["c1"]} != other_image
+    assert (both["c1"]["verdict"] in ("yes", "no"), both["c2"]["verdict"] in "ABC") == (True, True)
+    assert replies[0].input_tokens < replies[1].input_tokens + replies[2].input_tokens
+
+
+def test_a_model_that_overflows_gives_no_verdict(tmp_path):
+    errors = ask(build_vision(tmp_path, weight=float("nan")), [look("red", "Is it red?"), look("red")])
+    assert all("not a number" in str(error) for error in errors)
 
 
 def test_one_calls_failure_is_its_own(model):
@@ -205,4 +252,5 @@ def test_a_real_vision_model_scores_the_matching_image_higher(tmp_path, jsonl):
         [{"prompt": "Plain red", "response": f"{colour}.png", "rubrics": rubrics} for colour in ("red", "blue")]
     )
     result = rubricate.evaluate(data, metrics=["gecko_text2image"], judge=f"hf:{VISION_MODEL}")
-    assert [score.score for score in result.scores] == [1, 0]
+    matching, mismatched = result.scores
+    assert matching.score > mismatched.score

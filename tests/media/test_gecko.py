@@ -7,6 +7,8 @@ from PIL import Image
 
 import rubricate
 from rubricate.core.errors import InputError
+from rubricate.readers.rubrics import RubricEntry
+from rubricate.report.spreadsheet import write_rubrics
 
 PROMPT = "Three red apples, no banana"
 
@@ -171,7 +173,8 @@ def test_a_supplied_question_with_no_right_answer_is_not_scored(fields, data):
 @pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".xlsx"])
 def test_written_questions_survive_a_rubric_file(suffix, data, tmp_path):
     path, file = data(), tmp_path / f"questions{suffix}"
-    rubricate.generate_rubrics(path, metrics=["gecko_text2image"], judge=Scripted(), out=file)
+    written = tuple(rubrics_of(grade(path, judge=Scripted())))
+    write_rubrics(file, [RubricEntry("1", None, None, None, written)])
     judge = Scripted(verdicts=["yes", "B", "B", "no"])
     assert (grade(path, judge=judge, rubrics=file).score, judge.writes) == (1, [])
 

@@ -55,10 +55,10 @@ class Chat:
         return tuple(self.tokenizer.encode(f" {text}" if before.endswith(":") else text, add_special_tokens=False))
 
     def spellings(self, word: str) -> list[int]:
-        """The single tokens that spell a word, with or without a capital or a space before it."""
+        """The tokens that begin a word, with or without a capital or a space before it."""
         forms = [space + form for space in ("", " ") for form in (word, word.capitalize())]
         encoded = self.tokenizer(forms, add_special_tokens=False)["input_ids"]
-        return sorted({tokens[0] for tokens in encoded if len(tokens) == 1})
+        return sorted({tokens[0] for tokens in encoded if self.tokenizer.decode(tokens[:1]).strip()})
 
     def wants_tiles(self, parts: "Sequence[Image | str]") -> bool:
         """Some processors enlarge every image and cut it into 17 tiles. That is waste on a small one, or on frames."""

@@ -37,6 +37,13 @@ def schema_matcher(vocabulary: LLTokenizer, schema: Json) -> LLMatcher:
     return matcher
 
 
+def checked(scores: torch.Tensor) -> torch.Tensor:
+    """A model that overflows in 16 bits would otherwise still give a well-formed answer."""
+    if scores.isnan().any():
+        raise ArithmeticError("its output is not a number")
+    return scores
+
+
 class Decoding:
     """`allow` is a logits processor for `generate`, and `advance` its stopping criterion."""
 
@@ -47,7 +54,7 @@ class Decoding:
         for row, draft in zip(scores, self._drafts, strict=True):
             if draft.matcher and not draft.stopped:
                 allowed = torch.frombuffer(bytearray(draft.matcher.compute_logit_bias()), dtype=torch.uint8)
-                row.masked_fill_((allowed[: len(row)] == 0).to(row.device), -torch.inf)
+                checked(row).masked_fill_((allowed[: len(row)] == 0).to(row.device), -torch.inf)
         return scores
 
     def advance(self, input_ids: torch.Tensor, scores: Any, **_: Any) -> torch.Tensor:

@@ -14,6 +14,7 @@ from transformers import DynamicCache
 from rubricate.core.question import Json, Parts
 from rubricate.core.value import to_text
 from rubricate.judges.hf.chat import Chat, Tokens, common_start
+from rubricate.judges.hf.decoding import checked
 from rubricate.judges.provider import Reply
 
 CLEAR_PROBABILITY = 0.8
@@ -52,9 +53,7 @@ class Look:
     def _slot(self, logits: torch.Tensor, choices: Sequence[str]) -> Json:
         verdicts = list(ascii_uppercase[: len(choices)]) or ["yes", "no"]
         weights = torch.stack([logits[self._chat.spellings(verdict)].logsumexp(0) for verdict in verdicts])
-        if weights.isnan().any():
-            raise ArithmeticError("its output is not a number")
-        shares = weights.softmax(0).tolist()
+        shares = checked(weights.softmax(0)).tolist()
         named = ", ".join(f"{name} {share:.0%}" for name, share in zip(choices or verdicts, shares, strict=True))
         return {
             "evidence": f"The model's probabilities: {named}.",
