@@ -9,7 +9,7 @@ from typing import Protocol, runtime_checkable
 import msgspec
 
 from rubricate.analysis.scales import scale_of, unversioned, value_of
-from rubricate.core.case import is_row_number
+from rubricate.core.case import is_row_number, request_of
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import Fingerprint, Scale, Score
 from rubricate.core.value import to_text
@@ -46,8 +46,7 @@ class Row(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def request(self) -> str | None:
-        """The prompt without its context, which a candidate with another retriever may rightly change."""
-        return self.prompt_key and self.prompt_key.partition(".")[0]
+        return self.prompt_key and request_of(self.prompt_key)
 
 
 class Table:
@@ -162,12 +161,14 @@ def join(metric: str, scale: Scale, baseline: dict[str, Row], candidate: dict[st
     pairs = []
     for row_id, before in baseline.items():
         after = candidate.get(row_id, absent)
-        if (before.fingerprint != after.fingerprint or before.prompt_key != after.prompt_key) and (
-            reason := _mismatch(before, after)
-        ):
+        if before.fingerprint != after.fingerprint and (reason := _mismatch(before, after)):
             raise InputError(f"Cannot compare {metric}: on row {row_id!r}, {reason}")
         pairs.append((row_id, before, after))
     return pairs
+
+
+def count_reworded(pairs: Iterable[Pair]) -> int:
+    return sum(old.prompt_key != new.prompt_key and _differ(old.request, new.request) for _, old, new in pairs)
 
 
 def _mismatch(before: Row, after: Row) -> str | None:
@@ -179,9 +180,12 @@ def _mismatch(before: Row, after: Row) -> str | None:
             "the judge's prompts differ: another release of rubricate, or other options for the metric. "
             "Grade the baseline again."
         )
-    if _differ(before.request, after.request):
-        return "the two runs have different prompts under the same id. Give each prompt the same id in both."
     if _differ(old.rubrics, new.rubrics):
+        if _differ(before.request, after.request):
+            return (
+                "the prompts differ, and so do the rubrics written for them. If that is the change under test, "
+                "grade both with one --rubrics file that goes by id, or holds for every row."
+            )
         return "the rubrics differ. Grade the candidate on the baseline's rubrics, with --rubrics BASELINE.jsonl."
     return None
 

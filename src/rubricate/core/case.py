@@ -67,6 +67,11 @@ class Case(Value, frozen=True):
         return f"{self.request_key}.{digest(self.context)}" if self.context else self.request_key
 
 
+def request_of(prompt_key: str) -> str:
+    """The key without its context, which a candidate with another retriever may rightly change."""
+    return prompt_key.partition(".")[0]
+
+
 def row_number(number: int) -> str:
     """The id of a row that has none."""
     return f"row-{number}"
