@@ -109,9 +109,8 @@ def main():
 
     port = free_port()
     address = f"http://127.0.0.1:{port}"
-    # A fixed seed keeps tests repeatable, and the DRY sampler keeps so small a model from repeating itself for ever.
     flags = (
-        f"--host 127.0.0.1 --port {port} -c {SLOTS * WINDOW} -np {SLOTS} -t 1 --seed 1 --temp 0 --dry-multiplier 0.8 "
+        f"--host 127.0.0.1 --port {port} -c {SLOTS * WINDOW} -np {SLOTS} -t 1 --temp 0 "
         "--jinja --no-webui --offline --alias judge"
     )
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))

@@ -6,10 +6,22 @@ import os
 import pytest
 
 import rubricate
+from rubricate.judges.hosted.openai import OpenaiProvider
 
 URL = os.environ.get("TEST_LLAMA_URL")
 
 pytestmark = [pytest.mark.model, pytest.mark.skipif(not URL, reason="TEST_LLAMA_URL is not set")]
+
+# So small a model adds to a JSON list for ever. Favouring the token "] over those with a comma makes it close each one.
+SHORT_LISTS = {"3222": 12, **dict.fromkeys(["28", "3297", "6663", "7950"], -20)}
+
+
+@pytest.fixture(autouse=True)
+def short_replies(monkeypatch):
+    """The server takes a bias only in a request. The lower limit makes a runaway reply fail soon."""
+    body = OpenaiProvider.body
+    steering = {"logit_bias": SHORT_LISTS, "max_completion_tokens": 600}
+    monkeypatch.setattr(OpenaiProvider, "body", lambda self, call: body(self, call) | steering)
 
 
 def grade(row, metric, out):
