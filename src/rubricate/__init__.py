@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rubricate.analysis.calibrate import calibrate as calibrate
     from rubricate.analysis.compare import compare as compare
     from rubricate.api import aevaluate as aevaluate
     from rubricate.api import evaluate as evaluate
@@ -19,6 +20,7 @@ _HOMES = {
     "aevaluate": "api",
     "evaluate": "api",
     "metric": "options",
+    "calibrate": "analysis.calibrate",
     "compare": "analysis.compare",
     "read_results": "readers.results",
     "Rubric": "core.rubric",

@@ -75,7 +75,7 @@ def test_swapping_the_runs_mirrors_the_result(rows):
         ({"fingerprint": Fingerprint("other", "p", "r")}, "judge was j and the candidate's other"),
         ({"fingerprint": Fingerprint("j", "other", "r")}, "judge's prompts differ"),
         ({"fingerprint": Fingerprint("j", "p", "other")}, "--rubrics BASELINE.jsonl"),
-        ({"prompt_key": "other"}, "different prompts under the same id"),
+        ({"prompt_key": "other", "fingerprint": Fingerprint("j", "p", "other")}, "the prompts differ"),
         ({"metric": "grounding_v1"}, "versions of a metric"),
         ({"metric": "safety_v1"}, "no metric in common"),
         ({"id": "other"}, "no row in common"),
@@ -85,6 +85,11 @@ def test_runs_that_differ_are_refused(change, reason):
     (row,) = scores([1], fingerprint=Fingerprint("j", "p", "r"), prompt_key="k")
     with pytest.raises(UsageError, match=reason):
         compare([row], [replace(row, **change)])
+
+
+def test_a_reworded_prompt_on_the_same_rubrics_is_compared_with_a_note():
+    (row,) = scores([1], fingerprint=Fingerprint("j", "p", "r"), prompt_key="k")
+    assert "different prompts" in compare([row], [replace(row, prompt_key="other")])[0].notes[0]
 
 
 def test_another_context_or_no_judge_is_no_mismatch():

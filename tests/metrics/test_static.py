@@ -65,9 +65,12 @@ def test_a_long_response_and_context_are_judged_whole():
     [
         ("店は九時に開きます。日曜は休みです。", 2),
         ("Open at nine", 1),
+        ("Voir\u00a0J. Roy. Il\u2028A. Dit.", 2),
+        ("It is open. " * 1000, 1000),
         ("M. Roy paie 3,50 €. C'est tout.", 2),
         ("Steps:\n1. Buy milk\n2. Go home", 3),
     ],
+    ids=lambda value: str(value)[:20],
 )
 def test_sentences(text, count):
     assert len(only(SHOP | {"response": text}, "grounding", ScriptedJudge()).sentences) == count

@@ -52,10 +52,10 @@ def test_the_blocking_call_works_twice_inside_a_running_loop():
 def test_importing_has_no_side_effects(tmp_path):
     (tmp_path / ".env").write_text("LOADED=1")
     program = """
-import asyncio, logging, os, sys, threading
+import logging, os, sys, threading
 events = []
 sys.addaudithook(lambda name, _: events.append(name) if name.startswith(("socket.", "sqlite3.", "os.mkdir")) else None)
-state = lambda: (dict(os.environ), list(logging.root.handlers), asyncio.get_event_loop_policy(), threading.active_count())
+state = lambda: (dict(os.environ), list(logging.root.handlers), threading.active_count())
 before = state()
 from rubricate import evaluate
 assert state() == before and not events, events

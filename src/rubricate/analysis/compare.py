@@ -19,6 +19,7 @@ from rubricate.analysis.pairs import (
     align,
     check_metric,
     check_slices,
+    count_reworded,
     join,
     scores_in,
 )
@@ -176,6 +177,8 @@ def _comparison(
     notes = list(run_notes)
     if no_response:
         notes.append(f"The candidate has no answer for {no_response} of {len(pairs)} rows, which get the worst score.")
+    if reworded := count_reworded(pairs):
+        notes.append(f"On {reworded} of {len(pairs)} rows, the two sides have different prompts under the same id.")
     if extra := len(after.keys() - before.keys()):
         notes.append(f"Left out, as the baseline lacks them: {extra} of the candidate's {len(after)} rows.")
     if scale.low < scale.best < scale.high:

@@ -12,7 +12,7 @@ QuestionKind = Literal[
     "write_criteria",  # also intents, and questions about media; goes to the rubric judge
     "criteria_met",  # slots: evidence, verdict yes|no, confidence; beside them, grade "9".."0"
     "trace_criteria_met",  # the same, and each slot cites steps
-    "sentences_supported",  # slots: evidence, passages [int], verdict supported|no_rad|unsupported|contradictory, confidence
+    "sentences_supported",  # slots: evidence, passages, verdict (a label), confidence
     "claims_supported",  # the same against a trace, with the label disputed
     "answer_matches",  # one slot: evidence, verdict yes|no, confidence
     "policies_kept",

@@ -41,7 +41,8 @@ def read_cases(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Case]:
         if options.system and not conversation.system:
             conversation = replace(conversation, system=options.system)
         if tools is not None and conversation.tools is None:
-            conversation = replace(conversation, tools=tools)
+            notes = tuple(note for note in conversation.notes if note != traces.NO_TOOL_LIST)
+            conversation = replace(conversation, tools=tools, notes=notes)
         yield case if conversation is case.conversation else replace(case, conversation=conversation)
     if empty:
         raise InputError(f"{source_name(source)}: it holds no rows.")

@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import msgspec
 
+from rubricate.core.case import request_of
 from rubricate.core.errors import InputError
 from rubricate.core.rubric import Rubric
 from rubricate.core.value import Value, to_json
@@ -112,6 +113,7 @@ class RubricBook:
             row_id = f"{row_id}.0"  # as pandas writes a column of ids that has blanks
         if prompt_key is None and row_id is not None:
             prompt_key = self._key_of_id.get(row_id)
+        prompt_key = prompt_key and self._filed_key(row_id, prompt_key)
         places: list[tuple[_Shelf, tuple[str | None, str | None]]] = []
         # An id that the file ties to a prompt follows that prompt, whichever row has the id now.
         ids = [] if row_id is None or self._key_of_id.get(row_id, prompt_key) != prompt_key else [row_id]
@@ -125,6 +127,13 @@ class RubricBook:
         self._bare_ids.update((one, True) for one in ids if one in self._bare_ids)
         self.matched = self.matched or bool(found)
         return found or None
+
+    def _filed_key(self, row_id: str | None, key: str) -> str:
+        """Rubrics are written without the context, so they still serve a row whose context has changed."""
+        if any(key in shelf.id_of_key or (key, row_id) in shelf.entries for shelf in self._shelves.values()):
+            return key
+        filed = self._key_of_id.get(row_id or "")
+        return filed if filed and request_of(filed) == request_of(key) else request_of(key)
 
     def _shelves_for(self, metric: str) -> list[_Shelf]:
         base = _VERSION.sub("", metric)

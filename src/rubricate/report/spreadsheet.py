@@ -2,9 +2,7 @@
 
 import csv
 import os
-import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +12,7 @@ from rubricate.core.value import to_json, to_plain, to_text
 from rubricate.readers.criteria import FIELD_NAMES
 from rubricate.readers.delimited import guard
 from rubricate.readers.rubrics import KEY_PREFIX, RUBRICS_FORMAT, RubricEntry
+from rubricate.run.drafts import replacing
 
 MAX_SHEET_CELL = 32_767  # Excel's limits
 MAX_SHEET_ROWS = 1_048_576
@@ -33,7 +32,7 @@ def write_table(
     if write is None:
         raise UsageError(f"{path}: a spreadsheet's name must end in .csv or .xlsx.")
     listed = ([row.get(name) for name in columns] if isinstance(row, Mapping) else row for row in rows)
-    with _replacing(path) as draft:
+    with replacing(path) as draft:
         write(draft, columns, listed)
 
 
@@ -45,7 +44,7 @@ def write_rubrics(path: str | os.PathLike[str], entries: Iterable[RubricEntry]) 
     if path.suffix.lower() != ".jsonl":
         write_table(path, _RUBRIC_COLUMNS, (row for entry in entries for row in _rubric_rows(entry)))
         return
-    with _replacing(path) as draft, draft.open("wb") as file:
+    with replacing(path) as draft, draft.open("wb") as file:
         for entry in entries:
             rubrics = [_flat(rubric) for rubric in entry.rubrics]
             file.write(to_json({**_heading(entry), "rubrics": rubrics, "rubrics_format": RUBRICS_FORMAT}) + b"\n")
@@ -69,23 +68,6 @@ def _rubric_rows(entry: RubricEntry) -> Iterator[dict[str, Any]]:
     shared = {**_heading(entry), "prompt_key": key, "rubrics_format": RUBRICS_FORMAT, "weight": 1}
     for rubric in entry.rubrics:
         yield {**shared, **_flat(rubric), "must_pass": "yes" if rubric.must_pass else "no"}
-
-
-@contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    """A file to write, which takes the place of `path` only once it is whole."""
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
-    try:
-        try:
-            draft.touch(path.stat().st_mode & 0o777 | 0o600 if path.exists() else 0o666, exist_ok=False)
-        except OSError as error:
-            raise UsageError(f"{path}: it cannot be written: {error.strerror}") from None
-        yield draft
-        draft.replace(path)
-    finally:
-        if draft.exists():
-            draft.unlink()
 
 
 def _text(value: Any) -> str:

@@ -26,7 +26,7 @@ async def run_job(
     if settings.dry_run:
         async with Panel(settings) as panel:
             await job.grade(panel, lambda placeholders: None)
-        return Findings(summary_metrics=[], estimate=panel.estimate, notes=panel.notes())
+        return Findings(summary_metrics=[], estimate=panel.estimate, notes=job.notes + panel.notes())
 
     file = ResultsFile(out) if out else None
 
@@ -47,7 +47,7 @@ async def run_job(
         raise
 
     findings.usage = panel.usage
-    findings.notes += panel.notes()
+    findings.notes += job.notes + panel.notes()
     if file and written != file.path:
         findings.notes.append(f"{file.path} has more scores than this run, so it was kept. This run is in {written}.")
     return findings

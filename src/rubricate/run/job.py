@@ -57,6 +57,7 @@ class Job:
         self.plan = Plan(metrics, book, grades=grades)
         self.rows = Rows()
         self.columns: set[str] = set()
+        self.notes: list[str] = []
         self._first_gap: str | None = None
         self._any_whole = False
         if any({"image", "video"}.intersection(metric.needs) for metric in metrics):
@@ -71,6 +72,10 @@ class Job:
                 raise InputError(
                     f"{book.name}: none of its rubrics is for these rows and metrics. "
                     f"It has rubrics for {', '.join(book.metrics) or 'other ids or prompts'}."
+                )
+            if book and (unused := book.unmatched_ids):
+                self.notes.append(
+                    f"{book.name} has rubrics for {len(unused)} ids that no row has, such as {unused[0]!r}."
                 )
         except BaseException:
             self.rows.close()

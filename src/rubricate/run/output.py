@@ -1,7 +1,6 @@
 """Writing a results file without ever putting an earlier one at risk."""
 
 import os
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import Score
 from rubricate.core.value import to_json
 from rubricate.readers.results import read_results
+from rubricate.run.drafts import draft_beside
 
 
 def encode_row(scores: Sequence[Score]) -> bytes:
@@ -47,12 +47,13 @@ class ResultsFile:
 
     def __init__(self, path: Path) -> None:
         self._scored = 0
+        self._draft: Path | None
         if path.exists() and not path.is_file():  # a pipe or a device, which must not be replaced
             self.path, self._draft, self._file = path, None, path.open("wb")
             return
         self.path = path.resolve() if path.is_symlink() else path
-        descriptor, name = tempfile.mkstemp(dir=self.path.parent, prefix=f"{self.path.name}.", suffix=".draft")
-        self._draft, self._file = Path(name), os.fdopen(descriptor, "wb")
+        self._draft = draft_beside(self.path)
+        self._file = self._draft.open("wb")
 
     def add(self, scores: Sequence[Score]) -> None:
         self._file.write(encode_row(scores))
