@@ -86,6 +86,11 @@ def one_of(*values: str) -> Json:
     return {"type": "string", "enum": list(values)}
 
 
+def list_of(item: Json, most: int, least: int = 0) -> Json:
+    """Bounded, because a small model may otherwise add items until it is cut off."""
+    return {"type": "array", "items": item, "maxItems": most} | ({"minItems": least} if least else {})
+
+
 def record(**fields: Json) -> Json:
     return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from rubricate.core.conversation import Media
-from rubricate.core.question import STRING, Json, Judge, Question, one_of, record
+from rubricate.core.question import STRING, Json, Judge, Question, list_of, one_of, record
 from rubricate.core.rubric import Rubric
 from rubricate.core.value import Value
 from rubricate.metrics import checks
 from rubricate.metrics.metric import Metric
 from rubricate.metrics.prompting import fence, join, numbered, prompt
+
+MOST_CRITERIA = 30
 
 
 class RubricWriter(Value, frozen=True, kw_only=True):
@@ -60,9 +62,9 @@ class RubricWriter(Value, frozen=True, kw_only=True):
             fields["type"] = one_of(*self.types)
         if self.exact_checks:
             fields["check"] = checks.WRITER_SCHEMA
-        lists: Json = {name: {"type": "array", "items": record(**fields)} for name in self._lists()}
+        lists: Json = {name: list_of(record(**fields), MOST_CRITERIA, 1) for name in self._lists()}
         if self.standing:
-            lists |= {"language": one_of("english", "other"), "translations": {"type": "array", "items": STRING}}
+            lists |= {"language": one_of("english", "other"), "translations": list_of(STRING, len(self.standing))}
         return record(**lists)
 
     def _lists(self) -> tuple[str, ...]:
@@ -73,9 +75,8 @@ class RubricWriter(Value, frozen=True, kw_only=True):
             yield from ((name if self.every_type else item["type"], item) for item in data[name])
 
     def _verify(self, data: Json) -> None:
-        for name in self._lists():
-            if not data[name] or not all(item["description"].strip() for item in data[name]):
-                raise ValueError(f"`{name}` is empty, or holds an empty criterion")
+        if not all(item["description"].strip() for _, item in self._criteria(data)):
+            raise ValueError("a criterion is empty")
 
     def _standing(self, data: Json) -> Iterable[dict[str, Any]]:
         descriptions = [rubric.description for rubric in self.standing]

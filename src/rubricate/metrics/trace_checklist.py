@@ -6,7 +6,7 @@ from functools import partial
 from typing import Literal
 
 from rubricate.core.case import Case
-from rubricate.core.question import STRING, Json, Judge, Question, QuestionKind, one_of, record, slots
+from rubricate.core.question import STRING, Json, Judge, Question, QuestionKind, list_of, one_of, record, slots
 from rubricate.core.rubric import Rubric
 from rubricate.core.score import Score
 from rubricate.core.value import digest
@@ -16,12 +16,13 @@ from rubricate.metrics.checklist import Checklist, verdicts_schema
 from rubricate.metrics.metric import Metric
 from rubricate.metrics.prompting import fence, join, numbered, prompt, prompts_digest
 from rubricate.metrics.rendering import Renderer
+from rubricate.metrics.rubric_writing import MOST_CRITERIA
 
 LONG_TRACE_CHARACTERS = 8000  # about 2,000 tokens
 CRITERIA_PER_CALL_ON_LONG_TRACES = 2
 
 _GOALS_SCHEMA = record(
-    goals={"type": "array", "items": record(goal=STRING, status=one_of("standing", "replaced", "withdrawn"))}
+    goals=list_of(record(goal=STRING, status=one_of("standing", "replaced", "withdrawn")), MOST_CRITERIA, 1)
 )
 
 
@@ -133,12 +134,6 @@ async def _goals(metric: Metric, case: Case, judge: Judge) -> str:
             task=prompt("write_goals"),
             schema=_GOALS_SCHEMA,
             gemini_model=metric.gemini_writer,
-            verify=_verify_goals,
         )
     )
     return fence("goals", numbered([f"({goal['status']}) {goal['goal']}" for goal in answer.data["goals"]], "g"))
-
-
-def _verify_goals(data: Json) -> None:
-    if not data["goals"]:
-        raise ValueError("it lists no goal")

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from rubricate.core.question import STRING, Json, one_of, record
+from rubricate.core.question import STRING, Json, list_of, one_of, record
 from rubricate.metrics.checks.base import Count
 from rubricate.metrics.checks.running import KINDS, validate_check
 from rubricate.metrics.checks.text import fold, plain
@@ -14,7 +14,7 @@ _TEXT_KINDS = [kind for kind in KINDS if not kind.startswith(("tool_", "calls_")
 
 WRITER_SCHEMA: Json = record(
     kind=one_of("none", *_TEXT_KINDS),
-    text={"type": "array", "items": STRING},
+    text=list_of(STRING, 30),
     min={"type": "integer"},
     max={"type": "integer"},
 )
