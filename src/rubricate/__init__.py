@@ -4,10 +4,16 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rubricate import types as types
     from rubricate.analysis.calibrate import calibrate as calibrate
     from rubricate.analysis.compare import compare as compare
     from rubricate.api import aevaluate as aevaluate
     from rubricate.api import evaluate as evaluate
+    from rubricate.client import Client as Client
+    from rubricate.client.inference import arun_inference as arun_inference
+    from rubricate.client.inference import run_inference as run_inference
+    from rubricate.client.rubrics import agenerate_rubrics as agenerate_rubrics
+    from rubricate.client.rubrics import generate_rubrics as generate_rubrics
     from rubricate.core.errors import InputError as InputError
     from rubricate.core.errors import RubricateError as RubricateError
     from rubricate.core.errors import UsageError as UsageError
@@ -19,6 +25,11 @@ if TYPE_CHECKING:
 _HOMES = {
     "aevaluate": "api",
     "evaluate": "api",
+    "Client": "client",
+    "agenerate_rubrics": "client.rubrics",
+    "generate_rubrics": "client.rubrics",
+    "arun_inference": "client.inference",
+    "run_inference": "client.inference",
     "metric": "options",
     "calibrate": "analysis.calibrate",
     "compare": "analysis.compare",
@@ -31,10 +42,12 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "types":
+        return import_module(f"{__name__}.types")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return sorted(_HOMES)
+    return sorted([*_HOMES, "types"])

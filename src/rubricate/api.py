@@ -8,12 +8,14 @@ from typing import Any
 from rubricate.analysis.pairs import Scores
 from rubricate.blocking import wait_for
 from rubricate.core.score import Score
-from rubricate.options import as_candidates, split_options
+from rubricate.options import as_candidates, listed_metrics, split_options, with_dataset_media
 from rubricate.report.progress import progress_bar
 from rubricate.result import EvaluationResult
 from rubricate.run.evaluation import run_job
 from rubricate.run.job import Job
 from rubricate.run.output import check_destination
+from rubricate.run.undeclared import fit_scales, undeclared_metrics
+from rubricate.types.conversion import announce, metric_notes
 
 
 async def aevaluate(
@@ -21,6 +23,7 @@ async def aevaluate(
     metrics: Any = None,
     *,
     rubrics: Any = None,
+    agent_info: Any = None,
     gates: Sequence[str] | str = (),
     baseline: Scores | None = None,
     slices: Sequence[str] | str = (),
@@ -36,9 +39,13 @@ async def aevaluate(
     Raises UsageError for bad input or settings. A row that the judge fails on has no score, and raises nothing.
     """
     chosen, settings, read = split_options(metrics, options)
-    candidates = as_candidates(dataset)
-    if out is not None:
-        check_destination(Path(out), [Path(s) for s in candidates.values() if isinstance(s, str | os.PathLike)])
+    notes = announce(metric_notes(listed_metrics(metrics), settings))
+    candidates, read = as_candidates(dataset, agent_info), with_dataset_media(read, dataset)
+    gates, slices = ([one] if isinstance(one, str) else one for one in (gates, slices))
+    undeclared = undeclared_metrics(chosen, gates, has_baseline=baseline is not None)
+    path = None if out is None else Path(out)
+    if path:
+        check_destination(path, [Path(s) for s in candidates.values() if isinstance(s, str | os.PathLike)])
     scores: list[Score] = []
     with Job(candidates, chosen, read, rubrics) as job, progress_bar(len(job.rows), shown=progress) as advance:
 
@@ -49,13 +56,16 @@ async def aevaluate(
         findings = await run_job(
             job,
             settings,
-            gates=[gates] if isinstance(gates, str) else gates,
+            gates=gates,
             baseline=baseline,
-            slices=[slices] if isinstance(slices, str) else slices,
-            out=None if out is None else Path(out),
+            slices=slices,
+            out=None if undeclared else path,
             on_row=keep,
         )
-    return EvaluationResult(scores, findings)
+        if undeclared and not settings.dry_run:
+            fit_scales(job, undeclared, scores, findings, slices, path)
+    findings.notes += notes
+    return EvaluationResult(scores, findings, candidates, agent_info)
 
 
 def evaluate(dataset: Any, metrics: Any = None, **options: Any) -> EvaluationResult:

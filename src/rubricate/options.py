@@ -3,27 +3,68 @@
 import os
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from rubricate.core.errors import UsageError
+from rubricate import types
+from rubricate.core.errors import InputError, UsageError
 from rubricate.judges.settings import JudgeSettings
 from rubricate.metrics.catalog import find_metric
+from rubricate.metrics.custom import UNDECLARED
 from rubricate.metrics.metric import METRIC_OPTIONS, Metric
 from rubricate.readers.dataset import ReadOptions
+from rubricate.readers.plain import plain
+from rubricate.readers.tables import read_records
 from rubricate.readers.traces import TRACE_KEYS, is_message
 from rubricate.run.job import name_candidates
+from rubricate.types.conversion import to_metric, with_votes
+from rubricate.types.dataset import is_evaluation_dataset
 
 DEFAULT_METRIC = "general_quality"
+_METRIC_FILES = (".yaml", ".yml", ".json")
+_FILE_FIELDS = ("name", "version", "prompt_template", "judge_model_system_instruction", "scale", "rubric_group_name")
 
 
-def metric(name: str | Metric, **options: Any) -> Metric:
+def metric(name: str | os.PathLike[str] | Metric | types.Metric, **options: Any) -> Metric:
     """A metric with options of its own, as in `metric("general_quality", guidelines="Be brief.")`."""
     _refuse_unknown(options, METRIC_OPTIONS)
-    if not isinstance(name, str | Metric):
-        raise UsageError(f"A metric is a name such as 'grounding', or one of types.RubricMetric; not {name!r}.")
-    return replace(find_metric(name) if isinstance(name, str) else name, **options)
+    return replace(_find(name), **options)
+
+
+def _find(name: Any) -> Metric:
+    if isinstance(name, Metric):
+        return name
+    if isinstance(name, types.Metric):
+        return to_metric(name)
+    if isinstance(name, str | os.PathLike) and Path(name).suffix.lower() in _METRIC_FILES:
+        return _from_file(Path(name))
+    if isinstance(name, str):
+        return find_metric(name)
+    raise UsageError(f"A metric is a name such as 'grounding', or one of types.RubricMetric; not {name!r}.")
+
+
+def _from_file(path: Path) -> Metric:
+    """A file is for runs that end in a decision, so nothing in it may be left open or go unused."""
+    written = types.LLMMetric.load(path)
+    try:
+        found = to_metric(written)
+    except UsageError as error:
+        raise InputError(f"{path}: {error}") from None
+    if found.scale == UNDECLARED:
+        raise InputError(
+            f"{path}: it declares no scale. Add one, such as `scale: [1, 5]`, or `[0, 1, 0]` if 0 is best."
+        )
+    if unused := written.model_dump(exclude_none=True).keys() - set(_FILE_FIELDS):
+        raise InputError(f"{path}: {min(unused)} does not belong in a metric file. The run's options set the judge.")
+    return found
+
+
+def listed_metrics(metrics: Any) -> list[Any]:
+    """As the user gave them, except that a dict is a types.Metric."""
+    listed = [DEFAULT_METRIC] if metrics is None else metrics if isinstance(metrics, list | tuple) else [metrics]
+    return [types.Metric.model_validate(one) if isinstance(one, Mapping) else one for one in listed]
 
 
 def split_options(metrics: Any, options: Mapping[str, Any]) -> tuple[list[Metric], JudgeSettings, ReadOptions]:
@@ -33,17 +74,54 @@ def split_options(metrics: Any, options: Mapping[str, Any]) -> tuple[list[Metric
     def among(names: Sequence[str]) -> dict[str, Any]:
         return {name: value for name, value in options.items() if name in names and value is not None}
 
-    listed = [DEFAULT_METRIC] if metrics is None else metrics if isinstance(metrics, list | tuple) else [metrics]
+    listed = listed_metrics(metrics)
     chosen = [
         replace(one, **{name: value for name, value in among(METRIC_OPTIONS).items() if not getattr(one, name)})
         for one in map(metric, listed)
     ]
-    settings = JudgeSettings(**among(JudgeSettings.__struct_fields__))
+    settings = with_votes(JudgeSettings(**among(JudgeSettings.__struct_fields__)), listed)
     return chosen, settings, ReadOptions(**among(ReadOptions.__struct_fields__))
 
 
-def as_candidates(dataset: Any) -> dict[str, Any]:
+def as_candidates(dataset: Any, agent_info: Any = None) -> dict[str, Any]:
     """One dataset, a list of datasets, or a dict of them by name."""
+    candidates: dict[str, Any] = {}
+    by_user = isinstance(dataset, Mapping)
+    for given, one in _datasets(dataset).items():
+        wrapped = types.EvaluationDataset.of(one)
+        name = given if by_user else wrapped.candidate_name or given
+        sources = wrapped.sources() if one is not None else [one]
+        for source in sources:
+            unique = f"candidate_{len(candidates) + 1}" if len(sources) > 1 and name.startswith("candidate_") else name
+            while unique in candidates:
+                unique = f"{unique}_{len(candidates) + 1}"
+            candidates[unique] = source if agent_info is None else _with_agent(source, agent_info)
+    return candidates
+
+
+def with_dataset_media(read: ReadOptions, dataset: Any) -> ReadOptions:
+    """A dataset that came from a file may go on using the media beside that file."""
+    given = (
+        dataset.values()
+        if isinstance(dataset, Mapping)
+        else dataset
+        if isinstance(dataset, list | tuple)
+        else [dataset]
+    )
+    folders = [folder for one in given if isinstance(one, types.EvaluationDataset) for folder in one.allow_media]
+    return replace(read, allow_media=(*read.allow_media, *folders)) if folders else read
+
+
+def _with_agent(source: Any, agent_info: Any) -> list[Any]:
+    if isinstance(source, str | os.PathLike):
+        raise UsageError("agent_info goes with rows in memory. For a file, use system= and tools=.")
+    info = plain(agent_info)
+    rows = (record.value for record in read_records(source))
+    listed = ({"messages": row} if isinstance(row, list) else row for row in rows)
+    return [row | {"agent_info": row.get("agent_info") or info} if isinstance(row, dict) else row for row in listed]
+
+
+def _datasets(dataset: Any) -> dict[str, Any]:
     if isinstance(dataset, Mapping):
         is_row = not TRACE_KEYS.isdisjoint(dataset) or "prompt" in dataset or "response" in dataset
         if dataset and not is_row and all(map(_is_dataset, dataset.values())):
@@ -56,7 +134,7 @@ def as_candidates(dataset: Any) -> dict[str, Any]:
 def _is_dataset(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return not value or not is_message(value[0])  # a list of messages is one row
-    return isinstance(value, str | os.PathLike) or hasattr(type(value), "columns")
+    return isinstance(value, str | os.PathLike) or hasattr(type(value), "columns") or is_evaluation_dataset(value)
 
 
 def _refuse_unknown(options: Mapping[str, Any], known: Sequence[str]) -> None:

@@ -1,37 +1,39 @@
 """What `evaluate` returns: the scores and findings of a run, also under the names of Google's SDK."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import asdict
+
 from rubricate.analysis.compare import WinRates, win_rates
 from rubricate.analysis.gates import exit_status
 from rubricate.core.score import Score
-from rubricate.core.value import Value
 from rubricate.run.output import ResultsFile, check_destination
 from rubricate.run.review import Findings
+from rubricate.types import EvalCaseResult, EvaluationDataset, EvaluationRunMetadata, ResponseCandidateResult
+from rubricate.types.results import MetricResult, MetricResults
+from rubricate.types.shape import Dumps
+from rubricate.types.summaries import AggregatedMetricResult
 
 _COLUMNS = ("id", "candidate", "metric", "score", "status", "error", "grade", "explanation")
 
 
-class ResponseCandidateResult(Value, frozen=True):
-    response_index: int
-    metric_results: dict[str, Score]
-
-
-class EvalCaseResult(Value, frozen=True):
-    eval_case_index: int
-    response_candidate_results: list[ResponseCandidateResult]
-
-
-class EvaluationResult:
-    def __init__(self, scores: Sequence[Score], findings: Findings) -> None:
+class EvaluationResult(Dumps):
+    def __init__(
+        self,
+        scores: Sequence[Score],
+        findings: Findings,
+        sources: Mapping[str, Any] | None = None,
+        agent_info: Any = None,
+    ) -> None:
         self.scores = list(scores)  # by row, then candidate, then metric
         self.findings = findings
-        self.summary_metrics = findings.summary_metrics
+        self.summary_metrics = [AggregatedMetricResult(**asdict(one)) for one in findings.summary_metrics]
         self.comparisons = findings.comparisons
         self.gates = findings.gates
         self.causes = findings.causes
@@ -39,6 +41,12 @@ class EvaluationResult:
         self.usage = findings.usage
         self.estimate = findings.estimate
         self.complete = findings.complete
+        self.agent_info = agent_info
+        self.evaluation_dataset = [
+            EvaluationDataset(eval_dataset_df=source, candidate_name=name) for name, source in (sources or {}).items()
+        ]
+        names = list(sources or dict.fromkeys(score.candidate for score in self.scores))
+        self.metadata = EvaluationRunMetadata(candidate_names=names, creation_timestamp=datetime.now(UTC))
 
     @property
     def exit_status(self) -> int:
@@ -51,7 +59,7 @@ class EvaluationResult:
             EvalCaseResult(
                 index,
                 [
-                    ResponseCandidateResult(position, {score.metric: score for score in scores})
+                    ResponseCandidateResult(position, MetricResults({s.metric: MetricResult.of(s) for s in scores}))
                     for position, (_, scores) in enumerate(groupby(row, lambda score: score.candidate))
                 ],
             )
@@ -87,6 +95,9 @@ class EvaluationResult:
         from rubricate.report.terminal import print_findings
 
         print_findings(self.findings)
+
+    def _dumped(self) -> Iterable[str]:
+        return "eval_case_results", "summary_metrics", "win_rates", "evaluation_dataset", "metadata", "agent_info"
 
     def __repr__(self) -> str:
         means = (

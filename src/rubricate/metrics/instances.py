@@ -1,4 +1,4 @@
-"""A case in the shape that Google's SDK hands to a custom function."""
+"""A case in the shapes of Google's SDK: as a custom function gets it, and as a row that awaits a response."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -34,6 +34,21 @@ def as_instance(case: Case) -> Json:
     texts = {"id": case.id, "prompt_text": case.prompt, "response_text": case.response}
     instance = texts | {"reference_text": case.reference} | deepcopy(case.columns)
     return {name: value for name, value in [*instance.items(), *fields.items()] if value is not None}
+
+
+def as_request_row(case: Case) -> Json:
+    """Everything but the answer under test and the steps that led to it."""
+    instance, conversation = as_instance(case), case.conversation
+    fields = {
+        "id": case.id,
+        "prompt": instance.get("prompt") if case.turn.media else case.prompt,
+        "reference": case.reference,
+        "system_instruction": conversation.system,
+        "tools": None if conversation.tools is None else to_plain(conversation.tools),
+        **{name: instance.get(name) for name in ("conversation_history", "context")},
+        "rubric_groups": {name: list(rubrics) for name, rubrics in case.rubric_groups.items()} or None,
+    }
+    return {name: value for name, value in fields.items() if value is not None} | deepcopy(case.columns)
 
 
 def _content(role: str, text: str | None, media: tuple[Media, ...] = ()) -> Json | None:

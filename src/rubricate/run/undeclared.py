@@ -1,6 +1,7 @@
 """Summing up a custom metric that declares no scale. Its range is known only once every score is in."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -10,6 +11,7 @@ from rubricate.core.score import Scale, Score
 from rubricate.metrics.custom import UNDECLARED
 from rubricate.metrics.metric import Metric
 from rubricate.run.job import Job
+from rubricate.run.output import ResultsFile
 from rubricate.run.review import Findings, Review
 
 
@@ -25,8 +27,10 @@ def undeclared_metrics(metrics: Sequence[Metric], gates: Sequence[str], *, has_b
     return names
 
 
-def fit_scales(job: Job, names: Sequence[str], scores: list[Score], findings: Findings, slices: Sequence[str]) -> None:
-    """Gives these metrics' scores the range that was seen, and sums the run up again."""
+def fit_scales(
+    job: Job, names: Sequence[str], scores: list[Score], findings: Findings, slices: Sequence[str], out: Path | None
+) -> None:
+    """Gives these metrics' scores the range that was seen, sums the run up again, and writes `out`."""
     for name in names:
         own = [score for score in scores if score.metric == name]
         seen = [0.0, 1.0, *(score.score for score in own if score.score is not None)]
@@ -44,3 +48,15 @@ def fit_scales(job: Job, names: Sequence[str], scores: list[Score], findings: Fi
     findings.summary_metrics = [
         replace(one, pass_rate=None) if one.metric_name in names else one for one in again.summary_metrics
     ]
+    if out:
+        file = ResultsFile(out)
+        try:
+            file.add(scores)
+            written = file.finish(complete=findings.complete)
+        except BaseException:
+            file.abandon()
+            raise
+        if written != file.path:
+            findings.notes.append(
+                f"{file.path} has more scores than this run, so it was kept. This run is in {written}."
+            )
