@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 
 from rubricate.analysis.compare import WinRates, win_rates
 from rubricate.analysis.gates import exit_status
+from rubricate.core.errors import UsageError
 from rubricate.core.score import Score
 from rubricate.run.output import ResultsFile, check_destination
 from rubricate.run.review import Findings
@@ -91,9 +92,24 @@ class EvaluationResult(Dumps):
 
         return pandas.DataFrame(self.to_rows(), columns=_COLUMNS)
 
+    def save_html(self, path: str | os.PathLike[str]) -> None:
+        """Writes the report, as `--html` does."""
+        from rubricate.report.html import Report, Source
+
+        if self.estimate:
+            raise UsageError("A dry run has no scores to report.")
+        check_destination(Path(path))
+        Report(self.findings, Source(self.scores)).save(Path(path))
+
     def show(self) -> None:
+        """The report in a notebook, and the terminal's summary anywhere else."""
+        from rubricate.report.html import Report, Source, notebook
         from rubricate.report.terminal import print_findings
 
+        if notebook.in_notebook() and not self.estimate:
+            if notebook.show_inline(Report(self.findings, Source(self.scores)), repr(self)):
+                return
+            print("The report is too large for a notebook. Write it to a file with save_html(path).")
         print_findings(self.findings)
 
     def _dumped(self) -> Iterable[str]:

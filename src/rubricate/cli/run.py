@@ -2,7 +2,9 @@
 
 import asyncio
 import sys
+from contextlib import nullcontext
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -10,6 +12,7 @@ import click
 from rubricate.analysis.gates import exit_status
 from rubricate.cli.judging import judging_options
 from rubricate.cli.reading import reading_options
+from rubricate.core.score import Score
 from rubricate.core.value import to_json
 from rubricate.judges.settings import JudgeSettings
 from rubricate.options import DEFAULT_METRIC, metric
@@ -18,7 +21,7 @@ from rubricate.report.outcome import describe_problems
 from rubricate.report.progress import progress_bar
 from rubricate.run.evaluation import run_job
 from rubricate.run.job import Job, name_candidates
-from rubricate.run.output import check_destination
+from rubricate.run.output import check_destination, encode_row
 from rubricate.run.review import Findings
 
 FILE = click.Path(path_type=Path)
@@ -73,9 +76,22 @@ def command(
     for path in filter(None, (out, html, junit, markdown)):
         check_destination(path, [*data, *filter(None, (rubrics, baseline))])
 
-    with Job(name_candidates(data), metrics, read, rubrics) as job, progress_bar(len(job.rows)) as advance:
+    # The report reads a copy of its own, since --out may be a pipe, or may keep an earlier run.
+    context = click.get_current_context()
+    copy = Path(context.with_resource(TemporaryDirectory())) / "results.jsonl" if html else None
+    with (
+        Job(name_candidates(data), metrics, read, rubrics) as job,
+        progress_bar(len(job.rows)) as advance,
+        copy.open("wb") if copy else nullcontext() as lines,
+    ):
+
+        def on_row(scores: list[Score]) -> None:
+            if lines:
+                lines.write(encode_row(scores))
+            advance()
+
         findings = asyncio.run(
-            run_job(job, settings, gates=gates, baseline=baseline, slices=slices, out=out, on_row=lambda _: advance())
+            run_job(job, settings, gates=gates, baseline=baseline, slices=slices, out=out, on_row=on_row)
         )
 
     if as_json:
@@ -86,6 +102,11 @@ def command(
         print_findings(findings)
     if not settings.dry_run:
         _write_summaries(findings, junit, markdown)
+        if html and copy:
+            from rubricate.report.html import Report, Source
+
+            before = Source.saved(baseline, read.allow_media) if baseline and baseline.is_file() else None
+            Report(findings, Source(copy), before).save(html)
     sys.exit(exit_status(findings.gates, not findings.complete))
 
 

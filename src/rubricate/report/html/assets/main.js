@@ -1,0 +1,68 @@
+// The bar, the keys, and the choice of view.
+
+const view = document.getElementById("view");
+const tabs = [
+  h("button.tab", { onclick: () => go({}) }, "Overview"),
+  h("button.tab", { onclick: () => showRows(filtersNow()) }, "Rows", h("span.muted", count(overview.rows))),
+];
+
+function switchTheme() {
+  const root = document.documentElement;
+  const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  root.dataset.theme = dark ? "light" : "dark";
+}
+
+let renders = 0;
+let shown;
+
+async function render() {
+  const number = ++renders;
+  const isCurrent = () => number === renders;
+  const focused = document.activeElement?.id;
+  const name = ["rows", "row"].includes(state.view) ? state.view : "overview";
+  const mount = (...nodes) => {
+    if (!isCurrent() || view.firstChild === nodes[0]) return;
+    view.className = name;
+    view.replaceChildren(...nodes);
+    if (shown && shown !== name) view.focus({ preventScroll: true });
+    shown = name;
+    scrollTo(0, 0);
+  };
+  tabs.forEach((tab, at) => (tab.ariaCurrent = (at === 0) === (name === "overview") ? "page" : null));
+  view.ariaBusy = "true";
+  if (name === "overview") mount(h("div", overviewView()));
+  else await (name === "rows" ? rowsView : rowView)(isCurrent, mount);
+  if (!isCurrent()) return;
+  view.ariaBusy = "false";
+  // A button that was drawn anew keeps the focus.
+  if (focused && document.activeElement === document.body) document.getElementById(focused)?.focus({ preventScroll: true });
+}
+
+async function onKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+  const by = { j: 1, k: -1 }[event.key];
+  if (event.key === "/") {
+    event.preventDefault();
+    if (state.view !== "rows") await showRows(filtersNow());
+    panel.toolbar.firstChild.focus();
+  } else if (state.view === "row") {
+    document.getElementById({ j: "next", k: "previous", Escape: "back" }[event.key])?.click();
+  } else if (state.view === "rows" && by) {
+    const links = [...view.querySelectorAll(".id button")];
+    links[Math.max(0, links.indexOf(document.activeElement) + by)]?.focus();
+  }
+}
+
+const judges = overview.judges.length > 0 && `Judged by ${overview.judges.join(", ")}`;
+document.getElementById("bar").append(h(".bar-inner",
+  h("span.brand", "rubricate"),
+  h("nav", tabs),
+  h("span.muted.judges", judges),
+  h("button.theme", { onclick: switchTheme, ariaLabel: "Switch between light and dark", title: "Light or dark" }, "◐")));
+document.title = `${allCandidates.map(named).join(", ")} · rubricate`;
+addEventListener("keydown", onKey);
+addEventListener("popstate", () => {
+  state = readAddress();
+  render();
+});
+render();

@@ -1,0 +1,129 @@
+"""Each result's text, in compressed chunks that the page inflates when it needs them."""
+
+from typing import Any
+
+import msgspec
+
+from rubricate.core.case import Case
+from rubricate.core.conversation import ToolCall
+from rubricate.core.rubric import RubricVerdict
+from rubricate.core.score import Score
+from rubricate.core.value import to_json, to_text
+from rubricate.report.html.blocks import Blocks
+from rubricate.report.html.pictures import Pictures
+
+_CHUNK_BYTES = 96_000
+_EXCHANGE_BYTES = 1_000_000
+_ONE_LINE = 80
+
+
+class Details:
+    """Exchanges are the bulk, so they have chunks of their own, which the table and the search never open."""
+
+    def __init__(self, blocks: Blocks) -> None:
+        self._blocks = blocks
+        self._details, self._exchanges = bytearray(), bytearray()
+        self._starts: list[int] = []
+        self._count = 0
+        self._last: Score | None = None
+
+    def add(self, score: Score, pictures: Pictures) -> int:
+        """Returns the result's line number."""
+        if not self._details:
+            self._starts.append(self._count)
+        last, self._last = self._last, score
+        repeats = last and last.case is score.case and (last.id, last.candidate) == (score.id, score.candidate)
+        line = {
+            "id": score.id,
+            "case": _case(score.case, pictures) if score.case and not repeats else None,
+            "error": score.error,
+            # Beside sentences, the explanation is the same labels as JSON, and the verdicts are the same again.
+            "explanation": None if score.sentences else score.explanation,
+            "verdicts": [] if score.sentences else [_verdict(one) for one in score.rubric_verdicts],
+            "sentences": score.sentences,
+            "grade": score.grade,
+            "weighted": score.weighted_score,
+            "notes": score.notes,
+            "calls": len(score.exchanges),
+        }
+        self._details += to_json(line) + b"\n"
+        self._exchanges += to_json(score.exchanges) + b"\n"
+        self._count += 1
+        if len(self._details) > _CHUNK_BYTES or len(self._exchanges) > _EXCHANGE_BYTES:
+            self._flush()
+        return self._count - 1
+
+    def finish(self) -> list[int]:
+        """The first line of each chunk."""
+        if self._details:
+            self._flush()
+        return self._starts
+
+    def _flush(self) -> None:
+        for name, lines in (("details", self._details), ("exchanges", self._exchanges)):
+            self._blocks.packed(f"{name}-{len(self._starts) - 1}", bytes(lines[:-1]))
+            lines.clear()
+
+
+def _verdict(verdict: RubricVerdict) -> dict[str, Any]:
+    rubric = verdict.evaluated_rubric
+    return {
+        "criterion": rubric.description,
+        "source": rubric.source,
+        "weight": rubric.weight,
+        "mustPass": rubric.must_pass,
+        "byCode": rubric.check is not None,
+        "met": verdict.verdict,
+        "evidence": verdict.reasoning,
+        "measured": verdict.measured,
+        "close": verdict.close,
+        "steps": verdict.steps,
+    }
+
+
+def _case(case: Case, pictures: Pictures) -> dict[str, Any]:
+    def call(one: ToolCall) -> dict[str, Any]:
+        return {
+            "name": one.name,
+            "arguments": _readable(one.arguments),
+            "result": _readable(one.result) if one.answered else None,
+            "isError": one.is_error,
+            "media": [pictures.describe(media) for media in one.media],
+        }
+
+    conversation = case.conversation
+    turns = [
+        {
+            "user": turn.user,
+            "media": [pictures.describe(media) for media in turn.media],
+            "steps": [
+                {
+                    "text": step.text,
+                    "reasoning": step.reasoning,
+                    "agent": step.agent,
+                    "calls": [call(one) for one in step.calls],
+                    "media": [pictures.describe(media) for media in step.media],
+                }
+                for step in turn.steps
+            ],
+        }
+        for turn in conversation.turns
+    ]
+    return {
+        "turns": turns,
+        "answerTurn": case.answer_turn,
+        "system": conversation.system,
+        "tools": _readable(conversation.tools) if conversation.tools else None,
+        "agents": _readable(conversation.agents) if conversation.agents else None,
+        "context": case.context,
+        "reference": case.reference,
+        "columns": [(name, to_text(value)) for name, value in case.columns.items() if value is not None],
+    }
+
+
+def _readable(value: Any) -> str:
+    """As text, because JavaScript would round a long integer."""
+    if value is None or isinstance(value, str):
+        return value or ""
+    text = to_text(value)
+    return msgspec.json.format(text, indent=2 if len(text) > _ONE_LINE else 0)
