@@ -287,3 +287,30 @@ def test_importing_the_door_loads_nothing_heavy():
     script = "from rubricate import Client, types; Client(); import sys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pandas", "pydantic", "aiohttp", "yaml", "rubricate.api", "rubricate.metrics.catalog"} & set(loaded)
+
+
+def test_googles_dataset_formats():
+    def logged(role, text):
+        return json.dumps({"role": role, "parts": [{"type": "text", "content": text}]})
+
+    rows = [
+        {
+            "request": {"contents": [say("user", "Hi")]},
+            "response": {"candidates": [{"content": say("model", "Hello")}]},
+        },
+        {"request": {"messages": [{"role": "user", "content": "Hi"}]}, "response": "Hello"},
+        {"format": "observability", "request": logged("user", "Hi"), "response": logged("assistant", "Hello")},
+    ]
+    for row in rows:
+        dataset = types.EvaluationDataset(eval_dataset_df=pd.DataFrame([row]))
+        case = Client(judge=ScriptedJudge()).evals.evaluate(dataset=dataset).scores[0].case
+        assert (case.prompt, case.response) == ("Hi", "Hello")
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_judge_model_chooses_among_a_gemini_judges_models():
+    def cost(model):
+        metric = types.RubricMetric.FLUENCY(judge_model=f"projects/p/locations/l/publishers/google/models/{model}")
+        return Client(judge="gemini", dry_run=True).evals.evaluate(dataset=ROWS, metrics=[metric]).estimate.cost
+
+    assert cost("gemini-2.5-flash") < cost("gemini-2.5-pro")

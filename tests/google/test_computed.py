@@ -113,13 +113,26 @@ def test_a_trace_is_its_own_trajectory_and_parallel_calls_have_no_order():
     [
         ({"response": "a"}, "bleu", "no reference"),
         ({"response": "a", "reference": "book it"}, "tool_name_match", "the reference is not JSON"),
-        ({"response": "a", "reference_trajectory": []}, "trajectory_recall", "predicted_trajectory is missing"),
+        (
+            {"response": "a", "trajectory": [], "reference_trajectory": []},
+            "trajectory_recall",
+            "predicted_trajectory is missing",
+        ),
         ({"predicted_trajectory": []}, "trajectory_single_tool_use", "name the tool"),
     ],
 )
 def test_a_missing_input_is_named(row, metric, words):
     with pytest.raises(InputError, match=words):
         scores(row, metric)
+
+
+def test_an_agent_that_called_nothing_is_scored():
+    messages = [{"role": "user", "content": "Go."}, {"role": "assistant", "content": "No."}]
+    (score,) = rubricate.evaluate(
+        [{"messages": messages, "reference_trajectory": path("a")}], "trajectory_recall"
+    ).scores
+    assert score.score == 0
+    assert "no tool call" in score.notes[0]
 
 
 def test_the_command_line_needs_no_judge(cli, jsonl):

@@ -67,7 +67,7 @@ async def agenerate_rubrics(
         async with Panel(settings) as panel:
             await job.write_rubrics(panel, written.extend)
 
-    group = rubric_group_name or ("default" if prompt_template else writer.name)
+    group = rubric_group_name or writer.name
     rows, errors = [], {}
     for index, (case, (entry, error)) in enumerate(zip(cases, written, strict=True)):
         groups = dict(case.rubric_groups)
@@ -100,7 +100,7 @@ def _writer(specs: list[Any], template: Any, kinds: Sequence[str] | None, parame
     if kinds and not template:
         raise UsageError("rubric_type_ontology goes with a prompt_template. A built-in metric has its own types.")
     if template:
-        spec: Any = rubric_template_metric("rubrics", template_text(template), types=kinds or ())
+        spec: Any = rubric_template_metric("custom", template_text(template), types=kinds or ())
     else:
         spec = named[0] if named else DEFAULT_METRIC
     if not parameters:

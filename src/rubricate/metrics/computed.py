@@ -64,8 +64,16 @@ class ToolCallMatch(Computed):
         return self.measure(made, _expected("the reference", case.reference))
 
 
+class _OnTrajectory(Computed):
+    async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
+        score = Score(score=self.compute(case))
+        if column(case, "predicted_trajectory") is None and not _trajectory(case, ()):
+            score.notes = ("The row has no predicted_trajectory and no tool call, so the agent made none.",)
+        return score
+
+
 @dataclass(frozen=True)
-class TrajectoryMatch(Computed):
+class TrajectoryMatch(_OnTrajectory):
     measure: Callable[[Calls, Calls], float]
 
     def check_input(self, metric: Metric, case: Case) -> None:
@@ -80,7 +88,7 @@ class TrajectoryMatch(Computed):
 
 
 @dataclass(frozen=True)
-class SingleToolUse(Computed):
+class SingleToolUse(_OnTrajectory):
     tool: str | None = None  # None: each row names it
 
     def fingerprint(self) -> str:
@@ -113,10 +121,11 @@ def _calls_in(what: str, text: str | None) -> list[Call]:
 
 def _trajectory(case: Case, expected: Calls) -> list[Call]:
     """The column predicted_trajectory, or else the calls of the row's trace."""
-    conversation, listed = case.conversation, column(case, "predicted_trajectory")
-    steps = [step for _, step in conversation.numbered_steps()]
-    is_trace = conversation.tools is not None or conversation.notes or any(step.calls for step in steps)
-    if listed is not None or not is_trace:
+    listed = column(case, "predicted_trajectory")
+    steps = [step for _, step in case.conversation.numbered_steps()]
+    # A trace with no call looks like any other row, so only a column with a like name tells of a mistake.
+    misnamed = any("traj" in name.lower() and "reference" not in name.lower() for name in case.columns)
+    if listed is not None or not steps or (misnamed and not any(step.calls for step in steps)):
         return _calls_in("the column predicted_trajectory", listed)
     parallel = ([call(one.name, one.arguments) for one in step.calls] for step in steps)
     return [one for calls in parallel for one in in_expected_order(calls, expected)]

@@ -45,7 +45,7 @@ class MetricPromptBuilder(Shape):
             "Response": "{response}",
         }
         opening = self.instruction or "Hold the response against the criteria, and choose the rating that fits it best."
-        return "\n\n".join([opening, *(f"## {title}\n{_lines(body)}" for title, body in sections.items() if body)])
+        return "\n\n".join([str(opening), *(f"## {title}\n{_lines(body)}" for title, body in sections.items() if body)])
 
     def __str__(self) -> str:
         return self.text

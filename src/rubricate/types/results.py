@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import asdict
 
@@ -11,6 +11,12 @@ from rubricate.core.errors import UsageError
 from rubricate.core.score import Score
 from rubricate.core.value import Value
 from rubricate.types.shape import Dumps, Shape
+
+T = TypeVar("T")
+
+
+def _recast(kind: type[T], value: Any, **changes: Any) -> T:
+    return kind(**asdict(value) | changes)
 
 
 class DumpsFields(Dumps):
@@ -32,10 +38,10 @@ class MetricResult(Dumps, Score, kw_only=True):
     @classmethod
     def of(cls, score: Score) -> "MetricResult":
         verdicts = tuple(
-            RubricVerdict(**asdict(one) | {"evaluated_rubric": EvaluatedRubric(**asdict(one.evaluated_rubric))})
+            _recast(RubricVerdict, one, evaluated_rubric=_recast(EvaluatedRubric, one.evaluated_rubric))
             for one in score.rubric_verdicts
         )
-        return cls(**asdict(score) | {"rubric_verdicts": verdicts})
+        return _recast(cls, score, rubric_verdicts=verdicts)
 
     def _dumped(self) -> Iterable[str]:
         googles = ("metric_name", "score", "explanation", "rubric_verdicts", "raw_output", "error_message")

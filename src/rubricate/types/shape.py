@@ -74,7 +74,7 @@ class Shape(Dumps):
     _takes_extras: ClassVar[bool] = False
 
     def __init__(self, **given: Any) -> None:
-        fields = _fields(type(self))
+        fields = self._fields()
         for key, value in given.items():
             if (name := snake_case(key)) in fields:
                 setattr(self, name, _coerce(value, fields[name]))
@@ -101,8 +101,13 @@ class Shape(Dumps):
             setattr(twin, name, value)
         return twin
 
+    @classmethod
+    @cache
+    def _fields(cls) -> dict[str, Any]:
+        return {name: kind for name, kind in get_type_hints(cls).items() if not name.startswith("_")}
+
     def _dumped(self) -> Iterable[str]:
-        return dict.fromkeys([*_fields(type(self)), *(vars(self) if self._takes_extras else ())])
+        return dict.fromkeys([*self._fields(), *(vars(self) if self._takes_extras else ())])
 
     def _set(self) -> dict[str, Any]:
         return {name: value for name in self._dumped() if (value := getattr(self, name)) is not None}
@@ -112,11 +117,6 @@ class Shape(Dumps):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(f'{name}={value!r}' for name, value in self._set().items())})"
-
-
-@cache
-def _fields(shape: type) -> dict[str, Any]:
-    return {name: kind for name, kind in get_type_hints(shape).items() if not name.startswith("_")}
 
 
 def _coerce(value: Any, kind: Any) -> Any:
