@@ -197,7 +197,7 @@ def test_an_option_that_is_not_followed_is_announced(options, words):
         (lambda e: e.run_inference(src=ROWS, model="gemini-2.5-flash"), "who serves it"),
         (lambda e: e.generate_rubrics(src=ROWS, predefined_spec_name="safety"), "does not write rubrics"),
         (lambda e: Client(jugde="x"), "Unknown option 'jugde'"),
-        (lambda e: Client(judge="vertex", project="p").evals.evaluate(dataset=ROWS, dry_run=True), "GOOGLE_CLOUD_PROJ"),
+        (lambda e: Client(judge="vertex", location="No/where").evals.evaluate(dataset=ROWS, dry_run=True), "No/where"),
     ],
 )
 def test_what_cannot_be_done_is_refused_before_any_call(attempt, words):

@@ -73,7 +73,7 @@ class AsyncEvals:
         if agent is not None:
             raise UsageError("run_inference does not run agents. Pass a function as model=, or grade recorded traces.")
         own = {name: options.pop(name) for name in ("base_url", "api_key_env") if name in options}
-        merged = self._options(options, location, model)
+        merged = self._options(options, location)
         # The judge's address and key serve only a model of the judge's kind.
         address = {name: merged.pop(name) for name in ("base_url", "api_key_env") if name in merged}
         if not own and isinstance(model, str) and _same_kind(model, merged):
@@ -86,17 +86,13 @@ class AsyncEvals:
         """Groups the failures of each metric and candidate, or of those named. It asks no judge."""
         return loss_clusters(eval_result, metric, candidate, config)
 
-    def _options(self, options: Mapping[str, Any], location: str | None = None, model: Any = None) -> dict[str, Any]:
+    def _options(self, options: Mapping[str, Any], location: str | None = None) -> dict[str, Any]:
         merged = {**self._defaults, **options}
         if "judge" in options and options["judge"] != self._defaults.get("judge"):
             # What described the client's judge would misdirect this one's key, or its cached replies.
             for name in {"base_url", "api_key_env", "judge_name"} - options.keys():
                 merged.pop(name, None)
-        specs = (_main_judge(merged), merged.get("rubric_judge"), merged.get("second_judge"), model)
-        if any(isinstance(spec, str) and spec.strip().lower().startswith("vertex") for spec in specs):
-            _check_place("project", self._project, os.environ.get("GOOGLE_CLOUD_PROJECT"))
-            _check_place("location", location or self._location, os.environ.get("GOOGLE_CLOUD_LOCATION") or "global")
-        return merged
+        return {"project": self._project, "location": location or self._location} | merged
 
 
 def _main_judge(options: Mapping[str, Any]) -> Any:
@@ -106,13 +102,6 @@ def _main_judge(options: Mapping[str, Any]) -> Any:
 def _same_kind(model: str, options: Mapping[str, Any]) -> bool:
     judge = _main_judge(options)
     return isinstance(judge, str) and model_spec(model, judge).partition(":")[0] == judge.partition(":")[0]
-
-
-def _check_place(name: str, wanted: str | None, in_use: str | None) -> None:
-    if wanted and wanted != in_use:
-        raise UsageError(
-            f"The judge vertex takes its {name} from the environment. Set GOOGLE_CLOUD_{name.upper()}={wanted}."
-        )
 
 
 def _blocking(call: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:

@@ -13,6 +13,8 @@ class JudgeSettings(Value, frozen=True, kw_only=True):
     judge: JudgeSpec | None = None  # None: RUBRICATE_JUDGE, else "builtin"
     base_url: str | None = None
     api_key_env: str | None = None  # the variable whose value may be sent to `base_url`
+    project: str | None = None  # for vertex; None: GOOGLE_CLOUD_PROJECT
+    location: str | None = None
     judge_name: str | None = None  # names a function judge, so that its replies can be cached between runs
     rubric_judge: JudgeSpec | None = None
     second_judge: JudgeSpec | None = None

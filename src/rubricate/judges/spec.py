@@ -5,6 +5,8 @@ import os
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from msgspec.structs import replace
+
 from rubricate.core.errors import UsageError
 from rubricate.judges.function import FunctionProvider
 from rubricate.judges.provider import Provider
@@ -55,7 +57,8 @@ def providers(settings: JudgeSettings) -> Roles:
                 name = f"{name} ({role})"
             made.append((spec, FunctionProvider(spec, name)))
         else:
-            made.append((spec, _named_provider(spec, settings if _kind(spec) == addressed else JudgeSettings())))
+            own = settings if _kind(spec) == addressed else replace(settings, base_url=None, api_key_env=None)
+            made.append((spec, _named_provider(spec, own)))
         return made[-1][1]
 
     first = provider(main, "judge")
@@ -105,7 +108,8 @@ def _named_provider(spec: str, settings: JudgeSettings) -> Provider:
             f"{kind[:40]!r} does not name a judge. Write builtin, hf:ORG/NAME, or KIND:MODEL where KIND is one of "
             f"{', '.join(KINDS)}, such as {EXAMPLE_JUDGE}."
         )
-    return hosted_provider(kind, model, base_url=settings.base_url, api_key_env=settings.api_key_env)
+    place = {"project": settings.project, "location": settings.location} if kind == "vertex" else {}
+    return hosted_provider(kind, model, base_url=settings.base_url, api_key_env=settings.api_key_env, **place)
 
 
 def describe(roles: Roles, settings: JudgeSettings) -> str:

@@ -7,11 +7,13 @@ from rubricate.core.errors import InputError, UsageError
 from rubricate.core.question import QuestionKind
 from rubricate.core.rubric import Rubric
 from rubricate.core.value import digest
-from rubricate.metrics.catalog import LATEST
 from rubricate.metrics.checks import validate_check
+from rubricate.metrics.managed import MANAGED
 from rubricate.metrics.metric import Input, Metric
 from rubricate.readers.dataset import missing_column
 from rubricate.readers.rubrics import RubricBook
+
+_RUBRIC_METRICS = {metric.name for metric in MANAGED if metric.procedure.uses_rubrics}
 
 
 class Plan:
@@ -33,7 +35,9 @@ class Plan:
         self.book = book
         self.kinds: dict[str, set[QuestionKind]] = {metric.full_name: set() for metric in self.metrics}
         self.prompts = {
-            metric.full_name: digest(metric.procedure.fingerprint(), metric.evaluate_intermediate_nl_responses)
+            metric.full_name: digest(
+                metric.procedure.fingerprint(), metric.evaluate_intermediate_nl_responses, metric.gemini_judge
+            )
             for metric in self.metrics
         }
         self._grades = grades
@@ -111,7 +115,7 @@ def _chosen_group(metric: Metric, case: Case) -> tuple[Rubric, ...] | None:
         if name in groups:
             return groups[name] or None
     # A group named after another metric was written for that one.
-    free = [name for name in groups if name not in LATEST and name.rpartition("_v")[0] not in LATEST]
+    free = [name for name in groups if _RUBRIC_METRICS.isdisjoint((name, name.rpartition("_v")[0]))]
     if not metric.procedure.writes_rubrics:
         free = free or list(groups)
     if len(free) > 1:

@@ -8,10 +8,10 @@ KINDS = ("openai", "anthropic", "gemini", "vertex", "azure", "ollama")
 
 
 def hosted_provider(
-    kind: str, model: str | None, *, base_url: str | None = None, api_key_env: str | None = None
+    kind: str, model: str | None, *, base_url: str | None = None, api_key_env: str | None = None, **place: str | None
 ) -> Provider:
     """The provider for one of KINDS. It reads no key and opens no connection until it is started."""
     provider: Provider = getattr(import_module(f"{__name__}.{kind}"), f"{kind.title()}Provider")(
-        model, base_url, api_key_env
+        model, base_url, api_key_env, **place
     )
     return provider

@@ -22,9 +22,16 @@ class VertexProvider(GoogleProvider):
     kind = "vertex"
     default_version = "v1beta1"
 
-    def __init__(self, model: str | None, base_url: str | None, api_key_env: str | None):
-        self._project = os.environ.get("GOOGLE_CLOUD_PROJECT", "").strip()
-        self._location = os.environ.get("GOOGLE_CLOUD_LOCATION", "").strip() or "global"
+    def __init__(
+        self,
+        model: str | None,
+        base_url: str | None,
+        api_key_env: str | None,
+        project: str | None = None,
+        location: str | None = None,
+    ):
+        self._project = project or os.environ.get("GOOGLE_CLOUD_PROJECT", "").strip()
+        self._location = location or os.environ.get("GOOGLE_CLOUD_LOCATION", "").strip() or "global"
         home = home_of(self._location)
         super().__init__(model, base_url or home, api_key_env, home=home, vendor="google")
         self._credentials: Any = None
@@ -64,7 +71,9 @@ class VertexProvider(GoogleProvider):
 
 def home_of(location: str) -> str:
     if not re.fullmatch("[a-z0-9-]+", location):  # it becomes part of the host that gets the token
-        raise UsageError(f"GOOGLE_CLOUD_LOCATION is {location!r}, but a location looks like global or us-central1.")
+        raise UsageError(
+            f"The location (GOOGLE_CLOUD_LOCATION) is {location!r}, but a location looks like global or us-central1."
+        )
     if location in ("us", "eu"):
         return f"https://aiplatform.{location}.rep.googleapis.com"
     return f"https://{'' if location == 'global' else f'{location}-'}aiplatform.googleapis.com"
