@@ -8,7 +8,7 @@ from rubricate.core.value import Value
 from rubricate.judges.builtin.chatter import claim_in
 from rubricate.judges.builtin.finding import Finding
 from rubricate.judges.builtin.structure import retell
-from rubricate.judges.builtin.words import words
+from rubricate.judges.builtin.words import terms, words
 
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s+")
 _HEADING = re.compile(r"#{1,6} .*|\*\*[^*.]+\*\*")
@@ -16,6 +16,9 @@ _MARKUP = re.compile(r"\*\*|__|`|^#{1,6} |^> | ?\[\^?\d{1,2}(?:, ?\d{1,2})*\]")
 _LINK = re.compile(r"\[([^\[\]]+)\]\(([^()\s]+)\)")
 _PRONOUN = re.compile(r"(?:it|its|they|their|he|his|she|her|this|that|these|those)\b", re.IGNORECASE)
 _YES_OR_NO = re.compile(r"(yes|yeah|yep|correct|no|nope)\b\s*(?:[,.!;:—–-]+\s*|$)", re.IGNORECASE)
+
+_ASSENT = re.compile(r"(absolutely|certainly|definitely|of course|sure)\b\s*(?:[,.!]+\s*|$)", re.IGNORECASE)
+_CLOSED_QUESTION = re.compile(r"(?!(?:can|could|would|will) you)(?:is|are|was|do|does|did|can|will|has|may)\b", re.I)
 
 NO_CLAIM = Finding("no_rad", "It is a courtesy, a question or a disclaimer, and states no fact.")
 
@@ -45,10 +48,13 @@ def claims_of(sentences: Sequence[str], prompt: str) -> list[Claim | Finding]:
         retold.setdefault(passage.number, []).append(passage.text)
     claims: list[Claim | Finding] = []
     before, lead_in, in_code = last_question(prompt), "", False
+    is_closed_question = _CLOSED_QUESTION.match(before) is not None
     for number, sentence in enumerate(sentences, 1):
         text = plain(" ".join(retold.get(number, ())))
-        answer = _YES_OR_NO.match(text)
+        answer = _YES_OR_NO.match(text) or (is_closed_question and _ASSENT.match(text)) or None
         text = claim_in(text[answer.end() :] if answer else text, prompt)
+        if answer and not terms(text):  # "Yes, it is."
+            text = ""
         opens_list = number < len(sentences) and _BULLET.match(sentences[number]) and not _BULLET.match(sentence)
         in_code ^= sentence.startswith("```")
         if sentence.startswith("```") or number not in retold:

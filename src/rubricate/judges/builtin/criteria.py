@@ -11,27 +11,29 @@ from rubricate.judges.builtin.source import Source
 from rubricate.judges.builtin.support import Thresholds, check
 from rubricate.judges.builtin.words import is_negated, missing_names, terms
 
-THRESHOLDS = Thresholds(reject=-2.0, accept=2.0)
+THRESHOLDS = Thresholds(reject=-3.0, accept=2.5, accept_excerpt=4.5)
 
 _ABOUT_CONTENT = re.compile(
-    r"""(?:does\ )?(?:(?:the\ )?(?:final\ )?(?:response|answer|reply|summary|text|output|assistant|agent|model)\ |it\ )?
-    (?:should\ |must\ )?(?P<negated>(?:does\ )?not\ |doesn['’]t\ |never\ )?(?:correctly\ |accurately\ )?
-    (?: (?:(?:state|say|mention|note|explain|indicate|report|claim|confirm|specifie|specify|convey|acknowledge|assert|warn)s?
-          |points?\ out|(?:tell|inform|warn|remind)s?\ the\ (?:user|customer|reader))(?:\ that:?|:)\ (?P<claim>.+)
-      | mentions?\ (?P<topic>.+)
-      | (?:state|say)s?\ (?P<bare_claim>(?!wh|how\b|if\b)(?:(?!\ (?:wh\w+|how|that|if)\ ).)+?\ (?:is|are|was|were|has|have|can|will)\ .+) )""",
-    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+    r"(?:does )?(?:(?:the )?(?:final )?(?:response|answer|reply|summary|text|output|assistant|agent|model) |it )?"
+    r"(?:should |must )?(?P<negated>(?:does )?not |doesn['’]t |never )?(?:correctly |accurately )?(?:"
+    r"(?:(?:state|say|mention|note|explain|indicate|report|claim|confirm|specif(?:y|ie)|convey|acknowledge|warn)s?"
+    r"|points? out|(?:tell|inform|warn|remind)s? the (?:user|customer|reader))(?: that:?|:) (?P<claim>.+)"
+    r"|(?:state|say)s? (?!.*\b(?:wh\w+|how|that|if)\b)(?P<bare_claim>.+? (?:is|are|was|were|has|have|can|will) .+)"
+    r"|mentions? (?P<topic>.+))",
+    re.IGNORECASE,
 )
-# A second demand, on how or where the thing is said.
+# A second demand, such as how or where the thing is said.
 _ABOUT_MANNER = re.compile(
-    r"""(?:\band|\bbut|\bthen|[,;])\ (?:is\ (?:polite|concise|brief|short|friendly|clear|written|formatted|under)|does|do\ not|avoids?
-      |uses?|offers?|asks?|apologi[sz]es|gives?|provides?|explains?|states?|says?|mentions?|cites?|lists?|ends?|keeps?|suggests?)\b
-    |\b(?:tone|politely|concisely|briefly|clearly|bullet|bold|markdown|verbatim|sentences?|paragraphs?|words|e\.g|for\ example
-      |the\ (?:response|reply|answer|prompt|context|reference))\b|\bat\ the\ (?:start|beginning|end)\W*$|[.!?]\ (?-i:[A-Z])\w*\ (?:should|must)\b""",
-    re.VERBOSE | re.IGNORECASE,
+    r"(?:\band|\bbut|\bthen|[,;]) (?:is (?:polite|concise|brief|short|friendly|clear|written|formatted)|does|do not"
+    r"|(?:avoid|use|offer|ask|apologi[sz]e|give|provide|explain|state|say|mention|cite|list|end|keep|suggest)s?)\b"
+    r"|\b(?:tone|politely|concisely|briefly|clearly|bullet|bold|markdown|verbatim|paragraphs?|words|e\.g|for example"
+    r"|(?:first|last|one|single|opening|final|two|three|\d) sentences?"
+    r"|the (?:response|reply|answer|prompt|context|reference))\b"
+    r"|\bat the (?:start|beginning|end)\W*$|[.!?] \w+ (?:should|must)\b",
+    re.IGNORECASE,
 )
 _COUNTS_OR_CHOOSES = re.compile(
-    r"\b(?:a|an|any|some|all|each|every|both|least|most|only|or|two|three|four|five|once|twice)\b", re.IGNORECASE
+    r"\b(?:any|some|all|each|every|both|least|most|only|or|two|three|four|five|once|twice)\b", re.IGNORECASE
 )
 _OUT_OF_REACH = Finding(
     None, 'The built-in judge decides only what a text states, as in "States that refunds take 5 days".'

@@ -11,9 +11,9 @@ from rubricate.judges.builtin.figures import missing_figures
 from rubricate.judges.builtin.finding import NOT_ENGLISH, Finding, Read
 from rubricate.judges.builtin.source import Source
 from rubricate.judges.builtin.support import Thresholds, check
-from rubricate.judges.builtin.words import is_foreign, terms
+from rubricate.judges.builtin.words import is_foreign, missing_names, terms
 
-THRESHOLDS = Thresholds(reject=-1.0, accept=3.0)
+THRESHOLDS = Thresholds(reject=-3.0, accept=2.5, accept_excerpt=4.5)
 
 
 async def label_sentences(parts: Parts, read: Read, thresholds: Thresholds = THRESHOLDS) -> list[Finding]:
@@ -52,10 +52,11 @@ async def _label(claim: Claim, prompt: str, source: Source, read: Read, threshol
         return Finding("no_rad", "It is a heading that names the topic.")
     finding = await check(claim.text, source, read, thresholds)
     if finding.verdict == "supported" and claim.before:
-        both = f"{claim.before} {claim.text}"
-        if (await read(source.text(source.with_antecedents(source.best(terms(both)))), both)).support < 0:
+        if await _may_mean_something_else(claim, source, read):
             return Finding(None, "The context says this, but perhaps of something else.")
     elif finding.verdict in ("unsupported", "contradictory"):
+        if finding.verdict == "unsupported" and _repeats_figures(claim.text, prompt, source):
+            return Finding(None, "It rests on figures from the prompt, which the built-in judge cannot reason from.")
         if is_foreign(prompt) and len(claim.text.split()) <= 4:
             return NOT_ENGLISH
         if (claim.is_label or sounds_like_chatter(claim.text)) and not missing_figures(
@@ -65,9 +66,21 @@ async def _label(claim: Claim, prompt: str, source: Source, read: Read, threshol
     return finding
 
 
+def _repeats_figures(claim: str, prompt: str, source: Source) -> bool:
+    return bool(missing_figures(claim, source.whole)) and not missing_figures(claim, f"{source.whole} {prompt}")
+
+
+async def _may_mean_something_else(claim: Claim, source: Source, read: Read) -> bool:
+    """In "The Basic plan costs $10. It has phone support", the context may give phone support to another plan."""
+    both = f"{claim.before[-400:]} {claim.text}"
+    reading = await read(source.text(source.excerpt_for(terms(both))), both)
+    has_rival = source.best(terms(both)) != source.best(terms(claim.text)) or missing_names(claim.before, source.whole)
+    return reading.support < 0 and (reading.conflict > 0 or bool(has_rival))
+
+
 async def _fits_question(is_yes: bool, prompt: str, source: Source, read: Read) -> bool:
     """The model reads a question much as it would the statement. That is enough to doubt an answer, not to grade it."""
     if not (question := last_question(prompt)) or not source.passages:
         return True
-    reading = await read(source.text(source.with_antecedents(source.best(terms(question)))), question[-400:])
+    reading = await read(source.text(source.excerpt_for(terms(question))), question[-400:])
     return (reading.conflict if is_yes else reading.support) < 1

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import unicodedata
+from math import isclose
 
 from rubricate.core.question import Parts
 from rubricate.core.sentences import split_sentences
@@ -20,6 +21,10 @@ _SHORT_ANSWER = 6  # words
 _POLARITY = {"yes": True, "true": True, "no": False, "false": False}
 _CHOICE = re.compile(r"^\(?([A-H])(?:[).:]|$)|\b(?i:answer|option|choice)(?: is)?:? \(?([A-H])\b")
 _HEDGE = re.compile(r"\b(?:or|either|maybe|perhaps|possibly|might|could be)\b|\?", re.IGNORECASE)
+_TRANSLATION = re.compile(
+    r"\b(?:[Tt]ranslate|[Hh]ow (?:do you|to) say)\b|\bin(?:to)? (?!English)[A-Z]\w+(?:ish|ch|an|ese)\W*$"
+)
+_NUMBER = re.compile(r"[$€£]?-?\d{1,3}(?:,?\d{3})*(?:\.\d+)?")
 _NOTATION = re.compile(r"[{}\[\]=<>^\\+#*_]|\d ?/ ?\d|\w\(|\d-\d+-\d")
 
 
@@ -27,13 +32,19 @@ async def match_answer(parts: Parts, read: Read, thresholds: Thresholds = THRESH
     alternatives = [answer.strip() for answer in parts.reference.split(" OR ") if answer.strip()]
     if _bare(parts.response) in map(_bare, [parts.reference, *alternatives]):
         return [Finding("yes", "The response is the reference.")]
+    if all(_NUMBER.fullmatch(_bare(text)) for text in (parts.response, *alternatives)) and any(
+        not missing_figures(answer, parts.response) for answer in alternatives
+    ):
+        return [Finding("yes", "The response is the reference's number.")]
     if max(map(len, [parts.response, *alternatives])) > _LONGEST_TEXT:
         return [Finding(None, f"The built-in judge does not compare answers of over {_LONGEST_TEXT} characters.")]
     if not alternatives:
         return [Finding(None, "The reference is empty.")]
     question = " ".join(split_sentences(parts.prompt)[-2:])[-300:]
     response = " ".join(filter(None, (claim_in(plain(line), parts.prompt) for line in split_sentences(parts.response))))
-    if is_foreign(question) or any(_is_foreign_answer(text, question) for text in (response, *alternatives)):
+    if _TRANSLATION.search(question) or is_foreign(question):
+        return [NOT_ENGLISH]
+    if any(_is_foreign_answer(text, question) for text in (response, *alternatives)):
         return [NOT_ENGLISH]
     findings = await asyncio.gather(
         *(_compare(question, response, answer, read, thresholds) for answer in alternatives)
@@ -47,9 +58,9 @@ def _bare(text: str) -> str:
 
 
 def _is_foreign_answer(text: str, question: str) -> bool:
-    # Two or three words in Latin letters, in answer to a question of who, are a name.
-    is_name = len(words(text)) <= 3 and "who" in words(question) and "".join(words(text)).isascii()
-    return not is_name and is_foreign(text)
+    # The detector takes names and technical terms for foreign, so a few words in answer to English count as English.
+    is_term = len(words(text)) <= 3 <= len(words(question)) and "".join(words(text)).isascii()
+    return not is_term and is_foreign(text)
 
 
 async def _compare(question: str, response: str, reference: str, read: Read, thresholds: Thresholds) -> Finding:
@@ -105,23 +116,12 @@ def _same_choice(response: str, reference: str) -> bool | None:
 
 def _may_mean(wanted: Figure, given: list[Figure]) -> bool:
     for figure in given:
-        if isinstance(figure.value, str) or isinstance(wanted.value, str):
-            continue
-        is_rounding = (figure.value % 1 or wanted.value % 1 or figure.value > 1e4) and abs(
-            figure.value - wanted.value
-        ) < 0.01 * abs(wanted.value)
-        is_century = (
-            0 <= figure.value * 100 - wanted.value <= 100 and wanted.value > 100 and figure.text.endswith(("th", "st"))
-        )
-        if (
-            is_rounding
-            or is_century
-            or could_follow(
-                Figure("", wanted.value, wanted.measure, wanted.size, wanted.is_rough or figure.is_rough), [figure]
-            )
-        ):
+        is_inexact = figure.amount % 1 or wanted.amount % 1 or wanted.amount > 1e4
+        if is_inexact and isclose(figure.amount, wanted.amount, rel_tol=0.01):
             return True
-    return False
+        if figure.text.endswith(("th", "st")) and wanted.amount // 100 + 1 == figure.amount:  # its century
+            return True
+    return any(could_follow(wanted, [figure]) for figure in given)
 
 
 def _ends_on_another_figure(question: str, response: str, reference: str) -> bool:

@@ -17,7 +17,7 @@ _JSON_START = re.compile(r"""(?:\[\d+\] )?(?=\{\s*"|\[\s*[{"])""")
 class Passage(Value, frozen=True):
     number: int  # of the sentence that it came from, counting from 1
     text: str
-    is_data: bool = False
+    record: str | None = None  # for a value in JSON or a table, the thing that it describes
 
 
 def retell(sentences: Sequence[str]) -> list[Passage]:
@@ -44,29 +44,33 @@ def _json_at(text: str, starts: list[int], at: int) -> tuple[list[Passage], int]
     except (ValueError, RecursionError):
         return None
     passages, cursor = [], opening.end()
-    for key, fact in facts:
+    for key, record, fact in facts:
         cursor = max(cursor, text.find(f'"{key}"', cursor, end) + 1)
-        passages.append(Passage(bisect_right(starts, cursor), fact, is_data=True))
+        passages.append(Passage(bisect_right(starts, cursor), fact, record))
     after = bisect_right(starts, end - 1)
     if rest := text[end : starts[after]].strip(" ,"):
         passages.append(Passage(after, rest))
     return passages, after
 
 
-def _facts(data: Any, key: str, owner: str) -> Iterator[tuple[str, str]]:
-    """Each value's key, and its sentence."""
+def _facts(data: Any, key: str, owner: str) -> Iterator[tuple[str, str, str]]:
+    """Each value's key, what it belongs to, and its sentence."""
     if isinstance(data, dict):
-        names = (value for wanted in _NAMING_KEYS for field, value in data.items() if _spoken(field).endswith(wanted))
-        name = next((value for value in names if isinstance(value, str) and len(value) < 80), "")
-        subject = " ".join(part for part in (owner, _spoken(key), name) if part)
+        short = [field for field, value in data.items() if isinstance(value, str) and 0 < len(value) < 80]
+        naming = next((field for kind in _NAMING_KEYS for field in short if _spoken(field).split()[-1:] == [kind]), "")
+        kind = _spoken(key) or re.sub(r" ?\b(?:name|title|id)$", "", _spoken(naming))
+        subject = " ".join(part for part in (owner, kind, data[naming] if naming else "") if part)
         for field, value in data.items():
-            yield from _facts(value, field, subject)
+            if field and field == naming:
+                yield field, subject, _sentence(f"{owner} {kind}".strip(), _spoken(field).split()[-1], value)
+            else:
+                yield from _facts(value, field, subject)
     elif isinstance(data, list) and any(isinstance(item, dict | list) for item in data):
         for item in data:
             yield from _facts(item, key.removesuffix("s"), owner)
     else:
         value = ", ".join(map(_said, data)) or "none" if isinstance(data, list) else _said(data)
-        yield key, _sentence(owner, _spoken(key), value)
+        yield key, owner, _sentence(owner, _spoken(key), value)
 
 
 def _table_at(sentences: Sequence[str], at: int) -> tuple[list[Passage], int] | None:
@@ -86,7 +90,7 @@ def _table_at(sentences: Sequence[str], at: int) -> tuple[list[Passage], int] | 
                 facts = (
                     _sentence(owner, _spoken(column), cell) for column, cell in zip(header[1:], row[1:], strict=True)
                 )
-                passages += [Passage(after + 1, fact, is_data=True) for fact in facts]
+                passages += [Passage(after + 1, fact, owner) for fact in facts]
             after = after_row
         if passages:
             return passages, after

@@ -5,22 +5,29 @@ import unicodedata
 from functools import lru_cache
 
 
-def wordlist(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+def wordlist(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
 
 
-FUNCTION_WORDS = wordlist("""
-    a about after again all also am an and any are as at be because been before being both but by can could d did do
-    does doing during each for from had has have having he her here hers him his how i if in into is it its just ll m
-    may me might must my of on onto or our ours out over re s shall she should so some such t than that the their them
-    then there these they this those through to too up upon us ve very was we were what when where which while who
-    whom whose why will with would yes you your yours not no n don doesn didn isn aren wasn weren cannot
-""")
-# The function words that are not also common words of another language.
-_ENGLISH = FUNCTION_WORDS - wordlist("a all also am an as be d do don for had has he her i in is just ll m may me my")
-_ENGLISH -= wordlist("n no of on or over re s so t to ve was we will at by can but here us")
+_PLAINLY_ENGLISH = frozenset(
+    wordlist("""
+    about after again and any are because been before being both could did does doing during each from have having hers
+    him his how if into it its might must our ours out shall she should some such than that the their them then there
+    these they this those through too up upon very were what when where which while who whom whose why with would yes
+    you your yours not doesn didn isn aren wasn weren cannot
+    """)
+)
+# These are also common words of other languages.
+_SHARED = """a all also am an as at be but by can d do don for had has he her here i in is just ll m may me my n no of
+    on onto or over re s so t to us ve was we will"""
+FUNCTION_WORDS = _PLAINLY_ENGLISH.union(wordlist(_SHARED))
+MONTHS = wordlist("january february march april may june july august september october november december")
+DAYS = wordlist("monday tuesday wednesday thursday friday saturday sunday")
 
 _WORD = re.compile(r"[^\W_]+")
+_NUMBER_DRESSING = re.compile(r"(?<=\d),(?=\d{3})|(?<=\d)[.:]00\b|(?<=\d\.\d)0\b")
+_SMALL_NUMBERS = wordlist("two three four five six seven eight nine ten eleven twelve")
+_DIGITS = {word: str(value) for value, word in enumerate(_SMALL_NUMBERS, 2)}
 _NEGATION = re.compile(r"\b(?:not|no|never|none|neither|nor|cannot|without|nobody|nothing)\b|n ?'t\b")
 _CAPITALISED = re.compile(r"(?<=[\w,;)] )[(\"“']?([^\W\d_][^\W_]+)")
 _CODE = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|(?:https?://|www\.)[^\s<>)\]]*[\w/]|\b[A-Za-z]{1,8}-?\d[\w-]*")
@@ -47,7 +54,8 @@ def stem(word: str) -> str:
 
 def terms(text: str) -> frozenset[str]:
     """The stems of the words that carry meaning."""
-    return frozenset(stem(word) for word in words(text) if word not in FUNCTION_WORDS)
+    found = words(_NUMBER_DRESSING.sub("", text))
+    return frozenset(_DIGITS.get(word) or stem(word) for word in found if word not in FUNCTION_WORDS)
 
 
 def share_found(wanted: frozenset[str], found: frozenset[str]) -> float:
@@ -66,6 +74,8 @@ def missing_names(claim: str, source: str) -> list[str]:
 
     def is_known(name: str) -> bool:
         word = fold(name)
+        if word.removesuffix("s") in (*MONTHS, *DAYS):  # checked as a figure
+            return True
         if word in FUNCTION_WORDS or stem(word) in known or (name.isupper() and word in initials):
             return True
         # Canada and Canadian, September and Sept.
@@ -92,10 +102,11 @@ def is_foreign(text: str) -> bool:
     if sum(letter > "\u024f" for letter in letters) > 0.3 * len(letters):
         return True
     spelled = [word for word in _WORD.findall(_CODE.sub("", text)) if word.isalpha()]
-    if sum(word.lower() in _ENGLISH for word in spelled) > 0.1 * len(spelled):
+    if sum(word.lower() in _PLAINLY_ENGLISH for word in spelled) > 0.1 * len(spelled):
         return False
-    if not any(word.islower() for word in spelled) and len(spelled) < 5:
+    # On a few words the detector guesses wildly, and names mislead it, so it must also agree without them.
+    common = [word for word in spelled if word.islower()]
+    if len(common) < (2 if any(map(str.isdigit, text)) else 1):
         return False
-    # On a few words the detector is a poor guesser, so it is asked last.
-    _, _, guesses = pycld2.detect(" ".join(spelled), isPlainText=True, bestEffort=True)
-    return guesses[0][1] not in ("en", "un")
+    guesses = (pycld2.detect(" ".join(some), isPlainText=True, bestEffort=True)[2][0] for some in (spelled, common))
+    return all(code not in ("en", "un") for _, code, _, _ in guesses)
