@@ -4,7 +4,6 @@ import asyncio
 import io
 import json
 
-import io
 import jsonschema
 import pytest
 from PIL import Image

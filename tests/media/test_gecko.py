@@ -172,9 +172,9 @@ def test_a_supplied_question_with_no_right_answer_is_not_scored(fields, data):
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".xlsx"])
 def test_written_questions_survive_a_rubric_file(suffix, data, tmp_path):
-    path, file = data(), tmp_path / f"questions{suffix}"
+    path, file = data(id="apples"), tmp_path / f"questions{suffix}"
     written = tuple(rubrics_of(grade(path, judge=Scripted())))
-    write_rubrics(file, [RubricEntry("1", None, None, None, written)])
+    write_rubrics(file, [RubricEntry("apples", None, None, None, written)])
     judge = Scripted(verdicts=["yes", "B", "B", "no"])
     assert (grade(path, judge=judge, rubrics=file).score, judge.writes) == (1, [])
 
