@@ -62,6 +62,13 @@ def test_a_check_from_the_writer_is_decided_by_code():
     assert "At most 2 words." not in judge.judging[0]
 
 
+@pytest.mark.parametrize(("grade", "expected"), [("0", 0), ("1", 1 / 3)])
+def test_a_reply_with_no_attempt_earns_nothing_from_checks(grade, expected):
+    brief = {"description": "Is brief.", "check": {"kind": "words", "text": [], "min": -1, "max": 5}}
+    judge = ScriptedJudge({"Names": "no", "stays on": "no"}, criteria=["Names a herb.", brief], grade=grade)
+    assert only([ROW | {"response": "Sure:"}], "instruction_following", judge).score == expected
+
+
 def test_no_criteria_is_no_score():
     score = only([ROW], "general_quality", ScriptedJudge(criteria=[]))
     assert (score.score, score.status) == (None, "failed")

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from statistics import fmean
 
+from msgspec.structs import replace
+
 from rubricate.core.case import Case
 from rubricate.core.errors import JudgeError
 from rubricate.core.question import Answer, Json, Judge, Parts, Question, QuestionKind, one_of, slots, slots_schema
@@ -68,7 +70,9 @@ class Checklist(Procedure):
                     verdicts.setdefault(index, _verdict(rubrics[index], slot))
                 if answer.data.get("grade") is not None:
                     grades.append(int(answer.data["grade"]) / TOP_GRADE)
-        return score_verdicts([verdicts[index] for index in range(len(rubrics))], fmean(grades) if grades else None)
+        decided = [verdicts[index] for index in range(len(rubrics))]
+        grade = fmean(grades) if grades else None
+        return score_verdicts(_unless_no_attempt(decided, grade), grade)
 
     def _kind(self) -> QuestionKind:
         return "criteria_met"
@@ -107,6 +111,17 @@ def _decide_in_code(rubric: Rubric, case: Case) -> RubricVerdict:
         raise JudgeError(error.kind, f"Criterion {rubric.description!r}: {error}") from error
     reasoning = f"Checked in code ({checks.describe_check(rubric.check)}): {result.measured}"
     return RubricVerdict(rubric, result.passed, reasoning, measured=result.measured, steps=result.steps)
+
+
+def _unless_no_attempt(verdicts: list[RubricVerdict], grade: float | None) -> list[RubricVerdict]:
+    """A reply such as "Sure:" keeps every word limit and ban. Checks give it no credit, just as the judge gave none."""
+    judged = [verdict for verdict in verdicts if verdict.measured is None]
+    if grade != 0 or any(v.verdict is not False for v in judged):
+        return verdicts
+    if not any(verdict.evaluated_rubric.type == "core_task" for verdict in judged):
+        return verdicts
+    void = "The judge found no real attempt at the task, so this earns nothing. "
+    return [replace(v, verdict=False, reasoning=void + v.reasoning) if v.verdict else v for v in verdicts]
 
 
 def _verdict(rubric: Rubric, slot: Json) -> RubricVerdict:
