@@ -1,7 +1,9 @@
 """Failures in Google's terms: a canonical status, its number and its HTTP code."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 from rubricate.core.errors import JudgeError, UsageError
@@ -71,7 +73,13 @@ def judging() -> Iterator[None]:
     except JudgeError as error:
         raise failure(error.kind, str(error)) from None
     except UsageError as error:
+        _tell_operator_once(str(error))
         raise ApiError("FAILED_PRECONDITION", f"The server's judge cannot do this. {error}") from None
+
+
+@lru_cache(maxsize=100)
+def _tell_operator_once(message: str) -> None:
+    logging.getLogger(__name__).warning("%s", message)
 
 
 def refuse_others(record: dict[str, Any], what: str, *known: str) -> None:
