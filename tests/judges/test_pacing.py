@@ -17,7 +17,7 @@ def test_the_judge_is_kept_busy_with_a_short_queue(slots, sigma, rows):
     server = Server(0.2, slots, sigma)
     run = Run(rows, judge=server)
     assert server.busy / slots / run.seconds > 0.9
-    assert run.panel.appetite < 8 * slots + 48
+    assert run.panel.appetite < 10 * slots + 48
 
 
 @pytest.mark.parametrize(("latency", "timeout"), [(8, None), (20, None), (1, 5), (1, 30)])

@@ -1,16 +1,17 @@
 """How many calls to keep in flight, found from latency alone.
 
-Below a judge's capacity, latency does not depend on load; above it, the two rise together. So the window that doubles
-the unloaded latency is about twice the capacity: enough to keep every slot busy, with a short queue.
+Below a judge's capacity, latency does not depend on load; above it, the two rise together. So a window that gives 2.5 times
+the unloaded latency is about 2.5 times the capacity: enough to keep every slot busy, with a short queue.
 """
 
 from bisect import insort
 
 FIRST_WINDOW = 16
 
-_GAIN = 2.0
-_SLACK = 0.02  # seconds; below this, latency is mostly our own event loop
-_PROBE = 0.45  # of the window: just under the capacity, so that a probe sees no queue and costs little
+_GAIN = 2.5
+_GROWTH = 2.0  # in a round, at most
+_SLACK = 0.03  # seconds; below this, latency is mostly our own event loop
+_PROBE = 0.38  # of the window: just under the capacity, so that a probe sees no queue and costs little
 
 
 class Window:
@@ -21,7 +22,7 @@ class Window:
         self.size = min(FIRST_WINDOW, ceiling)
         self._ceiling, self._longest = ceiling, longest
         self._floor: float | None = None  # the median latency with no queue
-        self._starting, self._probing = True, False
+        self._starting, self._probing, self._retreating = True, False, False
         self._steady_rounds = 0
         self._probe_after = 2
         self._round = 0
@@ -49,7 +50,7 @@ class Window:
                 self._adjust(max(median, 1e-6))
 
     def halve(self) -> None:
-        self._starting = self._probing = False
+        self._starting = self._probing = self._retreating = False
         self._begin_round(self.size / 2)
 
     def _adjust(self, median: float) -> None:
@@ -59,19 +60,23 @@ class Window:
             confirmed = 0.75 * self._floor < median < 1.33 * self._floor
             self._probe_after = min(4 * self._probe_after, 64) if confirmed else 4
             self._floor, self._probing = median, False
+        elif self._retreating and median > 1.6 * _GAIN * self._floor:
+            self._floor = median  # less load did not help, so it is the questions that have become slower
         elif median < self._floor:
             self._floor = (self._floor + median) / 2
 
-        factor = min((_GAIN * self._floor + _SLACK) / median, _GAIN)
+        factor = min(max(_GAIN * self._floor, _SLACK) / median, _GROWTH)
         # Until there is a first sign of a queue, such as replies that come one after another, grow faster still.
         self._starting = self._starting and median < 1.25 * self._floor and median < 1.8 * self._latencies[0]
         safe = max(self._longest / median, 1.25 if median < 1.1 * self._floor else 1)
-        factor = min(2 * _GAIN if self._starting else factor, safe)
+        factor = min(2 * _GROWTH if self._starting else factor, safe)
+        self._retreating = factor < 0.6
         self._steady_rounds += factor < 1.3
-        if self._steady_rounds > self._probe_after or factor < 0.5:
-            # The floor may be out of date: the questions may have become longer, or the first sample was lucky.
-            self._probing, self._steady_rounds = True, 0
-            factor = _PROBE
+        if self._retreating:
+            factor = max(factor, _PROBE)
+        elif self._steady_rounds > self._probe_after:
+            # The floor may be out of date, or its first sample may have been lucky.
+            self._probing, self._steady_rounds, factor = True, 0, _PROBE
         elif factor < 1:
             factor **= 0.5  # one slow sample should not idle the judge
         self._begin_round(self.size * factor)

@@ -34,7 +34,7 @@ class Responses:
     def __iter__(self) -> Iterator[tuple[str, Reply | JudgeError]]:
         if not self.path.exists():
             return
-        decode = msgspec.json.Decoder(_Line).decode
+        decode = msgspec.json.Decoder(_Line, strict=False).decode
         read = 0
         with self.path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
             for number, text in enumerate(file, 1):
