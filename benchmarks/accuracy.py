@@ -187,9 +187,10 @@ def choose_sets(folder, wanted):
 @click.option("--base-url")
 @click.option("--cache", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--batch", type=click.Path(file_okay=False, path_type=Path), help="Holds a batch folder for each set.")
+@click.option("--criteria-per-call", type=click.IntRange(min=1), help="Also policies a call, for safety.")
 @click.option("--json", "as_json", is_flag=True)
 @click.option("--disagreements", "differing", type=click.File("wb"), help="Write the rows the judge got wrong here.")
-def main(folder, sets, count, skip, judge, base_url, cache, batch, as_json, differing):
+def main(folder, sets, count, skip, judge, base_url, cache, batch, criteria_per_call, as_json, differing):
     """Measure a judge on the labelled sets in FOLDER. Exits 3 if any row failed or waits in a batch."""
     report, status = [], 0
     for name in choose_sets(folder, sets):
@@ -199,7 +200,7 @@ def main(folder, sets, count, skip, judge, base_url, cache, batch, as_json, diff
                 click.echo(f"{name}: no rows after the first {skip}.", err=True)
                 continue
             settings = {"judge": judge, "base_url": base_url, "cache": cache or True, "batch": batch and batch / name}
-            figures, wrong = measure_set(name, rows, **settings)
+            figures, wrong = measure_set(name, rows, criteria_per_call=criteria_per_call, **settings)
         except RubricateError as error:  # such as a judge that cannot serve this set's metric, but can the next
             click.echo(f"{name}: {error}", err=True)
             status = BAD_INPUT

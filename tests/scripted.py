@@ -13,7 +13,7 @@ class ScriptedJudge:
     It writes `criteria` for any prompt, and each may be a dict of fields. `reply` overrides whole answers.
     """
 
-    def __init__(self, slots=None, criteria=("Answers the question.",), grade="9", reply=None):
+    def __init__(self, slots=None, criteria=("Answers the question.",), grade=100, reply=None):
         self.slots, self.criteria, self.grade, self.reply = slots or {}, criteria, grade, reply
         self.writing, self.judging, self.schemas = [], [], []
 

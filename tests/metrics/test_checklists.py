@@ -35,9 +35,9 @@ def test_an_adaptive_metric_writes_blind_then_judges_in_two_calls(name):
 
 
 def test_general_quality_adds_standing_criteria_and_a_grade():
-    score = only([ROW], "general_quality", ScriptedJudge({"false claim": "no"}, grade="3"))
+    score = only([ROW], "general_quality", ScriptedJudge({"false claim": "no"}, grade=30))
     assert [v.evaluated_rubric.type for v in score.rubric_verdicts] == ["core_task", "correctness", "relevance"]
-    assert (score.score, score.grade) == (2 / 3, 1 / 3)
+    assert (score.score, score.grade) == (2 / 3, 0.3)
 
 
 def test_standing_criteria_follow_the_language_of_the_prompt():
@@ -62,7 +62,7 @@ def test_a_check_from_the_writer_is_decided_by_code():
     assert "At most 2 words." not in judge.judging[0]
 
 
-@pytest.mark.parametrize(("grade", "expected"), [("0", 0), ("1", 1 / 3)])
+@pytest.mark.parametrize(("grade", "expected"), [(0, 0), (20, 1 / 3)])
 def test_a_reply_with_no_attempt_earns_nothing_from_checks(grade, expected):
     brief = {"description": "Is brief.", "check": {"kind": "words", "text": [], "min": -1, "max": 5}}
     judge = ScriptedJudge({"Names": "no", "stays on": "no"}, criteria=["Names a herb.", brief], grade=grade)

@@ -10,7 +10,7 @@ Json = dict[str, Any]
 
 QuestionKind = Literal[
     "write_criteria",  # also intents, and questions about media; goes to the rubric judge
-    "criteria_met",  # slots: evidence, verdict yes|no, confidence; beside them, grade "9".."0"
+    "criteria_met",  # slots: evidence, verdict yes|no, confidence; beside them, grade 0..100
     "trace_criteria_met",  # the same, and each slot cites steps
     "sentences_supported",  # slots: evidence, passages, verdict (a label), confidence
     "claims_supported",  # the same against a trace, with the label disputed

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from rubricate.core.case import Case
 from rubricate.core.errors import JudgeError
-from rubricate.core.question import Answer, Json, Judge, Parts, Question, QuestionKind, one_of, slots, slots_schema
+from rubricate.core.question import Answer, Json, Judge, Parts, Question, QuestionKind, slots, slots_schema
 from rubricate.core.rubric import Rubric, RubricVerdict
 from rubricate.core.score import Score
 from rubricate.core.value import digest
@@ -21,13 +21,14 @@ from rubricate.metrics.rendering import Renderer
 from rubricate.metrics.rubric_writing import RubricWriter
 from rubricate.metrics.verdicts import score_verdicts
 
-TOP_GRADE = 9
+TOP_GRADE = 100  # on a coarser scale, replies of much the same quality tie too often
+_NO_ATTEMPT = 0.05
 
 
 @cache
 def verdicts_schema(count: int, cites: tuple[str, ...] = ()) -> Json:
-    grades = one_of(*(str(grade) for grade in range(TOP_GRADE, -1, -1)))
-    return slots_schema(count, ("yes", "no"), cites=cites, grade=grades)
+    grade = {"type": "integer", "minimum": 0, "maximum": TOP_GRADE}
+    return slots_schema(count, ("yes", "no"), cites=cites, grade=grade)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +70,7 @@ class Checklist(Procedure):
                 for index, slot in zip(group, slots(answer.data), strict=True):
                     verdicts.setdefault(index, _verdict(rubrics[index], slot))
                 if answer.data.get("grade") is not None:
-                    grades.append(int(answer.data["grade"]) / TOP_GRADE)
+                    grades.append(answer.data["grade"] / TOP_GRADE)
         decided = [verdicts[index] for index in range(len(rubrics))]
         grade = fmean(grades) if grades else None
         return score_verdicts(_unless_no_attempt(decided, grade), grade)
@@ -116,7 +117,7 @@ def _decide_in_code(rubric: Rubric, case: Case) -> RubricVerdict:
 def _unless_no_attempt(verdicts: list[RubricVerdict], grade: float | None) -> list[RubricVerdict]:
     """A reply such as "Sure:" keeps every word limit and ban. Checks give it no credit, just as the judge gave none."""
     judged = [verdict for verdict in verdicts if verdict.measured is None]
-    if grade != 0 or any(v.verdict is not False for v in judged):
+    if grade is None or grade > _NO_ATTEMPT or any(v.verdict is not False for v in judged):
         return verdicts
     if not any(verdict.evaluated_rubric.type == "core_task" for verdict in judged):
         return verdicts
