@@ -1,7 +1,7 @@
 """How many calls to keep in flight, found from latency alone.
 
-Below a judge's capacity, latency does not depend on load; above it, the two rise together. So a window that gives 2.5 times
-the unloaded latency is about 2.5 times the capacity: enough to keep every slot busy, with a short queue.
+Below a judge's capacity, latency does not depend on load; above it, the two rise together. So a window that gives
+2.5 times the unloaded latency is about 2.5 times the capacity: enough to keep every slot busy, with a short queue.
 """
 
 from bisect import insort
