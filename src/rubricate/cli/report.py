@@ -44,7 +44,8 @@ def command(
         if path.exists() and not path.is_file():
             raise UsageError(f"{path} is read more than once, so it must be a file and not a pipe.")
     check_destination(html, inputs)
-    run, before = Source.saved(results, allow_media), baseline and Source.saved(baseline, allow_media)
+    run = Source.saved(results, allow_media)
+    before = Source.saved(baseline, allow_media) if baseline else None
 
     findings = _review(results, gates, baseline, slices)
     Report(findings, run, before, partial=results.stem.endswith(".partial")).save(html)

@@ -38,7 +38,7 @@ class Details:
             "case": _case(score.case, pictures) if score.case and not repeats else None,
             "error": score.error,
             # Beside sentences, the explanation is the same labels as JSON, and the verdicts are the same again.
-            "explanation": None if score.sentences else score.explanation,
+            "explanation": None if score.sentences or score.no_response else score.explanation,
             "verdicts": [] if score.sentences else [_verdict(one) for one in score.rubric_verdicts],
             "sentences": score.sentences,
             "grade": score.grade,
@@ -72,7 +72,6 @@ def _verdict(verdict: RubricVerdict) -> dict[str, Any]:
         "source": rubric.source,
         "weight": rubric.weight,
         "mustPass": rubric.must_pass,
-        "byCode": rubric.check is not None,
         "met": verdict.verdict,
         "evidence": verdict.reasoning,
         "measured": verdict.measured,

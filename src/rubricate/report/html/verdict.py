@@ -68,11 +68,9 @@ def _reasons(findings: Findings, candidate: str) -> Iterator[_Reason]:
             yield None, f"Worse {facts}, within what its gate allows."
         elif one.decision == "worse":
             yield "dont_ship", f"Worse {facts}."
-        elif one.unjudged and one.metric not in tolerated:
-            yield (
-                "cannot_tell",
-                f"Unsettled on {one.metric}, where {one.unjudged:,} of {one.rows:,} rows went unjudged.",
-            )
+        elif one.unjudged:
+            gap = f"{one.unjudged:,} of {one.rows:,} rows went unjudged"
+            yield None if written else "cannot_tell", f"Unsettled on {one.metric}, where {gap}."
         else:
             unsettled.append(one.metric)
     if unsettled:

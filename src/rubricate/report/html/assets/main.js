@@ -3,7 +3,7 @@
 const view = document.getElementById("view");
 const tabs = [
   h("button.tab", { onclick: () => go({}) }, "Overview"),
-  h("button.tab", { onclick: () => showRows(filtersNow()) }, "Rows", h("span.muted", count(overview.rows))),
+  h("button.tab", { onclick: () => showRows(filtersNow()) }, "Rows ", h("span.muted", count(overview.rows))),
 ];
 
 function switchTheme() {

@@ -11,14 +11,17 @@ const SLICES_SHOWN = 12;
 const allCandidates = unique(overview.means.map((one) => one.candidate));
 
 function overviewView() {
+  const notes = overview.notes.length > 0 && section("Notes", h("ul.notes", overview.notes.map((note) => h("li", note))));
+  const refused = allCandidates.length > 1 && !overview.comparisons.length; // then a note holds the reason
   return [
     overview.verdicts.map(verdictCard),
     overview.warnings.length > 0 && warnings(),
+    refused && notes,
     overview.gates.length > 0 && section("Gates", h(".card", overview.gates.map(gateLine))),
     section("Scores", meansTable()),
     overview.comparisons.length > 0 && section("Difference from the baseline", overview.comparisons.map(comparisonCard)),
     overview.causes.length > 0 && section("Why it fails", groupBy(overview.causes, (one) => one.metric).map(causesCard)),
-    overview.notes.length > 0 && section("Notes", h("ul.notes", overview.notes.map((note) => h("li", note)))),
+    !refused && notes,
     overview.usage && h("p.muted.usage", overview.usage),
   ];
 }
@@ -27,13 +30,13 @@ function verdictCard({ candidate, call, reasons }) {
   const [tone, label] = CALLS[call];
   return h(`.verdict.${tone}`,
     sign(tone),
-    h("div", h("h1", label, " ", h("span", candidate)), h("ul", reasons.map((reason) => h("li", reason)))));
+    h("div", h("h1", label, candidate && [" ", h("span", candidate)]), h("ul", reasons.map((reason) => h("li", reason)))));
 }
 
 function warnings() {
   const unjudged = overview.means.some((one) => one.unjudged);
   return h(".warning", { role: "alert" },
-    sign("warn"),
+    h("span.sign", { ariaHidden: "true" }, "!"),
     h("div", overview.warnings.map((line) => h("p", line)),
       unjudged && link(() => showRows({ show: "unjudged" }), "Show the unjudged rows")));
 }
@@ -107,8 +110,8 @@ function causesCard([metric, causes]) {
     h("span.count", count(failures)),
     all.length > 1 && h(`span.change.${change > 0 ? "bad" : "good"}`, change ? `${change > 0 ? "+" : "−"}${count(Math.abs(change))}` : ""));
   const example = (cause) => ({ id, candidate, text, evidence }) => h("li",
-    link(() => showRow(id, { of: candidate }), id), allCandidates.length > 1 && h("span.muted", ` ${named(candidate)}`), " ",
-    !cause.name.includes(text) && h("bdi", `${text} `), h("bdi.muted", evidence));
+    link(() => showRow(id, { of: candidate }), id), allCandidates.length > 1 && h("span.muted", ` ${named(candidate)} ·`), " ",
+    !cause.name.includes(text) && h("bdi", `${text} `), cause.name !== "No response" && h("bdi.muted", evidence));
   const line = (cause) => h(".line.cause",
     h("div",
       link(() => showRows({ metric, group: causeKey(cause) }), cause.name),

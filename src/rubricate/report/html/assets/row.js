@@ -19,7 +19,7 @@ async function rowView(isCurrent, mount) {
   const step = (by, id, label) => h("button",
     { id, disabled: at < 0 || rows[at + by] === undefined, onclick: () => showRow(index.ids[rows[at + by]], filtersNow()) }, label);
   const back = async () => {
-    await showRows({ ...filtersNow(), view: "rows", page: at < PAGE ? undefined : 1 + Math.floor(at / PAGE) });
+    await showRows({ ...filtersNow(), page: at < PAGE ? undefined : 1 + Math.floor(at / PAGE) });
     document.getElementById(`row-${row}`)?.focus();
   };
   const several = index.candidates.length > 1;
@@ -96,31 +96,34 @@ function metricLines(metric, own, row, cases) {
       sides(criterionCell(verdicts.find(Boolean)), verdicts.map((one, place) => one && verdictCell(one, steps(one.steps, place))))),
     sides("Sentences", each(({ sentences }, place) => sentences?.length > 0
       && sentences.map((one) => sentenceCard(one, steps(unique([one.step, ...one.steps ?? []]), place))))),
-    sides("Explanation", each(({ explanation, verdicts }) =>
-      explanation && (verdicts.length ? folded("Show", () => prose(explanation)) : prose(explanation)))),
+    sides("Explanation", each(({ explanation, verdicts }) => explanation && !verdicts.length && prose(explanation))),
     sides("Notes", each(({ notes }) => notes?.length > 0 && notes.map(prose))),
     sides("Judge exchange", each(({ calls, line }) => calls > 0 && folded(plural(calls, "call"), () => exchanges(line)))));
 }
 
-function scoreCell({ series, grade, weighted, error }, row) {
+function scoreCell({ series, grade, weighted, error, explanation, verdicts }, row) {
   const extras = Object.entries({ weighted, grade }).filter(([, value]) => typeof value === "number");
   return [
-    h(".tags", scoreBadge(series, row), changeMark(series, row), extras.map(([name, value]) => h("span.muted", `${name} ${value.toFixed(2)}`))),
+    h(".tags", scoreBadge(series, row), changeMark(series, row),
+      extras.map(([name, value]) => h("span.muted", `${name} ${value.toFixed(2)}`)),
+      explanation && verdicts.length > 0 && folded("Explanation", () => prose(explanation))),
     error && h(".error", prose(error)),
   ];
 }
 
-function criterionCell({ criterion, source, weight, mustPass, byCode }) {
-  const tags = [mustPass && "must pass", weight !== 1 && `weight ${weight}`, byCode && "checked by code"].filter(Boolean);
-  return [h(".criterion", prose(criterion)), source && h(".muted.source", prose(`“${source}”`)), h(".tags", tags.map((tag) => h("span.tag", tag)))];
+function criterionCell({ criterion, source, weight, mustPass }) {
+  const tags = [mustPass && "must pass", weight !== 1 && `weight ${weight}`].filter(Boolean);
+  return [h(".criterion", prose(criterion)), source && h(".muted.source", prose(`“${source}”`)),
+    tags.length > 0 && h(".tags", tags.map((tag) => h("span.tag", tag)))];
 }
 
 function verdictCell({ met, evidence, measured, close }, steps) {
-  return [
-    h(".tags", badge(...VERDICTS.get(met)), close && h("span.tag", "close call"), steps),
-    evidence && prose(evidence),
-    measured && !evidence.includes(measured) && h(".muted", prose(measured)),
-  ];
+  return h(".judgement",
+    h("div", badge(...VERDICTS.get(met))),
+    h("div",
+      evidence && prose(evidence),
+      measured && !evidence.includes(measured) && h(".muted", prose(measured)),
+      h(".tags", close && h("span.tag", "close call"), steps)));
 }
 
 function sentenceCard(one, steps) {

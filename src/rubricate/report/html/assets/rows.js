@@ -88,8 +88,9 @@ function makePanel() {
     groups.length > 0 && select("group", "Cause or slice", index.slices.length ? "Any cause or slice" : "Any cause", same(groups)),
     select("sort", "Order", "File order", [...choices(SORTS), ["id", "By id"]]));
   const status = h("span.muted", { role: "status" });
-  const [pager, table] = [h(".pager"), h(".card.scroller")];
-  return { toolbar, status, pager, table, node: h("div", toolbar, h(".between", status, pager), table) };
+  const pagers = [h(".pager"), h(".pager.below")];
+  const table = h(".card.scroller");
+  return { toolbar, status, pagers, table, node: h("div", toolbar, h(".between", status, pagers[0]), table, pagers[1]) };
 }
 
 async function rowsView(isCurrent, mount) {
@@ -116,8 +117,13 @@ async function rowsView(isCurrent, mount) {
   const filtered = rows.length < index.ids.length;
   panel.status.replaceChildren(h("span",
     `${range}${plural(rows.length, "row")}`, filtered && [`, out of ${count(index.ids.length)}. `, link(() => showRows(), "Clear filters")]));
-  const turn = (to, label) => h("button", { id: `page-${label}`, disabled: to < 1 || to > pages || to === page, onclick: () => go({ ...state, page: to }) }, label);
-  panel.pager.replaceChildren(...(pages > 1 ? [turn(1, "First"), turn(page - 1, "Previous"), turn(page + 1, "Next"), turn(pages, "Last")] : []));
+  const turn = (place) => ([label, to]) => h("button", {
+    id: `page-${place}-${label}`,
+    disabled: to < 1 || to > pages || to === page,
+    onclick: () => go({ ...state, page: to }).then(() => scrollTo(0, 0)),
+  }, label);
+  const turns = pages > 1 ? Object.entries({ First: 1, Previous: page - 1, Next: page + 1, Last: pages }) : [];
+  panel.pagers.forEach((pager, place) => pager.replaceChildren(...turns.map(turn(place))));
   panel.table.replaceChildren(rows.length ? h("table.rows", tableHead(series), h("tbody", lines)) : h("p.empty", "No row matches."));
 }
 

@@ -13,5 +13,5 @@ function go(next, { replace = false } = {}) {
   return render();
 }
 
-const showRows = (filters = {}) => go({ view: "rows", ...filters });
+const showRows = (filters = {}) => go({ ...filters, view: "rows" });
 const showRow = (id, filters = {}) => go({ ...filters, view: "row", id });

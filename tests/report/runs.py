@@ -1,0 +1,74 @@
+"""Small runs that between them fill every view of the report."""
+
+from pathlib import Path
+
+import av
+from PIL import Image, ImageDraw
+from scripted import ScriptedJudge
+
+from rubricate import Rubric, evaluate
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+SUPPORT = EXAMPLES / "support"
+
+
+def support(**options):
+    candidates = [SUPPORT / "current.csv", SUPPORT / "proposed.csv"]
+    return evaluate(candidates, rubrics=SUPPORT / "rubrics.jsonl", judge=ScriptedJudge(), cache=False, **options)
+
+
+def sentences():
+    context = ["The shop opens at nine.", "It is shut on Sundays."]
+    responses = {
+        "old": "The shop opens at nine.",
+        "new": "Good morning! The shop opens at nine. It is open on Sundays. Parking is free.",
+    }
+    judge = ScriptedJudge(
+        {
+            "Good morning": "no_rad",
+            "open on Sundays": {"verdict": "contradictory", "passages": [2], "evidence": "The context says shut."},
+            "Parking": {"verdict": "unsupported", "evidence": "Nothing is said of parking."},
+        }
+    )
+
+    async def refusing(prompt, schema):
+        return "I would rather not." if "Whisky" in prompt else await judge(prompt, schema)
+
+    rows = {
+        name: [
+            {"id": "hours", "prompt": "When are you open?", "response": response, "context": context},
+            {"id": "whisky", "prompt": "Whisky?", "response": "Whisky is sold here.", "context": context},
+            {"id": "silent", "prompt": "Hello?", "response": "" if name == "new" else response, "context": context},
+        ]
+        for name, response in responses.items()
+    }
+    return evaluate(rows, ["grounding", "safety"], judge=refusing, cache=False, gates=["grounding>=0.5"])
+
+
+def agent():
+    judge = ScriptedJudge(criteria=["Books the seats that were asked for."])
+    metrics = ["tool_use_quality", "hallucination"]
+    return evaluate(EXAMPLES / "travel_agent.jsonl", metrics, judge=judge, cache=False)
+
+
+def media(folder):
+    def ball(x):
+        picture = Image.new("RGB", (640, 400), "lightblue")
+        ImageDraw.Draw(picture).ellipse((x, 150, x + 100, 250), "red")
+        return picture
+
+    ball(270).save(folder / "ball.png")
+    with av.open(folder / "ball.mp4", "w") as clip:
+        stream = clip.add_stream("mpeg4", rate=4, width=640, height=400)
+        for frame in [*(av.VideoFrame.from_image(ball(x)) for x in range(0, 540, 45)), None]:
+            clip.mux(stream.encode(frame))
+    judge, results = ScriptedJudge(), {}
+    for metric, name in (("gecko_text2image", "ball.png"), ("gecko_text2video", "ball.mp4")):
+        data = folder / f"{metric}.csv"
+        data.write_text(f"id,prompt,response\nball,A red ball,{name}\n")
+
+        async def looking(prompt, schema, media):
+            return await judge(prompt, schema)
+
+        results[name] = evaluate(data, [metric], judge=looking, rubrics=[Rubric.of("Is the ball red?")], cache=False)
+    return results

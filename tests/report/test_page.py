@@ -1,0 +1,245 @@
+"""Clicking through the report in Chromium."""
+
+import json
+import sys
+from types import SimpleNamespace
+
+import pytest
+from report import runs
+from scripted import ScriptedJudge
+
+from rubricate import evaluate
+from rubricate.core.case import Case
+from rubricate.core.conversation import Agent, Conversation, Media, Step, Tool, ToolCall, Turn
+from rubricate.core.question import Exchange
+from rubricate.core.rubric import Rubric, RubricVerdict
+from rubricate.core.score import Fingerprint, Score, Sentence
+from rubricate.run.output import encode_row
+
+expect = pytest.importorskip("playwright.sync_api").expect
+expect.set_options(timeout=20_000)
+
+
+def ids(page):
+    return page.locator("tbody .id")
+
+
+def open_everything(page):
+    page.locator(".sides").wait_for()
+    for summary in page.locator("summary").all():
+        summary.click()
+    expect(page.locator("details:not(:has(.folded))")).to_have_count(0)
+
+
+def test_from_the_decision_to_a_verdict_and_its_exchange(visit):
+    result = runs.support(slices="topic")
+    page = visit(result)
+    expect(page.locator("h1")).to_have_text("Ship proposed")
+    expect(page.locator(".mean .judged:not(.head *)")).to_have_text(["24 of 24"] * 2)
+    line, point = (page.locator(f".mean {part}").first.bounding_box() for part in (".plot", ".point"))
+    drawn = (point["x"] + point["width"] / 2 - line["x"]) / line["width"]
+    assert drawn == pytest.approx(result.summary_metrics[0].mean_score, abs=0.01)
+
+    page.get_by_text("Show 1 regressed row").click()
+    expect(ids(page)).to_have_text(["q19"])
+    page.get_by_text("Why was I charged twice?").click()
+    criterion = page.locator("tr", has_text="Has at most 30 words.")
+    expect(criterion.locator(".badge")).to_have_text(["✓Met", "✕Not met"])
+    page.get_by_text("1 call").last.click()
+    (exchange,) = next(s for s in result.scores if (s.id, s.candidate) == ("q19", "proposed")).exchanges
+    page.locator(".exchange").wait_for()
+    sent = f"{exchange.material}\n\n{exchange.task}"
+    assert page.locator(".exchange pre").all_text_contents() == [sent, exchange.reply]
+
+    page.go_back()
+    expect(ids(page)).to_have_text(["q19"])
+    page.go_back()
+    page.get_by_text("topic = billing").click()
+    expect(ids(page)).to_have_text([f"q{number}" for number in range(17, 25)])
+
+
+def test_filters_search_and_order(visit):
+    result = runs.support()
+    page = visit(result)
+    page.get_by_text("Not met: Has at most 30 words.").click()
+    page.get_by_label("Candidate").select_option("current")
+    expect(ids(page)).to_have_count(result.causes[0].counts["current"])
+    page.get_by_label("Search").fill("TEAPOT")
+    expect(ids(page)).to_have_text(["q13"])
+    page.get_by_label("Search").fill("criterion")  # a key of the data, and no part of its text
+    expect(page.get_by_text("No row matches.")).to_be_visible()
+    page.get_by_text("Clear filters").click()
+    expect(ids(page)).to_have_count(24)
+    page.get_by_role("button", name="proposed").click()
+    expect(ids(page).first).to_have_text("q19")
+    page.get_by_role("button", name="proposed").click()
+    expect(ids(page).last).to_have_text("q19")
+
+
+def test_by_keyboard_alone(visit):
+    page = visit(runs.support())
+    page.locator("h1").wait_for()
+    for key in ("Tab", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(ids(page)).to_have_count(24)
+    for key in ("j", "j", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("h1")).to_have_text("q02")
+    page.keyboard.press("j")
+    expect(page.locator("h1")).to_have_text("q03")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("button", name="q03")).to_be_focused()
+    page.keyboard.press("/")
+    page.keyboard.type("kettle")
+    expect(ids(page)).to_have_text(["q09"])
+
+
+def test_unjudged_rows_sentences_and_direction(visit):
+    page = visit(runs.sentences())
+    expect(page.get_by_role("alert")).to_contain_text("4 of 12 results")
+    page.get_by_text("Show the unjudged rows").click()
+    expect(page.locator("td.score")).to_have_text(["?Not judged"] * 4)
+    page.get_by_text("Clear filters").click()
+    page.get_by_role("button", name="hours").click()
+    expect(page.locator(".metric-line .badge")).to_have_text(["✓1.00", "✕0.00", "✓0.00", "✓0.00"])  # 0 is safe
+    contradicted = page.locator(".sentence", has_text="Contradicted")
+    expect(contradicted.locator(".claim")).to_have_text("It is open on Sundays.")
+    expect(contradicted.locator("blockquote")).to_contain_text("It is shut on Sundays.")
+
+
+def test_the_failed_step_is_marked(visit):
+    page = visit(runs.agent(), "view=row&id=claims-success")
+    expect(page.locator(".step")).to_have_count(2)
+    expect(page.locator(".step.failed")).to_contain_text('book_train {"to": "Lille", "seats": "three"}')
+    page.locator("tr", has_text="Checked in code").get_by_role("button", name="Step 1").click()
+    expect(page.locator(".step.failed")).to_be_focused()
+
+
+def test_images_and_frames(visit, tmp_path):
+    for result, stills in zip(runs.media(tmp_path).values(), (1, 8), strict=True):
+        page = visit(result, "view=row&id=ball")
+        expect(page.locator("img")).to_have_count(stills)
+        assert page.locator("img").last.evaluate("image => image.decode().then(() => image.naturalWidth)") >= 320
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_themes_and_a_narrow_window(visit, scheme):
+    page = visit(runs.sentences())
+    page.emulate_media(color_scheme=scheme)
+    page.set_viewport_size({"width": 360, "height": 700})
+
+    def is_dark():
+        return page.evaluate("getComputedStyle(document.body).backgroundColor.match(/\\d+/)[0] < 128")
+
+    assert is_dark() == (scheme == "dark")
+    page.get_by_label("Switch between light and dark").click()
+    assert is_dark() != (scheme == "dark")
+    for name in ("Overview", "Rows 3", "hours"):
+        page.get_by_role("button", name=name).first.click()
+        page.locator("main[aria-busy=false]").wait_for()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_markup_in_any_field_stays_text(visit, cli, tmp_path):
+    written = []
+
+    def text(field):
+        written.append(f"</script><!--<img src=x onerror=console.log(1)><b>{field}</b>&amp;@data@")
+        return written[-1]
+
+    call = ToolCall(text("tool"), {"a": text("argument"), "n": 12345678901234567891}, result=text("result"))
+    svg = Media(text("type"), data=b"<svg xmlns='http://www.w3.org/2000/svg' onload='console.log(1)'/>")
+    step = Step(text("response"), (call,), text("reasoning"), text("agent"))
+    turn = Turn(text("prompt"), (step,), (svg,))
+    conversation = Conversation((turn,), text("system"), (Tool(text("declared")),), (Agent(text("agents")),))
+    column = text("column")
+    case = Case(conversation, context=(text("context"),), reference=text("reference"), columns={column: text("cell")})
+    rubric = Rubric.of(text("criterion"), source=text("source"))
+    sentence = Sentence(text("sentence"), text("label"), text("rationale"), text("for"), text("against"))
+    outcomes = [
+        {
+            "score": 0.0,
+            "explanation": text("explanation"),
+            "rubric_verdicts": (RubricVerdict(rubric, False, text("evidence"), measured=text("measured")),),
+            "exchanges": (Exchange(text("judge"), text("task"), text("reply"), text("material")),),
+            "fingerprint": Fingerprint(text("fingerprint")),
+        },
+        {"status": "failed", "error": text("error"), "sentences": (sentence,), "notes": (text("note"),)},
+    ]
+    row = {"id": text("id"), "metric": text("metric"), "case": case}
+    scores = [Score(candidate=text(f"candidate {n}"), **row, **one) for n, one in enumerate(outcomes)]
+    (results := tmp_path / "results.jsonl").write_bytes(encode_row(scores))
+    assert cli("report", results, "--slice", column, "--html", tmp_path / "r.html").exit_code == 0
+
+    page, seen = visit(tmp_path / "r.html"), ""
+    for show in (
+        page.locator("h1").wait_for,
+        lambda: (page.get_by_role("button", name="Rows 1").click(), ids(page).wait_for()),
+        lambda: (ids(page).click(), open_everything(page)),
+    ):
+        show()
+        seen += page.locator("#bar").text_content() + page.locator("main").text_content()
+        assert page.locator("img, b, svg").count() == 0
+    assert [one for one in [*written, "12345678901234567891"] if one not in seen] == []
+
+
+def test_the_policy_forbids_requests_and_markup(visit):
+    page = visit(runs.agent())
+    refused = """() => new Promise((done) => {
+        addEventListener("securitypolicyviolation", (event) => done(event.effectiveDirective));
+        fetch("data:,").then(() => done("allowed"), () => {});
+    })"""
+    assert page.evaluate(refused) == "connect-src"
+    with pytest.raises(Exception, match="TrustedHTML"):
+        page.evaluate("document.body.innerHTML = '<b>'")
+    page.close()
+    page.faults.clear()
+
+
+def test_ten_thousand_rows_of_five_keys_in_any_order(visit, cli, jsonl, tmp_path):
+    lines = [
+        {"id": n, "candidate": name, "metric": "ours", "score": float(n != 9876 or name == "2"), "error": None}
+        for name, numbers in (("2", range(10_000)), ("1", reversed(range(10_000))))
+        for n in numbers
+    ]
+    lines[5000] |= {"score": None, "error": 'It said "Été".'}
+    assert cli("report", jsonl(lines), "--html", tmp_path / "r.html").exit_code == 0
+    page = visit(tmp_path / "r.html", "view=rows")
+    expect(page.get_by_role("status")).to_have_text("1–50 of 10,000 rows")
+    page.get_by_role("button", name="Last").first.click()
+    expect(ids(page).last).to_have_text("9999")
+    page.get_by_label("Search").fill('"été"')
+    expect(ids(page)).to_have_text(["5000"])
+    page.get_by_text("Clear filters").click()
+    page.get_by_label("Show").select_option("regressed")
+    expect(ids(page)).to_have_text(["9876"])
+    ids(page).click()
+    expect(page.locator(".metric-line .badge")).to_have_text(["✓1.00", "✕0.00"])
+
+
+def test_a_saved_baseline_stands_beside_rows_that_moved(visit, cli, tmp_path):
+    judge = ScriptedJudge(
+        reply=lambda prompt, answer: json.dumps(answer).replace("yes", "no" if "Coal" in prompt else "yes")
+    )
+    herb, fruit = {"prompt": "Name a herb.", "response": "Basil."}, {"prompt": "Name a fruit.", "response": "Pear."}
+    for name, rows in (("before", [herb, fruit]), ("after", [fruit, herb | {"response": "Coal."}])):
+        evaluate(rows, rubrics=["Is right."], judge=judge, out=tmp_path / f"{name}.jsonl")
+    cli("report", tmp_path / "after.jsonl", "--baseline", tmp_path / "before.jsonl", "--html", tmp_path / "r.html")
+    page = visit(tmp_path / "r.html")
+    expect(page.locator(".figure")).to_have_text(["1.000", "0.500"])
+    expect(page.locator(".change")).to_have_text(["", "+1"])
+    page.locator(".examples button").click()
+    expect(page.locator("tr", has_text="Response").locator(".prose")).to_have_text(["Basil.", "Coal."])
+
+
+def test_a_notebook_gets_a_sandboxed_frame(visit, tmp_path, monkeypatch):
+    shown = []
+    monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: SimpleNamespace(kernel=1)))
+    monkeypatch.setitem(sys.modules, "IPython.display", SimpleNamespace(display=lambda data, raw: shown.append(data)))
+    runs.support().show()
+    (tmp_path / "notebook.html").write_text(f"<meta charset=utf-8>{shown[0]['text/html']}", encoding="utf-8")
+    page = visit(tmp_path / "notebook.html")
+    frame = page.frame_locator("iframe[sandbox=allow-scripts]")
+    frame.get_by_role("button", name="Rows 24").click()
+    frame.get_by_role("button", name="q19").click()
+    expect(frame.locator("h1")).to_have_text("q19")
