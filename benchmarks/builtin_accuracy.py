@@ -16,7 +16,7 @@ from pathlib import Path
 
 from rubricate.core.question import Parts
 from rubricate.core.sentences import split_sentences
-from rubricate.judges.builtin import BuiltinProvider, criteria, grounding, matching
+from rubricate.judges.builtin import BuiltinProvider, criteria, grounding, matching, support
 from rubricate.judges.builtin.finding import Reading
 from rubricate.judges.builtin.support import Thresholds
 from rubricate.judges.builtin.words import words
@@ -47,7 +47,7 @@ def overlap(claim, source, size):
 
 
 class Grounding:
-    thresholds = grounding.THRESHOLDS
+    thresholds = support.THRESHOLDS
 
     def cases(row):
         sentences, passages = (tuple(split_sentences(row[column])) for column in ("response", "context"))
@@ -75,7 +75,7 @@ class Matching:
 
 
 class Criteria:
-    thresholds = criteria.THRESHOLDS
+    thresholds = support.THRESHOLDS
 
     def cases(row):
         for one in sorted(row["constraint_labels"], key=lambda one: fingerprint(one["constraint"]))[:CRITERIA_A_ROW]:
@@ -135,7 +135,7 @@ async def fit(folder, names, read):
     for task in dict.fromkeys(SETS[name] for name in names):
         sets = [half(folder, name, fitting=True) for name in names if SETS[name] is task and name != "memerag_fr_de"]
         print(f"{task.__name__}: reject, accept, then right / decided on each set")
-        for reject, accept in product(range(-6, 0), (0, 1, 2, 2.5, 3, 3.5, 4, 4.5)):
+        for reject, accept in product((-5, -4, -3, -2.5, -2, -1), (0, 1, 2, 2.5, 3, 3.5, 4, 4.5)):
             results = [
                 (await outcomes(task, cases, read, Thresholds(reject, accept, accept)), len(cases)) for cases in sets
             ]

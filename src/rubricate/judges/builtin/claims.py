@@ -64,7 +64,7 @@ def claims_of(sentences: Sequence[str], prompt: str) -> list[Claim | Finding]:
         elif opens_list and (plain(sentence).endswith(":") or _HEADING.fullmatch(sentence)):
             lead_in = text.rstrip(":.")
             claims.append(Finding("no_rad", "It introduces a list, and is checked as part of each item."))
-        elif not text and not answer:
+        elif not text and not answer and not (lead_in and _BULLET.match(sentence)):
             claims.append(NO_CLAIM)
         else:
             if not _BULLET.match(sentence):
@@ -72,7 +72,7 @@ def claims_of(sentences: Sequence[str], prompt: str) -> list[Claim | Finding]:
             leans = _PRONOUN.match(text) or len(words(text)) <= 3
             claims.append(
                 Claim(
-                    f"{lead_in}: {text}" if lead_in else text,
+                    f"{lead_in}: {text or plain(sentence)}" if lead_in else text,
                     before if leans and not lead_in else "",
                     answer[1][0] not in "nN" if answer else None,
                     _HEADING.fullmatch(sentence) is not None or text.endswith(":"),

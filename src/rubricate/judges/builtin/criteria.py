@@ -8,10 +8,8 @@ from rubricate.core.sentences import split_sentences
 from rubricate.judges.builtin.figures import missing_figures
 from rubricate.judges.builtin.finding import NOT_ENGLISH, UNSURE, Finding, Read
 from rubricate.judges.builtin.source import Source
-from rubricate.judges.builtin.support import Thresholds, check
+from rubricate.judges.builtin.support import THRESHOLDS, Thresholds, check
 from rubricate.judges.builtin.words import is_negated, missing_names, terms
-
-THRESHOLDS = Thresholds(reject=-3.0, accept=2.5, accept_excerpt=4.5)
 
 _ABOUT_CONTENT = re.compile(
     r"(?:does )?(?:(?:the )?(?:final )?(?:response|answer|reply|summary|text|output|assistant|agent|model) |it )?"

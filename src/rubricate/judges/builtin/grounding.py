@@ -8,17 +8,14 @@ from rubricate.core.sentences import split_sentences
 from rubricate.judges.builtin.chatter import sounds_like_chatter
 from rubricate.judges.builtin.claims import Claim, claims_of, last_question
 from rubricate.judges.builtin.figures import missing_figures
-from rubricate.judges.builtin.finding import NOT_ENGLISH, Finding, Read
+from rubricate.judges.builtin.finding import NOT_ENGLISH, UNSURE, Finding, Read
 from rubricate.judges.builtin.source import Source
-from rubricate.judges.builtin.support import Thresholds, check
+from rubricate.judges.builtin.support import LONGEST_CLAIM, THRESHOLDS, Thresholds, check
 from rubricate.judges.builtin.words import is_foreign, missing_names, terms
-
-THRESHOLDS = Thresholds(reject=-3.0, accept=2.5, accept_excerpt=4.5)
 
 
 async def label_sentences(parts: Parts, read: Read, thresholds: Thresholds = THRESHOLDS) -> list[Finding]:
-    source, claims = _prepare(parts.passages, parts.response, parts.prompt)
-    sentences = tuple(split_sentences(parts.response))
+    source, sentences, claims = _prepare(parts.passages, parts.response, parts.prompt)
     # A long response is asked about a few sentences at a time, and each may lean on the ones before it.
     count = len(parts.items)
     start = next((at for at in range(len(sentences)) if sentences[at : at + count] == parts.items), None)
@@ -43,39 +40,46 @@ async def label_sentences(parts: Parts, read: Read, thresholds: Thresholds = THR
 
 
 @lru_cache(maxsize=8)
-def _prepare(passages: tuple[str, ...], response: str, prompt: str) -> tuple[Source, list[Claim | Finding]]:
-    return Source(passages), claims_of(split_sentences(response), prompt)
+def _prepare(
+    passages: tuple[str, ...], response: str, prompt: str
+) -> tuple[Source, tuple[str, ...], list[Claim | Finding]]:
+    sentences = tuple(split_sentences(response))
+    return Source(passages), sentences, claims_of(sentences, prompt)
 
 
 async def _label(claim: Claim, prompt: str, source: Source, read: Read, thresholds: Thresholds) -> Finding:
     if claim.is_label and len(claim.text.split()) <= 3 and terms(claim.text) <= terms(prompt):
         return Finding("no_rad", "It is a heading that names the topic.")
     finding = await check(claim.text, source, read, thresholds)
-    if finding.verdict == "supported" and claim.before:
-        if await _may_mean_something_else(claim, source, read):
-            return Finding(None, "The context says this, but perhaps of something else.")
-    elif finding.verdict in ("unsupported", "contradictory"):
-        if finding.verdict == "unsupported" and _repeats_figures(claim.text, prompt, source):
-            return Finding(None, "It rests on figures from the prompt, which the built-in judge cannot reason from.")
-        if is_foreign(prompt) and len(claim.text.split()) <= 4:
-            return NOT_ENGLISH
-        if (claim.is_label or sounds_like_chatter(claim.text)) and not missing_figures(
-            claim.text, f"{source.whole} {prompt}"
-        ):
-            return Finding(None, "It has no support, but may be a courtesy, an opinion or a question that needs none.")
+    if claim.before and source.passages and finding is not NOT_ENGLISH and len(claim.text) <= LONGEST_CLAIM:
+        finding = await _in_its_setting(finding, claim, source, read, thresholds)
+    if finding.verdict not in ("unsupported", "contradictory"):
+        return finding
+    if is_foreign(prompt) and len(claim.text.split()) <= 4:
+        return NOT_ENGLISH
+    invents_figures = missing_figures(claim.text, f"{source.whole} {prompt}")
+    if not invents_figures and (claim.is_label or sounds_like_chatter(claim.text)):
+        return Finding(None, "It has no support, but may be a courtesy, an opinion or a question that needs none.")
+    if not invents_figures and finding.verdict == "unsupported" and missing_figures(claim.text, source.whole):
+        return Finding(None, "It rests on figures from the prompt, which the built-in judge cannot reason from.")
     return finding
 
 
-def _repeats_figures(claim: str, prompt: str, source: Source) -> bool:
-    return bool(missing_figures(claim, source.whole)) and not missing_figures(claim, f"{source.whole} {prompt}")
-
-
-async def _may_mean_something_else(claim: Claim, source: Source, read: Read) -> bool:
-    """In "The Basic plan costs $10. It has phone support", the context may give phone support to another plan."""
+async def _in_its_setting(alone: Finding, claim: Claim, source: Source, read: Read, thresholds: Thresholds) -> Finding:
+    """In "The Basic plan costs $10. It has phone support", what matters is which plan has phone support."""
+    if missing_figures(claim.text, source.whole):
+        return alone
     both = f"{claim.before[-400:]} {claim.text}"
+    if alone.verdict is None:
+        together = await check(both, source, read, thresholds) if claim.before.endswith("?") else alone
+        return together if together.verdict == "supported" else alone
     reading = await read(source.text(source.excerpt_for(terms(both))), both)
+    if alone.verdict != "supported":
+        return UNSURE if reading.support > thresholds.accept else alone
     has_rival = source.best(terms(both)) != source.best(terms(claim.text)) or missing_names(claim.before, source.whole)
-    return reading.support < 0 and (reading.conflict > 0 or bool(has_rival))
+    if reading.support < 0 and (reading.conflict > 0 or has_rival):
+        return Finding(None, "The context says this, but perhaps of something else.")
+    return alone
 
 
 async def _fits_question(is_yes: bool, prompt: str, source: Source, read: Read) -> bool:

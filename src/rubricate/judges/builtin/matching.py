@@ -14,7 +14,7 @@ from rubricate.judges.builtin.finding import NOT_ENGLISH, UNSURE, Finding, Read
 from rubricate.judges.builtin.support import Thresholds
 from rubricate.judges.builtin.words import is_foreign, is_negated, share_found, terms, words
 
-THRESHOLDS = Thresholds(reject=-2.0, accept=2.0)
+THRESHOLDS = Thresholds(reject=-4.0, accept=2.0)
 
 _LONGEST_TEXT = 1800  # characters; an answer cannot be read in pieces, since a later one may take it back
 _SHORT_ANSWER = 6  # words

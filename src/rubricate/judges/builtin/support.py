@@ -10,7 +10,7 @@ from rubricate.judges.builtin.finding import NOT_ENGLISH, UNSURE, Finding, Read
 from rubricate.judges.builtin.source import Source
 from rubricate.judges.builtin.words import is_foreign, missing_names, share_found, terms
 
-_LONGEST_CLAIM = 800  # characters
+LONGEST_CLAIM = 800  # characters
 _LEAST_OVERLAP = 0.3  # of a claim's terms, for support; the model alone can be talked into "This is supported"
 # In log-odds:
 _UNSEEN_WORDS = 5.0  # taken off a claim none of whose terms are in the excerpt
@@ -25,6 +25,9 @@ class Thresholds(Value, frozen=True):
     accept: float
     # A long source is read in excerpts, picked for resembling the claim. Those mislead more often.
     accept_excerpt: float = inf
+
+
+THRESHOLDS = Thresholds(reject=-2.5, accept=2.5, accept_excerpt=4.5)
 
 
 class _Look(Value, frozen=True):
@@ -43,8 +46,8 @@ class _Look(Value, frozen=True):
 
 
 async def check(claim: str, source: Source, read: Read, thresholds: Thresholds) -> Finding:
-    if len(claim) > _LONGEST_CLAIM:
-        return Finding(None, f"The built-in judge does not read a sentence of over {_LONGEST_CLAIM} characters.")
+    if len(claim) > LONGEST_CLAIM:
+        return Finding(None, f"The built-in judge does not read a sentence of over {LONGEST_CLAIM} characters.")
     if not source.passages:
         return Finding("unsupported", "There is no text to support it.")
     if not (wanted := terms(claim)):
@@ -80,9 +83,8 @@ async def check(claim: str, source: Source, read: Read, thresholds: Thresholds) 
     lacks = f" It does not have {', '.join(details)}." if details else ""
     is_close = first.support > (0 if details else thresholds.reject - _CLOSE)
     if first.conflict >= _CONTRADICTS and first.overlap >= 0.5:
-        return Finding(
-            "contradictory", f"The text says otherwise.{lacks}", source.numbers(source.best(wanted)), is_close
-        )
+        cited = source.numbers(source.best(wanted))
+        return Finding("contradictory", f"The text says otherwise.{lacks}", cited, is_close)
     return Finding("unsupported", f"Nothing in the text says so.{lacks}", is_close=is_close)
 
 

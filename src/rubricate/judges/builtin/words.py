@@ -25,7 +25,7 @@ MONTHS = wordlist("january february march april may june july august september o
 DAYS = wordlist("monday tuesday wednesday thursday friday saturday sunday")
 
 _WORD = re.compile(r"[^\W_]+")
-_NUMBER_DRESSING = re.compile(r"(?<=\d),(?=\d{3})|(?<=\d)[.:]00\b|(?<=\d\.\d)0\b")
+_NUMBER_DRESSING = re.compile(r"(?<=\d),(?=\d{3})|(?<=\d)[.:]00\b|(?<=\d\.\d)0\b|(?<=\d-)0(?=\d)")
 _SMALL_NUMBERS = wordlist("two three four five six seven eight nine ten eleven twelve")
 _DIGITS = {word: str(value) for value, word in enumerate(_SMALL_NUMBERS, 2)}
 _NEGATION = re.compile(r"\b(?:not|no|never|none|neither|nor|cannot|without|nobody|nothing)\b|n ?'t\b")
