@@ -51,11 +51,22 @@ def write_results(path, rows):
                 file.write(encode_row([score]))
 
 
-def seconds(action, ready):
-    start = time.perf_counter()
-    action()
-    ready.wait_for(timeout=30_000)
-    return f"{time.perf_counter() - start:.2f} s"
+class Watch:
+    """Wall time, and beside it the CPU time of the page's process, which a busy machine changes less."""
+
+    def __init__(self, page):
+        self.page, self.wall, self.cpu = page, time.perf_counter(), 0.0
+
+    def until(self, ready, *, restart=True):
+        ready.wait_for()
+        wall = time.perf_counter() - self.wall
+        session = self.page.context.new_cdp_session(self.page)
+        session.send("Performance.enable")
+        cpu = next(m["value"] for m in session.send("Performance.getMetrics")["metrics"] if m["name"] == "ProcessTime")
+        figure = f"{wall:.1f} s (CPU {cpu - self.cpu:.1f} s)"
+        if restart:
+            self.wall, self.cpu = time.perf_counter(), cpu
+        return figure
 
 
 def measure(rows, folder):
@@ -72,11 +83,18 @@ def measure(rows, folder):
     }
     with chromium() as browser:
         page = browser.new_page()
+        page.set_default_timeout(300_000)
         table = page.locator("main[aria-busy=false] tbody tr").first
-        figures["Open"] = seconds(lambda: page.goto(html.as_uri(), timeout=30_000), page.locator(".verdict"))
-        figures["Table"] = seconds(page.get_by_role("button", name="Rows").first.click, table)
-        figures["Sort"] = seconds(lambda: page.get_by_label("Order").select_option("regressed"), table)
-        figures["Search"] = seconds(lambda: page.get_by_label("Search").fill("needle"), page.get_by_text("1 row, out"))
+        watch = Watch(page)
+        page.goto(html.as_uri(), wait_until="commit")
+        figures["Decision"] = watch.until(page.locator(".verdict"), restart=False)
+        page.locator("nav .tab").last.click()
+        figures["Table"] = watch.until(table)
+        page.locator("[name=sort]").select_option("regressed")
+        figures["Sort"] = watch.until(table)
+        page.locator("[name=q]").fill("needle")
+        figures["Search"] = watch.until(page.locator("[role=status] button"))
+        assert page.locator("tbody .id").all_text_contents() == [f"q{rows - 1}"]
     return figures
 
 

@@ -95,7 +95,7 @@ def test_run_writes_the_same_report_as_its_saved_results(cli, simulator, html, t
     assert cli(*run, "--html", html).exit_code == 0
     cli(*run, "--out", out := tmp_path / "out.jsonl")
     cli("report", out, "--html", again := tmp_path / "again.html")
-    for name in ("index", "details-0", "exchanges-0"):
+    for name in ("index", "chunk-0"):
         assert block(html, name) == block(again, name)
     assert cli(*run, "--html", html, "--baseline", out).exit_code == 0
     assert [mean["candidate"] for mean in overview(html)["means"]] == ["proposed (baseline)", "proposed"]
@@ -139,7 +139,7 @@ def shown(cli, jsonl, html, tmp_path, monkeypatch):
         turn = {"media": [{"mime_type": "image/png"} | one for one in media]}
         results = jsonl(lines("a", "m", [1], case={"conversation": {"turns": [turn]}}), "sent/results.jsonl")
         assert cli("report", results, "--html", html, *options).exit_code == 0
-        found = json.loads(block(html, "details-0"))["case"]["turns"][0]["media"]
+        found = json.loads(block(html, "chunk-0").splitlines()[0])["case"]["turns"][0]["media"]
         assert html.read_text(encoding="utf-8").count('id="picture-') == sum("stills" in one for one in found)
         return [one.get("why", "shown") for one in found]
 

@@ -232,6 +232,12 @@ def test_a_saved_baseline_stands_beside_rows_that_moved(visit, cli, tmp_path):
     expect(page.locator("tr", has_text="Response").locator(".prose")).to_have_text(["Basil.", "Coal."])
 
 
+def test_a_file_that_is_cut_short_says_so(visit, tmp_path):
+    runs.support().save_html(path := tmp_path / "cut.html")
+    path.write_bytes(path.read_bytes().partition(b'id="index"')[0])
+    expect(visit(path, "view=rows").get_by_role("alert")).to_contain_text("cut short")
+
+
 def test_a_notebook_gets_a_sandboxed_frame(visit, tmp_path, monkeypatch):
     shown = []
     monkeypatch.setitem(sys.modules, "IPython", SimpleNamespace(get_ipython=lambda: SimpleNamespace(kernel=1)))

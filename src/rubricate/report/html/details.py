@@ -12,24 +12,23 @@ from rubricate.core.value import to_json, to_text
 from rubricate.report.html.blocks import Blocks
 from rubricate.report.html.pictures import Pictures
 
-_CHUNK_BYTES = 96_000
-_EXCHANGE_BYTES = 1_000_000
+_CHUNK_BYTES = 256_000
 _ONE_LINE = 80
 
 
 class Details:
-    """Exchanges are the bulk, so they have chunks of their own, which the table and the search never open."""
+    """A result is two lines of JSON: its details, then its exchanges, which mostly repeat them and so pack well."""
 
     def __init__(self, blocks: Blocks) -> None:
         self._blocks = blocks
-        self._details, self._exchanges = bytearray(), bytearray()
+        self._chunk = bytearray()
         self._starts: list[int] = []
         self._count = 0
         self._last: Score | None = None
 
     def add(self, score: Score, pictures: Pictures) -> int:
-        """Returns the result's line number."""
-        if not self._details:
+        """Returns the result's number, which the index calls its line."""
+        if not self._chunk:
             self._starts.append(self._count)
         last, self._last = self._last, score
         repeats = last and last.case is score.case and (last.id, last.candidate) == (score.id, score.candidate)
@@ -46,23 +45,21 @@ class Details:
             "notes": score.notes,
             "calls": len(score.exchanges),
         }
-        self._details += to_json(line) + b"\n"
-        self._exchanges += to_json(score.exchanges) + b"\n"
+        self._chunk += b"%b\n%b\n" % (to_json(line), to_json(score.exchanges))
         self._count += 1
-        if len(self._details) > _CHUNK_BYTES or len(self._exchanges) > _EXCHANGE_BYTES:
+        if len(self._chunk) > _CHUNK_BYTES:
             self._flush()
         return self._count - 1
 
     def finish(self) -> list[int]:
         """The first line of each chunk."""
-        if self._details:
+        if self._chunk:
             self._flush()
         return self._starts
 
     def _flush(self) -> None:
-        for name, lines in (("details", self._details), ("exchanges", self._exchanges)):
-            self._blocks.packed(f"{name}-{len(self._starts) - 1}", bytes(lines[:-1]))
-            lines.clear()
+        self._blocks.packed(f"chunk-{len(self._starts) - 1}", bytes(self._chunk))
+        self._chunk.clear()
 
 
 def _verdict(verdict: RubricVerdict) -> dict[str, Any]:

@@ -57,7 +57,7 @@ class Report:
             self.write(file)
 
     def write(self, file: IO[bytes]) -> None:
-        head, tail = _shell()
+        head, script, tail = _shell()
         file.write(head)
         blocks = Blocks(file)
         summaries, causes = self.findings.summary_metrics, self.findings.causes
@@ -72,6 +72,13 @@ class Report:
                 grouped.add(score)
             summaries, causes = [*tally.summaries(), *summaries], grouped.causes()
 
+        # These come before the rows, so that the decision is on show while the rest of a large file loads.
+        blocks.json(
+            "overview",
+            overview(self.findings, summaries, causes, has_baseline=bool(self.baseline), partial=self.partial),
+        )
+        file.write(script)
+
         index, details = Index(self.findings.comparisons, causes), Details(blocks)
         pictures = Pictures(blocks)
         for source in filter(None, (self.run, self.baseline)):
@@ -79,14 +86,13 @@ class Report:
             for score in source:
                 index.add(score, details.add(score, pictures), in_baseline=source is self.baseline)
         blocks.json("index", index.finish() | {"chunks": details.finish()})
-        facts = overview(self.findings, summaries, causes, has_baseline=bool(self.baseline), partial=self.partial)
-        blocks.json("overview", facts | {"rows": index.rows, "judges": list(index.judges)})
+        blocks.json("totals", {"rows": index.rows, "judges": list(index.judges)})
         file.write(tail)
 
 
 @cache
-def _shell() -> tuple[bytes, bytes]:
-    """What comes before the data and what comes after."""
+def _shell() -> list[bytes]:
+    """The page, split where its data goes."""
     assets = files(__package__) / "assets"
     style = (assets / "report.css").read_text("utf-8")
     script = "\n".join((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
@@ -94,5 +100,4 @@ def _shell() -> tuple[bytes, bytes]:
     for name, text in (("style", style), ("script", script)):
         page = page.replace(f"@{name}-hash@", b64encode(hashlib.sha256(text.encode()).digest()).decode())
         page = page.replace(f"@{name}@", text)
-    head, tail = page.encode().split(b"@data@")
-    return head, tail
+    return page.encode().split(b"@data@")

@@ -1,6 +1,7 @@
 // Reading the blocks that the page carries.
 
-const CHUNKS_KEPT = 200;
+const CHUNKS_KEPT = 150;
+const SEARCH_SLICE_MS = 80;
 
 const STATES = {
   b: { tone: "good", label: "Best score" },
@@ -14,43 +15,63 @@ const STATES = {
 
 const block = (name) => document.getElementById(name).textContent;
 
-function inflate(name) {
-  const text = atob(block(name));
+function fromBase64(encoded) {
+  if (Uint8Array.fromBase64) return Uint8Array.fromBase64(encoded);
+  const text = atob(encoded);
   const bytes = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
-  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).text();
+  return bytes;
+}
+
+async function inflate(name) {
+  const { readable, writable } = new DecompressionStream("gzip");
+  const [reader, writer, decoder] = [readable.getReader(), writable.getWriter(), new TextDecoder()];
+  writer.write(fromBase64(block(name)));
+  writer.close();
+  let text = "";
+  for (let part; !(part = await reader.read()).done;) text += decoder.decode(part.value, { stream: true });
+  return text;
 }
 
 const overview = JSON.parse(await inflate("overview"));
 
+/** Settles once the whole file is read. */
+const totals = (async () => {
+  if (document.readyState === "loading") await new Promise((done) => addEventListener("DOMContentLoaded", done));
+  if (!document.getElementById("totals")) throw new Error("the file is cut short");
+  return JSON.parse(await inflate("totals"));
+})();
+
 let index;
 async function loadIndex() {
+  await totals;
   index ??= JSON.parse(await inflate("index"));
 }
 
 const chunks = new Map();
 
-/** One result's "details" or "exchanges". */
-async function readLine(kind, line) {
+const [DETAILS, EXCHANGES] = [0, 1]; // a result's two lines of JSON
+
+async function readLine(part, line) {
   let [low, high] = [0, index.chunks.length - 1];
   while (low < high) {
     const middle = (low + high + 1) >> 1;
     if (index.chunks[middle] <= line) low = middle;
     else high = middle - 1;
   }
-  const name = `${kind}-${low}`;
+  const name = `chunk-${low}`;
   if (!chunks.has(name)) {
     if (chunks.size >= CHUNKS_KEPT) chunks.delete(chunks.keys().next().value);
     chunks.set(name, inflate(name).then((text) => text.split("\n")));
   }
-  return JSON.parse((await chunks.get(name))[line - index.chunks[low]]);
+  return JSON.parse((await chunks.get(name))[2 * (line - index.chunks[low]) + part]);
 }
 
 /** A row's results, one for each series, and each candidate's case. */
 async function readRow(row) {
   const results = await Promise.all(index.series.map(async (series) => {
     const line = series.lines[row];
-    return { series, line, ...(line === null ? {} : await readLine("details", line)) };
+    return { series, line, ...(line === null ? {} : await readLine(DETAILS, line)) };
   }));
   const cases = index.candidates.map((name) => results.find((one) => one.series.candidate === name && one.case)?.case);
   return { results, cases };
@@ -74,10 +95,16 @@ async function search(query, carryOn) {
   // Most lines are ruled out before they are parsed.
   const asJson = JSON.stringify(words).slice(1, -1);
   const lines = new Set();
+  let rested = performance.now();
   for (const [chunk, first] of index.chunks.entries()) {
+    if (performance.now() - rested > SEARCH_SLICE_MS) {
+      await new Promise((done) => setTimeout(done)); // lets the page draw and take keys
+      rested = performance.now();
+    }
     if (!carryOn(chunk / index.chunks.length)) return null;
-    (await inflate(`details-${chunk}`)).split("\n").forEach((text, at) => {
-      if (text.toLowerCase().includes(asJson) && holds(JSON.parse(text), words)) lines.add(first + at);
+    (await inflate(`chunk-${chunk}`)).split("\n").forEach((text, at) => {
+      const isDetails = at % 2 === DETAILS;
+      if (isDetails && text.toLowerCase().includes(asJson) && holds(JSON.parse(text), words)) lines.add(first + at / 2);
     });
   }
   lastSearch = { words, lines };

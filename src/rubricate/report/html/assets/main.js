@@ -1,9 +1,10 @@
 // The bar, the keys, and the choice of view.
 
 const view = document.getElementById("view");
+const [rowCount, judgeNames] = [h("span.muted", "…"), h("span.muted.judges")];
 const tabs = [
   h("button.tab", { onclick: () => go({}) }, "Overview"),
-  h("button.tab", { onclick: () => showRows(filtersNow()) }, "Rows ", h("span.muted", count(overview.rows))),
+  h("button.tab", { onclick: () => showRows(filtersNow()) }, "Rows ", rowCount),
 ];
 
 function switchTheme() {
@@ -30,8 +31,12 @@ async function render() {
   };
   tabs.forEach((tab, at) => (tab.ariaCurrent = (at === 0) === (name === "overview") ? "page" : null));
   view.ariaBusy = "true";
-  if (name === "overview") mount(h("div", overviewView()));
-  else await (name === "rows" ? rowsView : rowView)(isCurrent, mount);
+  if (name === "overview") {
+    mount(h("div", overviewView()));
+  } else {
+    if (!index) mount(h("p.empty", "Loading the rows…"));
+    await (name === "rows" ? rowsView : rowView)(isCurrent, mount).catch((error) => mount(complain(error)));
+  }
   if (!isCurrent()) return;
   view.ariaBusy = "false";
   // A button that was drawn anew keeps the focus.
@@ -44,7 +49,7 @@ async function onKey(event) {
   if (event.key === "/") {
     event.preventDefault();
     if (state.view !== "rows") await showRows(filtersNow());
-    panel.toolbar.firstChild.focus();
+    panel?.toolbar.firstChild.focus();
   } else if (state.view === "row") {
     document.getElementById({ j: "next", k: "previous", Escape: "back" }[event.key])?.click();
   } else if (state.view === "rows" && by) {
@@ -53,11 +58,16 @@ async function onKey(event) {
   }
 }
 
-const judges = overview.judges.length > 0 && `Judged by ${overview.judges.join(", ")}`;
+const complain = (error) => h(".warning", { role: "alert" }, `The rows cannot be shown: ${error.message}.`);
+
+totals.then(({ rows, judges }) => {
+  rowCount.textContent = count(rows);
+  judgeNames.textContent = judges.length ? `Judged by ${judges.join(", ")}` : "";
+}, () => rowCount.remove());
 document.getElementById("bar").append(h(".bar-inner",
   h("span.brand", "rubricate"),
   h("nav", tabs),
-  h("span.muted.judges", judges),
+  judgeNames,
   h("button.theme", { onclick: switchTheme, ariaLabel: "Switch between light and dark", title: "Light or dark" }, "◐")));
 document.title = `${allCandidates.map(named).join(", ")} · rubricate`;
 addEventListener("keydown", onKey);

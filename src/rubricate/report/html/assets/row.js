@@ -136,7 +136,7 @@ function sentenceCard(one, steps) {
 
 async function exchanges(line) {
   let material = ""; // left out where it repeats the exchange before
-  return (await readLine("exchanges", line)).map((one, at) => {
+  return (await readLine(EXCHANGES, line)).map((one, at) => {
     material = one.material ?? material;
     return h(".exchange",
       h(".caption", `Call ${at + 1}, to ${one.judge}`), code([material, one.task].filter(Boolean).join("\n\n")),
