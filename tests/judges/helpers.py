@@ -1,14 +1,23 @@
 """Questions, scripted judges and a clock that skips every wait."""
 
 import asyncio
+import io
 import json
 import random
 import selectors
+
+from PIL import Image
 
 from rubricate.core.errors import JudgeError
 from rubricate.core.question import Question, one_of, slots_schema
 from rubricate.judges.panel import Panel
 from rubricate.judges.settings import JudgeSettings
+
+
+def png(colour):
+    file = io.BytesIO()
+    Image.new("RGB", (8, 8), colour).save(file, "PNG")
+    return file.getvalue()
 
 
 def question(material="The shop opens at nine.", count=1, **fields):

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from judges.helpers import NO, YES, Run, question, scripted, skip_waits
+from judges.helpers import NO, YES, Run, png, question, scripted, skip_waits
 
 from rubricate.core.conversation import Media
 from rubricate.core.errors import UsageError
@@ -52,7 +52,7 @@ def test_the_bytes_behind_a_path_are_in_the_key(tmp_path):
     image = tmp_path / "cat.png"
     asked = [question(media=(Media("image/png", path=str(image)),))]
     calls = []
-    for content in (b"one", b"one", b"two"):
+    for content in map(png, ("red", "red", "blue")):
         image.write_bytes(content)
         calls.append(Run(asked, judge=judge, judge_name="eyes").panel.usage.calls)
     assert calls == [1, 0, 1]

@@ -6,7 +6,7 @@ import time
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from judges.helpers import NO, YES, Run, question, scripted, verdicts
+from judges.helpers import NO, YES, Run, png, question, scripted, verdicts
 
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, UsageError
@@ -39,9 +39,9 @@ def test_a_function_gets_the_arguments_that_it_names():
         schema.clear()
         return YES
 
-    asked = question("Open.", media=(Media("image/png", data=b"png"),))
+    asked = question("Open.", media=(Media("image/png", data=png("red")),))
     assert Run([asked], judge=judge).kinds == ["answered"]
-    assert seen == [("Open.\n\nJudge.", asked.schema, [{"role": "user", "content": "Open.\n\nJudge."}], asked.media)]
+    assert seen == [("Open.\n\nJudge.", asked.schema, [{"role": "user", "content": "Open.\n\nJudge."}], [*asked.media])]
     assert Run([asked], judge=scripted(YES)).kinds == ["unsupported"]
 
 

@@ -5,12 +5,13 @@ import contextvars
 import inspect
 import json
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from copy import deepcopy
 from functools import partial
 from typing import Any
 
+from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, RubricateError, UsageError
 from rubricate.core.question import Question
 from rubricate.core.value import to_text
@@ -39,9 +40,9 @@ class FunctionProvider(Provider):
         return self.spec if self.named else f"{self.spec} {id(self._function)}"
 
     async def complete(self, question: Question, max_tokens: int) -> Reply:
-        call = self._bind(question)
+        call = await self._bind(question)
         try:
-            result = call() if self.is_async else await _in_thread(call)
+            result = call() if self.is_async else await in_thread(call)
             if inspect.isawaitable(result):
                 result = await result
         except RubricateError:
@@ -59,9 +60,14 @@ class FunctionProvider(Provider):
             return []
         return [f"Replies of {self.spec} are not cached between runs. Set judge_name to cache them."]
 
-    def _bind(self, question: Question) -> Callable[[], Any]:
+    async def _bind(self, question: Question) -> Callable[[], Any]:
         if question.media and "media" not in self._extras:
             raise JudgeError("unsupported", f"This row has media, and the judge {self.spec} takes no media= argument.")
+        media: Sequence[Media | str] = ()
+        if question.media:
+            from rubricate.judges.media import prepare_media
+
+            media = await prepare_media(question.media, video=False)
         prompt = question.prompt
         if question.schema and "schema" not in self._extras:
             prompt += f"\n\nReply with one JSON object that fits this schema:\n{to_text(question.schema)}"
@@ -69,12 +75,12 @@ class FunctionProvider(Provider):
         if question.system:
             messages.insert(0, {"role": "system", "content": question.system})
             prompt = f"{question.system}\n\n{prompt}"
-        offered = {"schema": question.schema, "messages": messages, "media": question.media}
+        offered = {"schema": question.schema, "messages": messages, "media": media}
         extras = {name: deepcopy(offered[name]) for name in self._extras}  # schemas are shared, and SDKs edit them
         return partial(self._function, *[prompt] * self._takes_prompt, **extras)
 
 
-def _in_thread(call: Callable[[], Any]) -> asyncio.Future[Any]:
+def in_thread(call: Callable[[], Any]) -> asyncio.Future[Any]:
     """A thread of its own, not a pool's: Python joins those at exit, so one hung call would hold the program."""
     result: Future[Any] = Future()
 

@@ -70,7 +70,7 @@ def _record(value: Json, schema: Json, root: Json, can_abstain: bool) -> Json:
         if name not in value:
             if name in schema.get("required", ()):
                 raise Mismatch(f"{name} is missing")
-        elif can_abstain and name == "verdict" and value[name] is None:
+        elif can_abstain and name in ("verdict", "grade") and value[name] is None:
             data[name] = None
         else:
             try:

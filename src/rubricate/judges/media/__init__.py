@@ -12,7 +12,7 @@ from rubricate.core.errors import UsageError
 from rubricate.judges.media.source import FRAME_SIDE, MOST_FRAMES, Source, identify
 
 # The strictest of the providers' limits, so that every judge sees the same picture.
-WHOLE_CLIP_BYTES = 20_000_000
+WHOLE_CLIP_BYTES = 14_000_000  # as base64, just under the 20 MB that Gemini takes inline
 IMAGE_BYTES = 3_750_000  # 5 MB as base64
 ALL_IMAGES_BYTES = 15_000_000
 IMAGE_SIDE = 8000
