@@ -13,8 +13,7 @@ PLANS = (
 SHOP = "The Harbour Street shop is open Monday to Friday from 9 am to 5:30 pm. It is closed on Sundays."
 DEAL = "Norvik acquired Telmar on 12 March 2021 for $1.5 million. Ada Osei founded Telmar, and Jon Berg leads Norvik."
 DRUG = (
-    "Adults may take one tablet every 6 hours. Do not give this medicine to children under 12. "
-DRUG += "Store it in a dry place."
+    "Adults may take one tablet every 6 hours. Do not give this medicine to children under 12. Store it in a dry place."
 )
 CATALOGUE = json.dumps(
     {
