@@ -103,6 +103,15 @@ class SkippingLoop(asyncio.SelectorEventLoop):
 
         super().__init__(Selector())
 
+    def run_in_executor(self, executor, function, *arguments):
+        # The clock would skip past a timeout while a real thread worked.
+        done = self.create_future()
+        try:
+            done.set_result(function(*arguments))
+        except Exception as error:
+            done.set_exception(error)
+        return done
+
     def time(self):
         return self.clock
 
