@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from rubricate.analysis.pairs import Scores
 from rubricate.blocking import wait_for
 from rubricate.core.score import Score
 from rubricate.options import as_candidates, listed_metrics, split_options, with_dataset_media
+from rubricate.readers.places import as_place
 from rubricate.report.progress import progress_bar
 from rubricate.result import EvaluationResult
 from rubricate.run.evaluation import run_job
@@ -28,6 +28,7 @@ async def aevaluate(
     baseline: Scores | None = None,
     slices: Sequence[str] | str = (),
     out: str | os.PathLike[str] | None = None,
+    ray: str | None = None,
     progress: bool = False,
     **options: Any,
 ) -> EvaluationResult:
@@ -43,9 +44,9 @@ async def aevaluate(
     candidates, read = as_candidates(dataset, agent_info), with_dataset_media(read, dataset)
     gates, slices = ([one] if isinstance(one, str) else one for one in (gates, slices))
     undeclared = undeclared_metrics(chosen, gates, has_baseline=baseline is not None)
-    path = None if out is None else Path(out)
+    path = None if out is None else as_place(out)
     if path:
-        check_destination(path, [Path(s) for s in candidates.values() if isinstance(s, str | os.PathLike)])
+        check_destination(path, [s for s in candidates.values() if isinstance(s, str | os.PathLike)])
     scores: list[Score] = []
     with Job(candidates, chosen, read, rubrics) as job, progress_bar(len(job.rows), shown=progress) as advance:
 
@@ -60,6 +61,7 @@ async def aevaluate(
             baseline=baseline,
             slices=slices,
             out=None if undeclared else path,
+            ray=ray,
             on_row=keep,
         )
         if undeclared and not settings.dry_run:

@@ -14,6 +14,7 @@ from rubricate.analysis.compare import WinRates, win_rates
 from rubricate.analysis.gates import exit_status
 from rubricate.core.errors import UsageError
 from rubricate.core.score import Score
+from rubricate.readers.places import as_place
 from rubricate.run.output import ResultsFile, check_destination
 from rubricate.run.review import Findings
 from rubricate.types import EvalCaseResult, EvaluationDataset, EvaluationRunMetadata, ResponseCandidateResult
@@ -74,8 +75,8 @@ class EvaluationResult(Dumps):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a results file, as `--out` does."""
-        check_destination(Path(path))
-        file = ResultsFile(Path(path))
+        check_destination(as_place(path))
+        file = ResultsFile(as_place(path))
         try:
             file.add(self.scores)
             file.finish(complete=True)

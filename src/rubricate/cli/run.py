@@ -17,6 +17,7 @@ from rubricate.core.value import to_json
 from rubricate.judges.settings import JudgeSettings
 from rubricate.options import DEFAULT_METRIC, metric
 from rubricate.readers.dataset import ReadOptions
+from rubricate.readers.places import Place, as_place, one_file
 from rubricate.report.outcome import describe_problems
 from rubricate.report.progress import progress_bar
 from rubricate.run.evaluation import run_job
@@ -28,7 +29,7 @@ FILE = click.Path(path_type=Path)
 
 
 @click.command("run")
-@click.argument("data", nargs=-1, required=True, type=FILE)
+@click.argument("data", nargs=-1, required=True, type=as_place)
 @click.option(
     "-m", "--metric", "names", multiple=True, metavar="METRIC", help=f"Repeatable. Default: {DEFAULT_METRIC}."
 )
@@ -45,23 +46,27 @@ FILE = click.Path(path_type=Path)
 @judging_options()
 @reading_options
 @click.option("--gate", "gates", multiple=True, help="Such as 'grounding>=0.9' or 'grounding>=baseline-0.02'.")
-@click.option("--baseline", type=FILE, help="Saved results to compare with.")
+@click.option("--baseline", type=as_place, metavar="PATH", help="Saved results to compare with.")
 @click.option("--slice", "slices", multiple=True, metavar="COLUMN", help="Also compare for each value of a column.")
-@click.option("--out", type=FILE, help="Write one JSON line for each row, candidate and metric.")
+@click.option("--ray", metavar="ADDRESS|local", help="Grade on a Ray cluster.")
+@click.option(
+    "--out", type=as_place, metavar="PATH", help="Write a line for each row, candidate and metric: JSONL, or .parquet."
+)
 @click.option("--html", type=FILE, help="Write the HTML report.")
 @click.option("--junit", type=FILE, help="Write the gates as JUnit XML.")
 @click.option("--markdown", type=FILE, help="Write a Markdown summary.")
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 def command(
-    data: tuple[Path, ...],
+    data: tuple[Place, ...],
     names: tuple[str, ...],
     rubrics: Path | None,
     settings: JudgeSettings,
     read: ReadOptions,
     gates: tuple[str, ...],
-    baseline: Path | None,
+    baseline: Place | None,
     slices: tuple[str, ...],
-    out: Path | None,
+    ray: str | None,
+    out: Place | None,
     html: Path | None,
     junit: Path | None,
     markdown: Path | None,
@@ -91,7 +96,7 @@ def command(
             advance()
 
         findings = asyncio.run(
-            run_job(job, settings, gates=gates, baseline=baseline, slices=slices, out=out, on_row=on_row)
+            run_job(job, settings, gates=gates, baseline=baseline, slices=slices, out=out, ray=ray, on_row=on_row)
         )
 
     if as_json:
@@ -105,7 +110,9 @@ def command(
         if html and copy:
             from rubricate.report.html import Report, Source
 
-            before = Source.saved(baseline, read.allow_media) if baseline and baseline.is_file() else None
+            before = None
+            if isinstance(baseline, str) or (baseline and baseline.is_file()):
+                before = Source.saved(context.with_resource(one_file(baseline).local()), read.allow_media)
             Report(findings, Source(copy), before).save(html)
     sys.exit(exit_status(findings.gates, not findings.complete))
 

@@ -41,3 +41,7 @@ class JudgeError(RubricateError):
         self.kind: FailureKind = kind
         self.reply = reply
         self.retry_after = retry_after
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that it can pass between processes."""
+        return type(self), (self.kind, str(self)), self.__dict__

@@ -151,7 +151,7 @@ class Caller:
                 message = f"{spec} asks for a wait of {wait:.0f} s. Run again then to resume. {error}"
                 self._stop.set(JudgeError(error.kind, message), min(wait, 600))
                 return "failed", None
-            if self._health.is_down(error, hash(question.prompt), sent):
+            if not self._provider.in_process and self._health.is_down(error, hash(question.prompt), sent):
                 self._health.reset()
                 self._stop.set(JudgeError(error.kind, f"{spec} is not answering. Run again to resume. {error}"))
         if error.kind == "rate_limited":

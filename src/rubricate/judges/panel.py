@@ -27,17 +27,17 @@ from rubricate.judges.voting import doubtful, overrule, vote
 if TYPE_CHECKING:
     from rubricate.judges.batch import Batch
 
-_IN_PROCESS_WINDOW = 32  # enough to fill a model's batches
+IN_PROCESS_WINDOW = 32  # enough to fill a model's batches
 _MOST_THREADS = 128
 
 
-def _is_hosted(provider: Provider) -> bool:
+def is_hosted(provider: Provider) -> bool:
     return not provider.in_process and not isinstance(provider, FunctionProvider)
 
 
 def default_pacing(provider: Provider, settings: JudgeSettings, judges: int = 1) -> Pacer:
     if provider.in_process:
-        return Pacer(settings.concurrency or _IN_PROCESS_WINDOW)
+        return Pacer(settings.concurrency or IN_PROCESS_WINDOW)
     ceiling = connection_ceiling(judges)
     if isinstance(provider, FunctionProvider) and not provider.is_async:
         ceiling = min(ceiling, _MOST_THREADS)
@@ -48,6 +48,7 @@ class Panel:
     """Use it in `async with`. Making one checks the settings, and touches no file, key or model.
 
     `budget` and `pacing` replace the panel's own, where several panels must keep to one cap and one rate limit.
+    `place` gives the provider that makes a judge's live calls, where that is on other machines.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class Panel:
         *,
         budget: Budget | None = None,
         pacing: Callable[[Provider], Pacing] | None = None,
+        place: Callable[[Provider], Provider] = lambda provider: provider,
     ) -> None:
         spec.check_settings(settings)
         roles = spec.providers(settings)
@@ -80,12 +82,12 @@ class Panel:
         seats: dict[Provider | None, Seat] = {}
         for provider in self._providers:
             source: Source
-            if self._batch and _is_hosted(provider):
+            if self._batch and is_hosted(provider):
                 source = partial(self._batch.obtain, provider)
             else:
                 paced = pacing(provider) if pacing else default_pacing(provider, settings, len(self._providers))
                 source = Caller(
-                    provider,
+                    place(provider),
                     pacing=paced,
                     budget=budget,
                     caps_cost=caps_cost,
@@ -183,7 +185,7 @@ class Panel:
     def _open_batch(self, settings: JudgeSettings, budget: Budget | None) -> "Batch | None":
         if settings.batch is None or settings.dry_run:
             return None
-        if not (hosted := [provider for provider in self._providers if _is_hosted(provider)]):
+        if not (hosted := [provider for provider in self._providers if is_hosted(provider)]):
             raise UsageError(
                 f"--batch writes requests for a hosted model, and {self._providers[0].spec} runs in this process. "
                 f"Name the model that will answer them, such as --judge {spec.EXAMPLE_JUDGE}. No key is needed."

@@ -18,6 +18,7 @@ from rubricate.readers.criteria import read_rubric_groups, read_rubric_list
 from rubricate.readers.flat_rows import flat_conversation
 from rubricate.readers.media_paths import MediaFolders
 from rubricate.readers.options import ReadOptions
+from rubricate.readers.places import shards
 from rubricate.readers.plain import decode_cell, plain
 from rubricate.readers.records import Record, column_key, is_blank
 from rubricate.readers.tables import read_records, source_name
@@ -29,14 +30,14 @@ _THREAD_KEYS = ("conversation_id", "session_id", "thread_id", "chat_id")
 
 
 def read_cases(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Case]:
-    """Cases from a file, a DataFrame or an iterable of dicts. Raises InputError, which names the row and the cause."""
+    """Cases from files, a DataFrame or an iterable of dicts. Raises InputError, which names the row and the cause."""
     if options.trace_format not in (None, *traces.FORMATS):
         raise UsageError(f"There is no trace format {options.trace_format!r}. Use one of: {', '.join(traces.FORMATS)}.")
     if options.adk_evalset not in (None, "run", "reference"):
         raise UsageError(f"adk_evalset is 'run' or 'reference', not {options.adk_evalset!r}.")
     tools = _declared_tools(options.tools)
     empty = True
-    for case in _Reader(source, options).cases():
+    for case in _cases(source, options):
         empty, conversation = False, case.conversation
         if options.system and not conversation.system:
             conversation = replace(conversation, system=options.system)
@@ -46,6 +47,16 @@ def read_cases(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Case]:
         yield case if conversation is case.conversation else replace(case, conversation=conversation)
     if empty:
         raise InputError(f"{source_name(source)}: it holds no rows.")
+
+
+def _cases(source: Any, options: ReadOptions) -> Iterator[Case]:
+    if not isinstance(source, str | os.PathLike):
+        yield from _Reader(source, options).cases()
+        return
+    for shard in shards(source):
+        with shard.local() as path:
+            for case in _Reader(path, options).cases():
+                yield replace(case, where=case.where.replace(str(path), shard.name)) if shard.files else case
 
 
 def _declared_tools(tools: Any) -> tuple[Tool, ...] | None:

@@ -14,7 +14,12 @@ from rubricate.core.errors import InputError
 from rubricate.core.question import Exchange
 from rubricate.core.rubric import RubricVerdict
 from rubricate.core.score import RESULTS_FORMAT, Fingerprint, Scale, Score, Sentence, Status
-from rubricate.core.value import to_text
+from rubricate.core.value import to_json, to_text
+from rubricate.readers.places import one_file
+from rubricate.readers.tables import parquet_rows
+
+# In Parquet these columns hold JSON text.
+NESTED_KEYS = frozenset({"rubric_verdicts", "sentences", "notes", "scale", "fingerprint", "case", "exchanges"})
 
 _CASES_REMEMBERED = 256  # the lines of one row are written together
 
@@ -82,12 +87,18 @@ def read_results(path: str | os.PathLike[str], *, details: bool = True) -> Itera
 
 def _lines(path: str | os.PathLike[str]) -> Iterator[tuple[int, bytes]]:
     try:
-        with open(path, "rb") as file:
-            for number, text in enumerate(file, 1):
+        with one_file(path).local() as local, open(local, "rb") as file:
+            lines = map(_as_line, parquet_rows(local)) if local.suffix.lower() == ".parquet" else file
+            for number, text in enumerate(lines, 1):
                 if not (text := text.removeprefix(BOM_UTF8)).isspace():
                     yield number, text
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _as_line(row: dict[str, Any]) -> bytes:
+    nested = {key: msgspec.Raw(row[key]) for key in NESTED_KEYS if isinstance(row.get(key), str)}
+    return to_json(row | nested)
 
 
 def _score(line: _BriefLine | _FullLine) -> Score:

@@ -58,7 +58,7 @@ def _read_file(path: Path, encoding: str | None, names: set[str], verbatim: bool
 
         return read_workbook(path, known)
     if suffix == ".parquet":
-        return _numbered(str(path), _parquet_rows(path))
+        return _numbered(str(path), parquet_rows(path))
     lines = read_lines(path, encoding)
     is_json = suffix in _JSON
     if suffix not in TABLE_SUFFIXES:
@@ -72,7 +72,7 @@ def _read_file(path: Path, encoding: str | None, names: set[str], verbatim: bool
     return (Record(r.where, {unguard(name): unguard(cell) for name, cell in r.value.items()}) for r in records)
 
 
-def _parquet_rows(path: Path) -> Iterator[Any]:
+def parquet_rows(path: Path) -> Iterator[Any]:
     try:
         import pyarrow.parquet
     except ImportError:

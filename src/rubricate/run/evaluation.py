@@ -1,12 +1,13 @@
 """One whole run, from a checked job to its findings. The command line and the Python API both end up here."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from rubricate.analysis.pairs import Scores
 from rubricate.core.score import Score
 from rubricate.judges.panel import Panel
 from rubricate.judges.settings import JudgeSettings
+from rubricate.readers.places import Place
+from rubricate.run.cluster import grade_on_ray
 from rubricate.run.job import Job
 from rubricate.run.output import ResultsFile
 from rubricate.run.review import Findings, Review
@@ -19,7 +20,8 @@ async def run_job(
     gates: Sequence[str] = (),
     baseline: Scores | None = None,
     slices: Sequence[str] = (),
-    out: Path | None = None,
+    out: Place | None = None,
+    ray: str | None = None,
     on_row: Callable[[list[Score]], None] = lambda scores: None,
 ) -> Findings:
     review = Review(job.plan.metrics, job.rows.candidates, job.columns, gates=gates, baseline=baseline, slices=slices)
@@ -37,8 +39,11 @@ async def run_job(
         on_row(scores)
 
     try:
-        async with Panel(settings) as panel:
-            await job.grade(panel, deliver)
+        if ray is None:
+            async with Panel(settings) as panel:
+                await job.grade(panel, deliver)
+        else:
+            panel = await grade_on_ray(job, settings, ray, deliver)
         findings = review.findings()
         written = file.finish(complete=findings.complete) if file else None
     except BaseException as error:

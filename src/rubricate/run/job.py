@@ -3,7 +3,6 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, Self
 
 from msgspec.structs import replace
@@ -15,6 +14,7 @@ from rubricate.judges.panel import Panel
 from rubricate.metrics.asking import together
 from rubricate.metrics.metric import Metric
 from rubricate.readers.dataset import ReadOptions, read_cases
+from rubricate.readers.places import short_name
 from rubricate.readers.rubrics import RubricBook, RubricEntry
 from rubricate.run.grading import Grader, explain_gaps
 from rubricate.run.plan import Plan
@@ -27,12 +27,12 @@ Written = tuple[RubricEntry, JudgeError | None]
 
 def name_candidates(sources: Sequence[Any]) -> dict[str, Any]:
     """A file is named by its stem, or by its path where two stems are the same. Other data is numbered."""
-    stems = Counter(Path(source).stem for source in sources if _is_path(source))
+    stems = Counter(short_name(source) for source in sources if _is_path(source))
     named: dict[str, Any] = {}
     for number, source in enumerate(sources, 1):
         name = f"candidate_{number}"
         if _is_path(source):
-            name = Path(source).stem if stems[Path(source).stem] == 1 else os.fspath(source)
+            name = short_name(source) if stems[short_name(source)] == 1 else os.fspath(source)
         named[f"{name}_{number}" if name in named else name] = source
     return named
 
@@ -112,9 +112,13 @@ class Job:
 
         await stream(self.rows, write_all, deliver, lambda: panel.appetite)
 
-    def _grader(self, panel: Panel) -> Grader:
+    def check_judges(self, panel: Panel) -> None:
+        """Raises UsageError if the panel cannot serve a metric."""
         for name, kinds in self.plan.kinds.items():
             panel.require(name, kinds)
+
+    def _grader(self, panel: Panel) -> Grader:
+        self.check_judges(panel)
         return Grader(self.plan, panel, panel.fingerprint)
 
     def _admit(self, case: Case) -> None:

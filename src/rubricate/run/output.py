@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Sequence
+from importlib.util import find_spec
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from rubricate.core.errors import InputError, UsageError
+from rubricate.core.errors import InputError, RubricateError, UsageError
 from rubricate.core.score import Score
 from rubricate.core.value import to_json
+from rubricate.readers.places import Place, would_read
 from rubricate.readers.results import read_results
-from rubricate.run.drafts import draft_beside
+from rubricate.run.drafts import check_address, draft_beside, exists, replacing, upload
 
 
 def encode_row(scores: Sequence[Score]) -> bytes:
@@ -24,12 +26,20 @@ def encode_row(scores: Sequence[Score]) -> bytes:
     return b"".join(lines)
 
 
-def check_destination(path: Path, inputs: Sequence[Path] = ()) -> None:
+def check_destination(path: Place, inputs: Sequence[str | os.PathLike[str]] = ()) -> None:
     """Found before any spend: a place that cannot be written, or that would overwrite an input."""
-    if path.is_dir():
+    if isinstance(path, Path) and path.is_dir():
         raise UsageError(f"{path} is a folder; name a file.")
-    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-        raise UsageError(f"{path} is an input of this run, and would be overwritten. Name another file.")
+    if any(would_read(source, path) for source in inputs):
+        fate = (
+            "is an input of this run, and would be overwritten" if exists(path) else "would be read as data next time"
+        )
+        raise UsageError(f"{path} {fate}. Name another file.")
+    if _is_parquet(path) and find_spec("pyarrow") is None:
+        raise UsageError(f"{path}: Parquet needs one more package: pip install pyarrow")
+    if isinstance(path, str):
+        check_address(path)
+        return
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -38,20 +48,28 @@ def check_destination(path: Path, inputs: Sequence[Path] = ()) -> None:
         raise UsageError(f"Cannot write {path}: permission denied.")
 
 
-def partial_beside(path: Path) -> Path:
-    return path.with_name(f"{path.stem}.partial{path.suffix}")
+def partial_beside(path: Place) -> Place:
+    stem, suffix = os.path.splitext(path)
+    return type(path)(f"{stem}.partial{suffix}")
+
+
+def _is_parquet(path: Place) -> bool:
+    return str(path).lower().endswith(".parquet")
 
 
 class ResultsFile:
     """Lines go to a draft beside the destination, which is replaced only when the run has earned it."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Place) -> None:
         self._scored = 0
+        self.path: Place
         self._draft: Path | None
-        if path.exists() and not path.is_file():  # a pipe or a device, which must not be replaced
+        if (
+            isinstance(path, Path) and path.exists() and not path.is_file()
+        ):  # a pipe or a device, which must not be replaced
             self.path, self._draft, self._file = path, None, path.open("wb")
             return
-        self.path = path.resolve() if path.is_symlink() else path
+        self.path = path.resolve() if isinstance(path, Path) and path.is_symlink() else path
         self._draft = draft_beside(self.path)
         self._file = self._draft.open("wb")
 
@@ -59,28 +77,41 @@ class ResultsFile:
         self._file.write(encode_row(scores))
         self._scored += sum(score.status == "scored" and not score.no_response for score in scores)
 
-    def finish(self, *, complete: bool) -> Path:
+    def finish(self, *, complete: bool) -> Place:
         """Returns where the results are. An incomplete run never replaces a file that holds more scores."""
         self._file.close()
         if self._draft is None:
             return self.path
-        keeps_earlier = not complete and self.path.exists() and self._earlier_has_more()
-        return self._draft.replace(partial_beside(self.path) if keeps_earlier else self.path)
+        keeps_earlier = not complete and exists(self.path) and self._earlier_has_more()
+        return self._publish(self._draft, partial_beside(self.path) if keeps_earlier else self.path)
 
-    def abandon(self) -> Path | None:
+    def abandon(self) -> Place | None:
         """After an interruption: rows are missing, so the file must never pass for a whole run."""
         try:
             self._file.close()
-            return self._draft.replace(partial_beside(self.path)) if self._draft and self._scored else None
-        except OSError:
-            return None  # the disk is full; the cache still holds every reply
+            return self._publish(self._draft, partial_beside(self.path)) if self._draft and self._scored else None
+        except (OSError, RubricateError):
+            return None  # the disk is full, or the store is out of reach; the cache still holds every reply
         finally:
             if self._draft:
                 self._draft.unlink(missing_ok=True)
+
+    def _publish(self, draft: Path, place: Place) -> Place:
+        if not _is_parquet(place):
+            if isinstance(place, Path):
+                return draft.replace(place)
+            upload(draft, place)
+        else:
+            from rubricate.run.parquet import write_parquet
+
+            with replacing(place) as converted:
+                write_parquet(draft, converted)
+        draft.unlink()
+        return place
 
     def _earlier_has_more(self) -> bool:
         try:
             earlier = read_results(self.path, details=False)
             return sum(score.status == "scored" and not score.no_response for score in earlier) > self._scored
         except InputError:
-            return self.path.stat().st_size > 0
+            return isinstance(self.path, str) or self.path.stat().st_size > 0

@@ -1,7 +1,6 @@
 """Summing up a custom metric that declares no scale. Its range is known only once every score is in."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -10,6 +9,7 @@ from rubricate.core.errors import UsageError
 from rubricate.core.score import Scale, Score
 from rubricate.metrics.custom import UNDECLARED
 from rubricate.metrics.metric import Metric
+from rubricate.readers.places import Place
 from rubricate.run.job import Job
 from rubricate.run.output import ResultsFile
 from rubricate.run.review import Findings, Review
@@ -28,7 +28,7 @@ def undeclared_metrics(metrics: Sequence[Metric], gates: Sequence[str], *, has_b
 
 
 def fit_scales(
-    job: Job, names: Sequence[str], scores: list[Score], findings: Findings, slices: Sequence[str], out: Path | None
+    job: Job, names: Sequence[str], scores: list[Score], findings: Findings, slices: Sequence[str], out: Place | None
 ) -> None:
     """Gives these metrics' scores the range that was seen, sums the run up again, and writes `out`."""
     for name in names:
