@@ -87,4 +87,4 @@ def measure(name):
 
 if __name__ == "__main__":
     allow_many_connections()
-    sys.exit(int(any([measure(name) for name in sys.argv[1:] or SCENARIOS])))
+    sys.exit(int(sum(map(measure, sys.argv[1:] or SCENARIOS)) > 0))

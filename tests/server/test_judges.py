@@ -54,7 +54,11 @@ def test_request_picks_only_among_allowed_judges(two_judges):
 
 def test_other_ways_to_name_a_judge_are_checked_too(server):
     spec = {"metric_prompt_template": "{response}", "judge_autorater_config": {"autorater_model": "big"}}
-    for body in (recorded("step_autorater_configs"), recorded("autorater_config"), request({"llmBasedMetricSpec": spec})):
+    for body in (
+        recorded("step_autorater_configs"),
+        recorded("autorater_config"),
+        request({"llmBasedMetricSpec": spec}),
+    ):
         server.post(body).refusal(403, "PERMISSION_DENIED")
     body = recorded("generate_rubrics_template")
     body["rubricGenerationSpec"]["autoraterConfig"] = {"autoraterModel": "big"}

@@ -59,7 +59,7 @@ def read_exchange(prompt: list[Record], response: list[Record], agent_data: Reco
         "prompt": asked if asked and asked["parts"] else None,
         "response": {"role": "model", "parts": [p for one in response for p in one["parts"]]} if response else None,
     }
-    is_trace = bool(events) and not restated
+    is_trace = (bool(events) and not restated) or any(get(event, "active_tools") for event in events)
     if is_trace:
         row["agent_data"] = agent_data
     else:

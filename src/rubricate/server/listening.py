@@ -1,6 +1,7 @@
 """Opening the port, and closing it without losing work."""
 
 import asyncio
+import gc
 import logging
 import signal
 import socket
@@ -21,6 +22,7 @@ from rubricate.server.watchdog import watching
 
 _BACKLOG = 4096
 _OPEN_FILES = 16_384
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _SENDING_SECONDS = 10  # for the last answers to reach slow clients
 
 _log = logging.getLogger(__name__)
@@ -82,6 +84,9 @@ async def serve(
             loop.add_signal_handler(number, begin_stopping)
     with watching():
         async with listening(host, port, token, judges, intake) as address:
+            # With hundreds of requests in flight, Python's default collects so often that it takes 30% of the CPU.
+            gc.freeze()
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             announce(address)
             await stop.wait()
 
