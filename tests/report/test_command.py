@@ -185,6 +185,14 @@ def test_show_prints_the_summary_outside_a_notebook_and_past_its_limit(capsys, m
     assert re.search("save_html.*BETTER", capsys.readouterr().out, re.DOTALL)
 
 
+def test_a_baseline_whose_rows_are_not_at_hand_is_not_mistaken_for_the_first_candidate(html, tmp_path):
+    runs.support().save(baseline := tmp_path / "baseline.jsonl")
+    runs.support(baseline=baseline).save_html(html)
+    assert [verdict["candidate"] for verdict in overview(html)["verdicts"]] == ["current", "proposed"]
+    assert [one["baseline"] for one in overview(html)["comparisons"]] == ["current (baseline)", "proposed (baseline)"]
+    assert not any(series["changes"] for series in json.loads(block(html, "index"))["series"])
+
+
 def test_a_dry_run_has_no_report(html):
     with pytest.raises(UsageError, match="dry run"):
         runs.support(dry_run=True).save_html(html)

@@ -26,10 +26,10 @@ def rival(comparison: Comparison, has_baseline: bool) -> str:
 
 
 class Index:
-    def __init__(self, comparisons: Sequence[Comparison], causes: Sequence[Cause]) -> None:
+    def __init__(self, comparisons: Sequence[Comparison], causes: Sequence[Cause], has_baseline: bool) -> None:
         self.rows = 0
         self.judges: dict[str, None] = {}
-        self._comparisons = comparisons
+        self._rivals = {(one.metric, one.candidate): rival(one, has_baseline) for one in comparisons}
         self._causes: dict[tuple[str, str], list[int]] = {(cause.metric, cause.name): [] for cause in causes}
         self._slices = dict.fromkeys((one.column, one.value) for each in comparisons for one in each.slices)
         self._table = Table(slices=[column for column, _ in self._slices])
@@ -57,23 +57,19 @@ class Index:
     def finish(self) -> dict[str, Any]:
         table = self._table
         candidates = list(dict.fromkeys([*self._baselines, *table.candidates]))
-        rivals = {(one.metric, one.candidate): rival(one, bool(self._baselines)) for one in self._comparisons}
         columns = {
-            (metric, name): by_name[name]
-            for metric, by_name in table.rows.items()
-            for name in candidates
-            if name in by_name
+            (metric, name): rows[name] for metric, rows in table.rows.items() for name in candidates if name in rows
         }
-        renamed = _align(columns, rivals) if self._baselines else {}
+        renamed = _align(columns, self._rivals) if self._baselines else {}
         ids = list(dict.fromkeys(row_id for rows in columns.values() for row_id in rows))
         self.rows = len(ids)
-        series = [
-            {"metric": key[0], "candidate": key[1]}
-            | self._cells(ids, rows, self._lines[key], table.scales[key[0]])
-            | {"changes": _changes(ids, before, rows, table.scales[key[0]]) if before else None}
-            for key, rows in columns.items()
-            for before in [columns.get((key[0], rivals[key])) if key in rivals else None]
-        ]
+        series = []
+        for (metric, name), rows in columns.items():
+            scale, baseline = table.scales[metric], self._rivals.get((metric, name))
+            before = None if baseline is None else columns.get((metric, baseline))
+            cells = self._cells(ids, rows, self._lines[metric, name], scale)
+            changes = _changes(ids, before, rows, scale) if before else None
+            series.append({"metric": metric, "candidate": name, "changes": changes} | cells)
         slices: dict[tuple[str, str], list[int]] = {key: [] for key in self._slices}
         for column, values in table.slices.items():
             for number, row_id in enumerate(ids):

@@ -68,8 +68,8 @@ def _comparison(one: Comparison, baseline: str, candidates: set[str]) -> dict[st
     return _difference(one) | {
         "metric": one.metric,
         "candidate": one.candidate,
-        "baseline": baseline if baseline != one.candidate else "the baseline",
-        "linked": baseline != one.candidate and baseline in candidates,  # the report holds the baseline's rows
+        "baseline": baseline,
+        "linked": baseline in candidates,  # the report holds the baseline's rows
         "higherIsBetter": unit(one.scale) > 0,
         "lines": wording.comparison_lines(one),
         "regressed": one.regressed,

@@ -56,6 +56,12 @@ class Report:
         with nullcontext(path) if is_device else replacing(path) as draft, draft.open("wb") as file:
             self.write(file)
 
+    @property
+    def _has_baseline(self) -> bool:
+        """A saved one, whose rows need not be at hand. Only against that is the first candidate compared."""
+        first = self.findings.summary_metrics[0].candidate
+        return bool(self.baseline) or any(one.candidate == first for one in self.findings.comparisons)
+
     def write(self, file: IO[bytes]) -> None:
         head, script, tail = _shell()
         file.write(head)
@@ -75,11 +81,11 @@ class Report:
         # These come before the rows, so that the decision is on show while the rest of a large file loads.
         blocks.json(
             "overview",
-            overview(self.findings, summaries, causes, has_baseline=bool(self.baseline), partial=self.partial),
+            overview(self.findings, summaries, causes, has_baseline=self._has_baseline, partial=self.partial),
         )
         file.write(script)
 
-        index, details = Index(self.findings.comparisons, causes), Details(blocks)
+        index, details = Index(self.findings.comparisons, causes, self._has_baseline), Details(blocks)
         pictures = Pictures(blocks)
         for source in filter(None, (self.run, self.baseline)):
             pictures.folders = source.folders

@@ -153,11 +153,13 @@ async function tableLine(row, series) {
   const turn = known?.turns[known.answerTurn];
   const answer = turn?.steps.findLast((step) => step.text !== null || step.media.length);
   const snippet = (text, media = []) => h(".snippet", { dir: "auto" }, text?.slice(0, SNIPPET) || media.map((one) => one.name).join(", "));
+  const whose = known && cases.length > 1 && h(".snippet.whose", named(index.candidates[cases.indexOf(known)]));
   const open = link(null, index.ids[row]);
   open.id = `row-${row}`;
   return h("tr", { onclick: () => getSelection().isCollapsed && showRow(index.ids[row], filtersNow()) },
     h("th.id", { scope: "row" }, open),
-    h("td.text", snippet(turn?.user, turn?.media), h(".muted", snippet(answer?.text ?? results.find((one) => one.error)?.error, answer?.media))),
+    h("td.text", snippet(turn?.user, turn?.media),
+      h(".muted", whose, snippet(answer?.text ?? results.find((one) => one.error)?.error, answer?.media))),
     series.map((one) => h("td.score", scoreBadge(one, row), changeMark(one, row))));
 }
 
