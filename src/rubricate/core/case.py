@@ -7,6 +7,8 @@ from rubricate.core.conversation import Conversation, Media, Step, Turn
 from rubricate.core.rubric import Rubric
 from rubricate.core.value import Value, digest
 
+_NO_STEP = Step()
+
 
 class Case(Value, frozen=True):
     conversation: Conversation
@@ -26,7 +28,7 @@ class Case(Value, frozen=True):
         turns = self.conversation.turns
         if not self.awaits_response:
             for index in reversed(range(len(turns))):
-                if any(_answers(step) for step in turns[index].steps):
+                if any(map(_answers, turns[index].steps)):
                     return index
         return len(turns) - 1
 
@@ -45,7 +47,7 @@ class Case(Value, frozen=True):
     @property
     def answer(self) -> Step:
         """The step that holds the response; an empty step if there is none."""
-        return next((step for step in reversed(self.turn.steps) if _answers(step)), Step())
+        return next(filter(_answers, reversed(self.turn.steps)), _NO_STEP)
 
     @property
     def answer_step(self) -> int:

@@ -109,6 +109,7 @@ class Health:
                     result = await call
                 finally:
                     watch.cancel()
+                    del look  # it refers to itself, and so would keep the row's results until a garbage collection
                     del self._in_flight[limit]
         except TimeoutError:
             waited = loop.time() - sent

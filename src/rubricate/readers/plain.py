@@ -13,6 +13,7 @@ import msgspec
 from rubricate.readers.records import MAX_DEPTH, TOO_DEEP
 
 _decode = msgspec.json.Decoder().decode
+_MAPPINGS = (dict, Mapping)  # the first is much quicker to test for
 _HALF_PAIR = re.compile("[\ud800-\udfff]")
 
 
@@ -28,7 +29,7 @@ def plain(value: Any, depth: int = 0) -> Any:
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     depth += 1
-    if isinstance(value, Mapping):
+    if isinstance(value, _MAPPINGS):
         return {plain(str(key)): plain(item, depth) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item, depth) for item in value]

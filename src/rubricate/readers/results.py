@@ -21,6 +21,7 @@ from rubricate.readers.tables import parquet_rows
 # In Parquet these columns hold JSON text.
 NESTED_KEYS = frozenset({"rubric_verdicts", "sentences", "notes", "scale", "fingerprint", "case", "exchanges"})
 
+_BUFFER = 2**18  # many lines; the default holds about one
 _CASES_REMEMBERED = 256  # the lines of one row are written together
 
 
@@ -87,7 +88,7 @@ def read_results(path: str | os.PathLike[str], *, details: bool = True) -> Itera
 
 def _lines(path: str | os.PathLike[str]) -> Iterator[tuple[int, bytes]]:
     try:
-        with one_file(path).local() as local, open(local, "rb") as file:
+        with one_file(path).local() as local, open(local, "rb", _BUFFER) as file:
             lines = map(_as_line, parquet_rows(local)) if local.suffix.lower() == ".parquet" else file
             for number, text in enumerate(lines, 1):
                 if not (text := text.removeprefix(BOM_UTF8)).isspace():

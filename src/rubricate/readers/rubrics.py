@@ -72,6 +72,8 @@ class RubricBook:
         self._shelves: dict[str | None, _Shelf] = {}
         self._key_of_id: dict[str, str] = {}
         self._bare_ids: dict[str, bool] = {}  # ids given without a prompt key, and whether a row has had them
+        self._names_rows = False
+        self._for_all: dict[str, tuple[Rubric, ...] | None] = {}  # by metric, where no entry names a row
 
     @classmethod
     def load(cls, source: Any) -> Self:
@@ -108,6 +110,13 @@ class RubricBook:
 
     def lookup(self, metric: str, row_id: str | None, prompt_key: str | None) -> tuple[Rubric, ...] | None:
         """The row's own rubrics, then those for every row; None if there are neither."""
+        if self._names_rows:
+            return self._find(metric, row_id, prompt_key)
+        if metric not in self._for_all:
+            self._for_all[metric] = self._find(metric, None, None)
+        return self._for_all[metric]
+
+    def _find(self, metric: str, row_id: str | None, prompt_key: str | None) -> tuple[Rubric, ...] | None:
         shelves = self._shelves_for(metric)
         if f"{row_id}.0" in self._bare_ids and row_id not in self._bare_ids:
             row_id = f"{row_id}.0"  # as pandas writes a column of ids that has blanks
@@ -149,12 +158,13 @@ class RubricBook:
         entries = self._shelves[metric].entries
         if (key, row_id) in entries:  # a sorted sheet, or another candidate in a results file
             rubrics = _merge([entries[key, row_id], rubrics])
-        entries[key, row_id] = zlib.compress(to_json(rubrics), 1) if compress else rubrics
+        entries[key, row_id] = _compress(rubrics) if compress else rubrics
         if key and row_id is not None:
             self._key_of_id.setdefault(row_id, key)
         elif row_id is not None:
             self._bare_ids[row_id] = False
         self.for_every_row |= key is None and row_id is None
+        self._names_rows |= key is not None or row_id is not None
 
     def _settle_shared_prompts(self) -> None:
         """Where rows with one prompt have different rubrics, only an id can choose among them."""
@@ -165,6 +175,12 @@ class RubricBook:
                     disputed.add(key)
             for key in disputed:
                 del shelf.id_of_key[key]
+
+
+def _compress(rubrics: tuple[Rubric, ...]) -> bytes:
+    # With zlib's usual buffers, setting up takes several times as long as compressing.
+    packer = zlib.compressobj(1, wbits=12, memLevel=4)
+    return packer.compress(to_json(rubrics)) + packer.flush()
 
 
 def _merge(parts: Iterable[_Stored]) -> tuple[Rubric, ...]:

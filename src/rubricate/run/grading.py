@@ -1,6 +1,8 @@
 """Grading one row: every candidate on every metric, with one rubric for candidates that had the same prompt."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -17,6 +19,8 @@ from rubricate.metrics.verdicts import score_verdicts
 from rubricate.run.plan import Plan
 from rubricate.run.rows import Row
 
+_SET_UP_DIFFERS = "The candidates' instructions or tools differ, so the rubrics come from the part that they share."
+
 
 class Grader:
     def __init__(self, plan: Plan, judge: Judge, judge_name: str) -> None:
@@ -24,19 +28,20 @@ class Grader:
 
     async def grade(self, row: Row) -> list[Score]:
         """Scores by candidate, then by metric. Only a UsageError, which ends the run, is raised."""
-        return await together([self._score(row, name, metric) for name in row.cases for metric in self._plan.metrics])
+        peers = _group_peers(row)
+        return await together(
+            [self._score(row, name, metric, peers[name]) for name in row.cases for metric in self._plan.metrics]
+        )
 
     async def write_rubrics(self, row: Row, metric: Metric) -> tuple[Rubric, ...]:
         """Just the first step, for the first candidate that has the row. Raises JudgeError."""
-        first, *others = (case for case in row.cases.values() if case)
-        if first.conversation.gaps:
-            raise JudgeError("bad_input", explain_gaps(first))
-        peers = [first, *(case for case in others if case.request_key == first.request_key)]
-        return await metric.procedure.write_rubrics(metric, _common_ground(peers, []), self._judge)
+        peers = next(iter(_group_peers(row).values()))
+        if peers.cases[0].conversation.gaps:
+            raise JudgeError("bad_input", explain_gaps(peers.cases[0]))
+        return await metric.procedure.write_rubrics(metric, peers.common_ground, self._judge)
 
-    async def _score(self, row: Row, candidate: str, metric: Metric) -> Score:
+    async def _score(self, row: Row, candidate: str, metric: Metric, peers: "_Peers") -> Score:
         case = row.cases[candidate]
-        present = [one for one in row.cases.values() if one]
         recorder = _Recorder(self._judge, self._judge_name)
         rubrics: tuple[Rubric, ...] | None = None
         notes: list[str] = []
@@ -46,8 +51,7 @@ class Grader:
             elif case.conversation.gaps:
                 raise JudgeError("bad_input", explain_gaps(case))
             else:
-                peers = [one for one in present if one is case or one.request_key == case.request_key]
-                rubrics = self._supplied(metric, peers)
+                rubrics = peers.supplied(self._plan, metric)
                 if _is_silent(metric, case):
                     score = _unanswered(metric, rubrics, "The response is empty.")
                 else:
@@ -55,13 +59,15 @@ class Grader:
                     if rubrics is None and metric.procedure.writes_rubrics:
                         if self._plan.book:
                             notes.append("The rubric file has nothing for this row, so its rubrics were written anew.")
-                        rubrics = await metric.procedure.write_rubrics(metric, _common_ground(peers, notes), recorder)
+                        if peers.common_ground is not peers.cases[0]:
+                            notes.append(_SET_UP_DIFFERS)
+                        rubrics = await metric.procedure.write_rubrics(metric, peers.common_ground, recorder)
                     score = await metric.procedure.grade(metric, case, rubrics or (), recorder)
         except JudgeError as error:
             score = Score(status="failed", error=str(error), error_kind=error.kind)
 
         score.id, score.candidate, score.metric, score.scale = row.id, candidate, metric.full_name, metric.scale
-        score.case, score.prompt_key = case, (case or present[0]).prompt_key
+        score.case, score.prompt_key = case, (case or peers.cases[0]).prompt_key
         score.notes += tuple(notes)
         score.exchanges = recorder.exchanges()
         score.fingerprint = Fingerprint(
@@ -72,9 +78,34 @@ class Grader:
         )
         return score
 
-    def _supplied(self, metric: Metric, peers: Sequence[Case]) -> tuple[Rubric, ...] | None:
-        found = (self._plan.supplied(metric, case) for case in peers if not case.conversation.gaps)
-        return next(filter(None, found), None)
+
+class _Peers:
+    """The cases of one row that had the same request. What they share is worked out once for all of them."""
+
+    def __init__(self) -> None:
+        self.cases: list[Case] = []
+        self._supplied: dict[str, tuple[Rubric, ...] | None] = {}
+
+    def supplied(self, plan: Plan, metric: Metric) -> tuple[Rubric, ...] | None:
+        if (name := metric.full_name) not in self._supplied:
+            found = (plan.supplied(metric, case) for case in self.cases if not case.conversation.gaps)
+            self._supplied[name] = next(filter(None, found), None)
+        return self._supplied[name]
+
+    @cached_property
+    def common_ground(self) -> Case:
+        return _common_ground(self.cases)
+
+
+def _group_peers(row: Row) -> dict[str, _Peers]:
+    """By candidate. One that lacks the row goes with the first that has it."""
+    groups: defaultdict[str, _Peers] = defaultdict(_Peers)
+    keys = {name: case.request_key for name, case in row.cases.items() if case}
+    for name, case in row.cases.items():
+        if case:
+            groups[keys[name]].cases.append(case)
+    first = next(iter(keys.values()))
+    return {name: groups[keys.get(name, first)] for name in row.cases}
 
 
 class _Recorder:
@@ -133,18 +164,17 @@ def _input_notes(metric: Metric, case: Case) -> list[str]:
     return []
 
 
-def _common_ground(peers: Sequence[Case], notes: list[str]) -> Case:
+def _common_ground(peers: Sequence[Case]) -> Case:
     """What the rubric writer sees: only the configuration that all candidates share, so that it favours none."""
     first, *others = (case.conversation for case in peers)
     if all((c.system, c.tools, c.agents) == (first.system, first.tools, first.agents) for c in others):
         return peers[0]
-    notes.append("The candidates' instructions or tools differ, so the rubrics come from the part that they share.")
     theirs = [set(split_sentences(c.system or "")) for c in others]
+    their_tools = [{tool.name for tool in c.tools or ()} for c in others]
     shared = replace(
         first,
         system="\n".join(s for s in split_sentences(first.system or "") if all(s in one for one in theirs)) or None,
-        tools=tuple(t for t in first.tools or () if all(t.name in {u.name for u in c.tools or ()} for c in others))
-        or None,
+        tools=tuple(t for t in first.tools or () if all(t.name in names for names in their_tools)) or None,
         agents=tuple(agent for agent in first.agents if all(agent in c.agents for c in others)),
     )
     return replace(peers[0], conversation=shared)
