@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from rubricate.analysis.pairs import Scores
+from rubricate.analysis.pairs import Scores, scores_in
 from rubricate.blocking import wait_for
 from rubricate.core.score import Score
 from rubricate.options import as_candidates, listed_metrics, split_options, with_dataset_media
@@ -47,6 +47,7 @@ async def aevaluate(
     path = None if out is None else as_place(out)
     if path:
         check_destination(path, [s for s in candidates.values() if isinstance(s, str | os.PathLike)])
+    before = None if baseline is None else list(scores_in(baseline, details=True))
     scores: list[Score] = []
     with Job(candidates, chosen, read, rubrics) as job, progress_bar(len(job.rows), shown=progress) as advance:
 
@@ -58,7 +59,7 @@ async def aevaluate(
             job,
             settings,
             gates=gates,
-            baseline=baseline,
+            baseline=before,
             slices=slices,
             out=None if undeclared else path,
             ray=ray,
@@ -67,7 +68,7 @@ async def aevaluate(
         if undeclared and not settings.dry_run:
             fit_scales(job, undeclared, scores, findings, slices, path)
     findings.notes += notes
-    return EvaluationResult(scores, findings, candidates, agent_info)
+    return EvaluationResult(scores, findings, candidates, agent_info, before)
 
 
 def evaluate(dataset: Any, metrics: Any = None, **options: Any) -> EvaluationResult:

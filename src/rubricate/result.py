@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import asdict
 
@@ -14,6 +14,7 @@ from rubricate.analysis.compare import WinRates, win_rates
 from rubricate.analysis.gates import exit_status
 from rubricate.core.errors import UsageError
 from rubricate.core.score import Score
+from rubricate.readers.media_paths import MediaFolders
 from rubricate.readers.places import as_place
 from rubricate.run.output import ResultsFile, check_destination
 from rubricate.run.review import Findings
@@ -21,6 +22,9 @@ from rubricate.types import EvalCaseResult, EvaluationDataset, EvaluationRunMeta
 from rubricate.types.results import MetricResult, MetricResults
 from rubricate.types.shape import Dumps
 from rubricate.types.summaries import AggregatedMetricResult
+
+if TYPE_CHECKING:
+    from rubricate.report.html import Report
 
 _COLUMNS = ("id", "candidate", "metric", "score", "status", "error", "grade", "explanation")
 
@@ -32,9 +36,11 @@ class EvaluationResult(Dumps):
         findings: Findings,
         sources: Mapping[str, Any] | None = None,
         agent_info: Any = None,
+        baseline: Sequence[Score] | None = None,
     ) -> None:
         self.scores = list(scores)  # by row, then candidate, then metric
         self.findings = findings
+        self._baseline = baseline
         self.summary_metrics = [AggregatedMetricResult(**asdict(one)) for one in findings.summary_metrics]
         self.comparisons = findings.comparisons
         self.gates = findings.gates
@@ -95,23 +101,28 @@ class EvaluationResult(Dumps):
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
         """Writes the report, as `--html` does."""
-        from rubricate.report.html import Report, Source
-
         if self.estimate:
             raise UsageError("A dry run has no scores to report.")
         check_destination(Path(path))
-        Report(self.findings, Source(self.scores)).save(Path(path))
+        self._report().save(Path(path))
 
     def show(self) -> None:
         """The report in a notebook, and the terminal's summary anywhere else."""
-        from rubricate.report.html import Report, Source, notebook
+        from rubricate.report.html import notebook
         from rubricate.report.terminal import print_findings
 
         if notebook.in_notebook() and not self.estimate:
-            if notebook.show_inline(Report(self.findings, Source(self.scores)), repr(self)):
+            if notebook.show_inline(self._report(), repr(self)):
                 return
             print("The report is too large for a notebook. Write it to a file with save_html(path).")
         print_findings(self.findings)
+
+    def _report(self) -> "Report":
+        from rubricate.report.html import Report, Source
+
+        # A baseline may be someone else's file, so it may name only pictures in the working directory.
+        before = None if self._baseline is None else Source(self._baseline, MediaFolders(Path.cwd(), ()))
+        return Report(self.findings, Source(self.scores), before)
 
     def _dumped(self) -> Iterable[str]:
         return "eval_case_results", "summary_metrics", "win_rates", "evaluation_dataset", "metadata", "agent_info"

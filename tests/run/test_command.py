@@ -64,6 +64,20 @@ def test_a_misnamed_column_is_explained_and_can_be_mapped(cli, simulator, tmp_pa
     assert cli("run", data, *judge.flags, "--column", "response=Réponse").exit_code == 0
 
 
+def test_two_outputs_cannot_share_a_file(cli, jsonl, tmp_path):
+    done = cli("run", jsonl(table(1)), "--out", tmp_path / "both", "--html", tmp_path / "both")
+    assert (done.exit_code, "file of their own" in done.stderr) == (2, True)
+
+
+def test_a_baseline_from_another_judge_is_refused_before_any_call(cli, simulator, jsonl, tmp_path):
+    judge, data, baseline = simulator(), jsonl(table(2)), tmp_path / "baseline.jsonl"
+    cli("run", data, *judge.flags, "--out", baseline)
+    judge.reset()
+    done = cli("run", data, "--judge", "openai:other", "--base-url", judge.url, "--baseline", baseline)
+    assert (done.exit_code, judge.stats()["requests"]) == (2, 0)
+    assert "one judge" in done.stderr
+
+
 def test_out_never_overwrites_an_input(cli, simulator, jsonl):
     data = jsonl(table(1))
     assert cli("run", data, *simulator().flags, "--out", data).exit_code == 2

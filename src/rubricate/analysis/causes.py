@@ -48,7 +48,7 @@ class Cause(msgspec.Struct, frozen=True, kw_only=True):
 def failures(score: Score) -> Iterator[Failure]:
     """What kept a row from the best score."""
     if score.no_response:
-        yield Failure("No response", "The candidate gave no answer.", score.explanation or "")
+        yield Failure("No response", "The candidate gave no answer.", " ".join(score.notes))
     elif score.sentences:
         for one in score.sentences:
             if one.label in _LABELS:

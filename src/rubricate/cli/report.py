@@ -4,13 +4,11 @@ import sys
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
 from rubricate.analysis.gates import exit_status, parse_gate
 from rubricate.analysis.scales import scale_of
 from rubricate.core.errors import InputError, UsageError
-from rubricate.metrics.catalog import find_metric
-from rubricate.metrics.metric import Metric
+from rubricate.core.score import Scale
 from rubricate.readers.results import read_results
 from rubricate.report.html import Report, Source
 from rubricate.report.outcome import describe_problems
@@ -57,18 +55,15 @@ def command(
 
 
 def _review(results: Path, gates: tuple[str, ...], baseline: Path | None, slices: tuple[str, ...]) -> Findings:
-    metrics: dict[str, Metric] = {}
+    scales: dict[str, Scale] = {}
     candidates: dict[str, None] = {}
     columns: set[str] = set()
     for score in read_results(results, details=False):
-        if score.metric not in metrics:
-            # A review reads only a metric's name and scale, and the file's metrics need not be ours.
-            stand_in = find_metric("general_quality")
-            metrics[score.metric] = replace(stand_in, name=score.metric, version=None, scale=scale_of(score))
+        scales.setdefault(score.metric, scale_of(score))
         candidates[score.candidate] = None
         columns.update(score.case.columns if score.case else ())
 
-    review = Review(list(metrics.values()), list(candidates), columns, gates=gates, baseline=baseline, slices=slices)
+    review = Review(scales, list(candidates), columns, gates=gates, baseline=baseline, slices=slices)
     for score in read_results(results):
         try:
             review.add([score])

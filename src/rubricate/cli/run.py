@@ -1,6 +1,7 @@
 """rubricate run"""
 
 import asyncio
+import os
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -12,6 +13,7 @@ import click
 from rubricate.analysis.gates import exit_status
 from rubricate.cli.judging import judging_options
 from rubricate.cli.reading import reading_options
+from rubricate.core.errors import UsageError
 from rubricate.core.score import Score
 from rubricate.core.value import to_json
 from rubricate.judges.settings import JudgeSettings
@@ -78,7 +80,10 @@ def command(
     Exit status: 0 done, 1 a gate failed, 2 bad usage or input, 3 incomplete, 4 a gate cannot be decided.
     """
     metrics = [metric(name, **metric_options) for name in names or [DEFAULT_METRIC]]
-    for path in filter(None, (out, html, junit, markdown)):
+    outputs = list(filter(None, (out, html, junit, markdown)))
+    if len({os.path.realpath(path) for path in outputs}) < len(outputs):
+        raise UsageError("--out, --html, --junit and --markdown each need a file of their own.")
+    for path in outputs:
         check_destination(path, [*data, *filter(None, (rubrics, baseline))])
 
     # The report reads a copy of its own, since --out may be a pipe, or may keep an earlier run.

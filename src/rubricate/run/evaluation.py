@@ -24,7 +24,9 @@ async def run_job(
     ray: str | None = None,
     on_row: Callable[[list[Score]], None] = lambda scores: None,
 ) -> Findings:
-    review = Review(job.plan.metrics, job.rows.candidates, job.columns, gates=gates, baseline=baseline, slices=slices)
+    review = Review(job.plan.scales, job.rows.candidates, job.columns, gates=gates, baseline=baseline, slices=slices)
+    if baseline is not None:
+        review.check_judge(Panel(settings).fingerprint, (name for name, kinds in job.plan.kinds.items() if kinds))
     if settings.dry_run:
         async with Panel(settings) as panel:
             await job.grade(panel, lambda placeholders: None)

@@ -33,6 +33,7 @@ class Plan:
         if book and not any(metric.procedure.uses_rubrics for metric in metrics):
             raise UsageError("Rubrics were supplied, but none of the metrics grades against rubrics.")
         self.book = book
+        self.scales = {metric.full_name: metric.scale for metric in self.metrics}
         self.kinds: dict[str, set[QuestionKind]] = {metric.full_name: set() for metric in self.metrics}
         self.prompts = {
             metric.full_name: digest(

@@ -1,7 +1,7 @@
 """What a run concludes, gathered as its scores stream past."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 
@@ -12,9 +12,8 @@ from rubricate.analysis.gates import GateResult, Gates
 from rubricate.analysis.pairs import Scores, Table, check_metric, check_slices, scores_in
 from rubricate.analysis.summary import Summary, Tally
 from rubricate.core.errors import InputError, UsageError
-from rubricate.core.score import Score, Usage
+from rubricate.core.score import Scale, Score, Usage
 from rubricate.judges.dry_run import Estimate
-from rubricate.metrics.metric import Metric
 
 WORST_KEPT = 5
 _NOTES_KEPT = 50
@@ -51,7 +50,7 @@ class Review:
 
     def __init__(
         self,
-        metrics: Sequence[Metric],
+        scales: Mapping[str, Scale],
         candidates: Sequence[str],
         columns: set[str],
         *,
@@ -64,15 +63,26 @@ class Review:
             raise UsageError("A slice splits a comparison, so it needs a baseline or a second candidate.")
         check_slices(slices, columns)
         self._baseline = None if baseline is None else Table(scores_in(baseline), slices)
-        if self._baseline and not sum(check_metric(m.full_name, m.scale, self._baseline) for m in metrics):
+        if self._baseline and not sum(check_metric(*metric, self._baseline) for metric in scales.items()):
             raise UsageError(f"The baseline has none of these metrics. It has {', '.join(self._baseline.scales)}.")
         self._table = Table(slices=slices) if compares else None
-        self._gates = Gates(gates, metrics, self._baseline, candidates)
+        self._gates = Gates(gates, scales, self._baseline, candidates)
         self._tally, self._causes = Tally(), Causes(candidates)
         self._worst: defaultdict[tuple[str, str], list[tuple[float, Score]]] = defaultdict(list)
         self._problems: dict[str, Problem] = {}
         self._notes: Counter[str] = Counter()
         self._count = 0
+
+    def check_judge(self, judge: str, metrics: Iterable[str]) -> None:
+        """A baseline from another judge would be refused at the end, after the calls were paid for."""
+        tables = self._baseline.rows if self._baseline else {}
+        for metric in metrics:
+            for row in (row for rows in tables.get(metric, {}).values() for row in rows.values()):
+                if row.fingerprint and row.fingerprint.judge not in (None, judge):
+                    raise UsageError(
+                        f"Cannot compare {metric}: the baseline's judge was {row.fingerprint.judge}, and this run's "
+                        f"is {judge}. Grade both with one judge."
+                    )
 
     def add(self, scores: Sequence[Score]) -> None:
         for score in scores:

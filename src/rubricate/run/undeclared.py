@@ -41,7 +41,7 @@ def fit_scales(
             f"{name} declares no scale, so higher is taken as better, and its intervals assume that scores stay "
             f"within {scale.low:g} to {scale.high:g}. Set its scale if that is wrong."
         )
-    review = Review(job.plan.metrics, job.rows.candidates, job.columns, slices=slices)
+    review = Review(job.plan.scales, job.rows.candidates, job.columns, slices=slices)
     review.add(scores)
     again = review.findings()
     findings.comparisons, findings.causes, findings.worst = again.comparisons, again.causes, again.worst
