@@ -1,5 +1,6 @@
 """The command line. Each command lives in the module of its name, which is imported only when it is used."""
 
+import gc
 import importlib
 import sys
 from typing import Any
@@ -55,3 +56,6 @@ def _complain(message: str, error: BaseException) -> None:
 @click.version_option(package_name="rubricate")
 def main() -> None:
     """Grade the output of models and agents against rubrics, with any judge."""
+    if click.get_current_context().invoked_subcommand != "serve":
+        # Rows leave no cycles behind, and at Python's own threshold looking for some takes a sixth of a run's time.
+        gc.set_threshold(50_000)

@@ -73,6 +73,7 @@ class Health:
         self._timeout = timeout
         self._slowest: float | None = None
         self._in_flight: dict[asyncio.Timeout, float] = {}  # when each was sent, oldest first
+        self._watches: dict[asyncio.Timeout, asyncio.TimerHandle] = {}
         self._failing_since = self._first_failure = self._last_failure = math.inf
         self._failing: set[int] = set()  # a few of the questions that failed since the last reply
 
@@ -91,25 +92,14 @@ class Health:
     async def timed(self, call: Awaitable[T], earlier_timeouts: int) -> T:
         loop = asyncio.get_running_loop()
         sent = loop.time()
-        watch: asyncio.TimerHandle
-
-        def look() -> None:
-            # The limit moves while the call is out, as other calls finish.
-            nonlocal watch
-            if (left := sent + self.patience(earlier_timeouts) - loop.time()) > 0.001:
-                watch = loop.call_later(min(left, 5), look)
-            else:
-                limit.reschedule(-math.inf)
-
         try:
             async with asyncio.timeout(None) as limit:
-                watch = loop.call_later(self._timeout or LEAST_TIMEOUT, look)
+                self._watch(limit, earlier_timeouts, self._timeout or LEAST_TIMEOUT)
                 self._in_flight[limit] = sent
                 try:
                     result = await call
                 finally:
-                    watch.cancel()
-                    del look  # it refers to itself, and so would keep the row's results until a garbage collection
+                    self._watches.pop(limit).cancel()
                     del self._in_flight[limit]
         except TimeoutError:
             waited = loop.time() - sent
@@ -117,6 +107,16 @@ class Health:
         self._slowest = max(loop.time() - sent, 0.999 * (self._slowest or 0))
         self.reset()
         return result
+
+    def _watch(self, limit: asyncio.Timeout, earlier_timeouts: int, seconds: float) -> None:
+        self._watches[limit] = asyncio.get_running_loop().call_later(seconds, self._look, limit, earlier_timeouts)
+
+    def _look(self, limit: asyncio.Timeout, earlier_timeouts: int) -> None:
+        # The limit moves while the call is out, as other calls finish.
+        if (left := self._in_flight[limit] + self.patience(earlier_timeouts) - now()) > 0.001:
+            self._watch(limit, earlier_timeouts, min(left, 5))
+        else:
+            limit.reschedule(-math.inf)
 
     def reset(self) -> None:
         self._failing_since = self._first_failure = math.inf
