@@ -1,0 +1,72 @@
+"""Each feature on an input and on one ten times its size, to show that nothing grows faster than its input.
+
+    python -m benchmarks.speed_sizes [NAME...]
+
+Figures are for the whole command, start-up included. The judge is the simulator, with no latency.
+"""
+
+import contextlib
+import sys
+import tempfile
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+
+from benchmarks import speed_inputs as inputs
+from benchmarks.speed_tools import machine, timed
+from tools.simulator import Simulator
+
+# The larger size, its unit, and what makes the command.
+SCENARIOS = {
+    **{
+        kind: (100_000, "rows", partial(inputs.table, f".{kind}"))
+        for kind in ("jsonl", "json", "csv", "xlsx", "parquet")
+    },
+    "chats": (20_000, "traces", inputs.read_chats),
+    "spans": (5000, "traces", inputs.read_spans),
+    "long-trace": (1000, "kB", inputs.long_trace),
+    "long-context": (1000, "kB", inputs.long_context),
+    "long-response": (100, "kB", inputs.long_response),
+    "checks": (20_000, "rows", inputs.checks),
+    "long-checks": (1000, "kB", inputs.long_checks),
+    "candidates": (50, "files", inputs.candidates),
+    "many-metrics": (1000, "rows", inputs.many_metrics),
+    "cached": (20_000, "rows", inputs.cached),
+    "python": (20_000, "rows", inputs.from_python),
+    "compare": (100_000, "rows", inputs.compare),
+    "calibrate": (100_000, "rows", inputs.calibrate),
+    "rubric-file": (100_000, "rows", inputs.rubric_file),
+    "baseline-rubrics": (100_000, "rows", inputs.baseline_rubrics),
+    "video": (60, "s", inputs.video),
+}
+
+
+def prepare(make, size, folder, judge):
+    inputs.JUDGE.update(judge)
+    with contextlib.chdir(folder):
+        return make(size)
+
+
+def measure(make, size, judge):
+    # Inputs are made in another process, whose memory would otherwise count as the command's.
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as maker:
+        return timed(maker.submit(prepare, make, size, folder, judge).result(), judge, home=folder)
+
+
+def main(names):
+    if unknown := set(names) - SCENARIOS.keys():
+        sys.exit(f"There is no scenario {min(unknown)}. Choose from: {', '.join(SCENARIOS)}.")
+    print(machine())
+    for name in names or SCENARIOS:
+        size, unit, make = SCENARIOS[name]
+        with Simulator("--array-len", 5, "--string", "Criterion {i} holds.") as judge:
+            variables = {"RUBRICATE_JUDGE": "openai:sim", "OPENAI_BASE_URL": judge.url}
+            small, large = measure(make, size // 10, variables), measure(make, size, variables)
+        print(
+            f"{name:<17}{size:>8,} {unit:<7}{large.cpu:6.1f} s of CPU {large.megabytes:5.0f} MB;   "
+            f"a tenth of it {small.cpu:5.1f} s {small.megabytes:5.0f} MB;   {large.cpu / small.cpu:4.1f} times",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
