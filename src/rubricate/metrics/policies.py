@@ -45,7 +45,8 @@ class PolicyCheck(Procedure):
             return {name: slot for group, a in pairs for name, slot in zip(group, slots(a.data), strict=True)}
 
         found = await ask(in_groups(self.policies, metric.criteria_per_call or len(self.policies)))
-        found |= await ask([[name] for name, slot in found.items() if slot["confidence"] == "close"])
+        if metric.criteria_per_call != 1:
+            found |= await ask([[name] for name, slot in found.items() if slot["confidence"] == "close"])
         return _score(metric, found)
 
 
