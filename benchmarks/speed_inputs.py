@@ -175,7 +175,8 @@ def rubric_file(count):
     """Five criteria for each of `count` rows, of which one is graded."""
 
     def rubrics():
-        return [{"content": {"property": {"description": text(90)}}, "type": "content"} for _ in range(5)]
+        fields = {"type": "content", "source": text(40), "weight": 1.0}
+        return [{"description": text(90), "rubric_id": f"r{number}"} | fields for number in range(1, 6)]
 
     entries = ({"id": f"q{number}", "rubrics": rubrics()} for number in range(count))
     return run(data(rows(1)), *GIVEN, data(entries, "rubrics.jsonl"))

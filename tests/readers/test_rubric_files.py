@@ -9,6 +9,7 @@ from rubricate.core.errors import InputError
 from rubricate.core.rubric import Rubric, RubricVerdict
 from rubricate.core.score import Score
 from rubricate.core.value import to_json
+from rubricate.readers.criteria import FIELD_NAMES
 from rubricate.readers.rubrics import RubricBook, RubricEntry, read_rubric, read_rubric_groups
 from rubricate.report.spreadsheet import write_rubrics
 
@@ -180,3 +181,26 @@ def test_every_field_survives_the_round_trip(tmp_path_factory, suffix, rubrics):
 @pytest.mark.parametrize("document", [["A", "B"], {"rubrics": ["A", {"description": "B"}]}, {"criteria": ["A", "B"]}])
 def test_json_documents(load, document):
     assert found(load("r.json", json.dumps(document, indent=1))) == ["A", "B"]
+
+
+_ODD = st.sampled_from(["", " ", "text", None, True, 0, 2.5, -1, ["a"], [1], {"kind": "words", "max": 3}])
+_TEXTS = st.sampled_from(["Is polite.", " ", 7])
+_WORDING = st.one_of(
+    st.builds(lambda text: {"description": text}, _TEXTS),
+    st.builds(lambda text: {"content": {"property": {"description": text}}}, _TEXTS),
+)
+
+
+@settings(max_examples=500)
+@given(_WORDING, st.dictionaries(st.sampled_from([*FIELD_NAMES, "id", "Weight"]), _ODD, max_size=2))
+def test_a_rubric_in_a_rows_list_reads_as_it_does_alone(wording, fields):
+    def listed():
+        return RubricBook.load([{"id": "a", "rubrics": [wording | fields]}]).lookup("any", "a", None)
+
+    try:
+        alone = read_rubric(wording | fields)
+    except ValueError:
+        with pytest.raises(InputError):
+            listed()
+    else:
+        assert listed() == (alone,)

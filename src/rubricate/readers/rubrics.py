@@ -27,7 +27,7 @@ from rubricate.readers.criteria import (
     rubric_from_fields,
 )
 from rubricate.readers.delimited import unguard
-from rubricate.readers.records import Record, cell_text, column_key, parse_number, read_lines
+from rubricate.readers.records import Record, cell_text, column_key, is_blank, parse_number, read_lines
 from rubricate.readers.tables import TABLE_SUFFIXES, read_records, source_name
 
 __all__ = ["KEY_PREFIX", "RUBRICS_FORMAT", "RubricBook", "RubricEntry", "read_rubric", "read_rubric_groups"]
@@ -37,7 +37,9 @@ KEY_PREFIX = "key:"  # in a sheet, so that a hash such as 12e4567 is not taken f
 
 _HEADER_NAMES = (*DESCRIPTION_NAMES, *FIELD_NAMES, "rubrics", "metric", "prompt_key")
 _VERSION = re.compile(r"_v\d+$")
-_decode = msgspec.json.Decoder(tuple[Rubric, ...]).decode
+_SAVED_FIELDS = {"description", *Rubric.__struct_fields__}
+_RUBRICS = tuple[Rubric, ...]
+_decode = msgspec.json.Decoder(_RUBRICS).decode
 
 
 class RubricEntry(Value, frozen=True):
@@ -243,7 +245,7 @@ def _read_entry(row: Any, guarded: bool) -> RubricEntry:
         ):  # a sheet whose column of criteria is headed "Rubrics"
             rubrics = (rubric_from_fields({**fields, "description": fields["rubrics"]}),)
         else:
-            rubrics = read_rubric_list(fields["rubrics"])
+            rubrics = _as_saved(fields["rubrics"]) or read_rubric_list(fields["rubrics"])
     elif isinstance(fields.get("criteria"), list):
         rubrics = read_rubric_list(fields["criteria"])
     else:
@@ -260,7 +262,23 @@ def _metric_name(text: str) -> str:
 def _judged_rubrics(verdicts: Any) -> tuple[Rubric, ...]:
     if not isinstance(verdicts, list) or not all(isinstance(v, dict) and "evaluated_rubric" in v for v in verdicts):
         raise ValueError("rubric_verdicts is not a list of objects with an evaluated_rubric")
-    return tuple(read_rubric(verdict["evaluated_rubric"]) for verdict in verdicts)
+    values = [verdict["evaluated_rubric"] for verdict in verdicts]
+    return _as_saved(values) or tuple(map(read_rubric, values))
+
+
+def _as_saved(values: Any) -> tuple[Rubric, ...] | None:
+    """A quick way for large files: sound rubrics, as a rubric file or a results file saves them. Else None."""
+    if type(values) is not list:
+        return None
+    for value in values:
+        if type(value) is not dict or not value.keys() <= _SAVED_FIELDS or any(map(is_blank, value.values())):
+            return None
+    try:
+        rubrics = msgspec.convert([{"content": {"property": value}} | value for value in values], _RUBRICS)
+    except msgspec.ValidationError:
+        return None
+    sound = (r.description.strip() and r.weight >= 0 and (r.check is None or type(r.check) is dict) for r in rubrics)
+    return rubrics if all(sound) else None
 
 
 def _join_neighbours(entries: Iterable[RubricEntry]) -> Iterator[RubricEntry]:
