@@ -5,11 +5,13 @@ import json
 import threading
 from dataclasses import dataclass
 from email.message import Message
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from rubricate.core.errors import RubricateError
 from rubricate.core.question import Question, slots_schema
 from rubricate.judges.hosted import hosted_provider
+from rubricate.judges.provider import RejectedError
 
 KEY = "sk-test/4f9a+Zq81x-private"
 ANSWER = json.dumps({"c1": {"evidence": "It does.", "verdict": "yes", "confidence": "clear"}})
@@ -83,13 +85,22 @@ def running(provider, work):
     return asyncio.run(run())
 
 
+async def complete(provider, asked, max_tokens):
+    attempt = partial(provider.complete, asked)
+    while True:
+        try:
+            return await attempt(max_tokens)
+        except RejectedError as rejection:
+            attempt = rejection.again
+
+
 def ask(provider, asked=None, max_tokens=2048):
     """The Reply, or the error that was raised in its place."""
 
     async def work():
         try:
             await provider.start()
-            return await provider.complete(asked or question(), max_tokens)
+            return await complete(provider, asked or question(), max_tokens)
         except RubricateError as error:
             return error
 

@@ -5,6 +5,7 @@ import logging
 
 import pytest
 from hosted.mock import KEY
+from hosted.vendors import openai
 
 # The server repeats the key wherever it can.
 ANSWER = json.dumps({"c1": {"evidence": f"It does. {KEY}", "verdict": "yes", "confidence": "clear"}})
@@ -65,3 +66,19 @@ def test_a_bad_key_is_reported_once(run, server, vendor):
     result = run(map(str, range(20)), "--concurrency", 1)
     assert (result.exit_code, len(server.requests)) == (2, 1)
     assert "JUDGE_KEY" in result.stderr
+
+
+@pytest.mark.parametrize("cap", [1, 2, 8, 100])
+def test_rejected_requests_count_as_calls_and_do_not_use_up_a_cap(cap, cli, jsonl, server):
+    def answer(request):
+        for name in ("max_completion_tokens", "store"):
+            if name in request.json:
+                return openai.error(400, f"Unrecognized request argument supplied: {name}")
+        return openai.reply(ANSWER)
+
+    server.answer = answer
+    data = jsonl([{"prompt": "Say it.", "response": f"row-{n}", "reference": "It."} for n in range(20)])
+    judge = ["--judge", "openai:m", "--base-url", server.url, "--max-calls", cap]
+    summary = json.loads(cli("run", data, "-m", "final_response_match", *judge, "--json").stdout)
+    assert summary["usage"]["calls"] == len(server.requests) == min(cap, 22)
+    assert summary["summary_metrics"][0]["num_cases_valid"] == min(max(cap - 2, 0), 20)

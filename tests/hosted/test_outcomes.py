@@ -5,7 +5,7 @@ import time
 from email.utils import formatdate
 
 import pytest
-from hosted.mock import ANSWER, ask, provider_at, question, running
+from hosted.mock import ANSWER, ask, complete, provider_at, question, running
 from hosted.test_requests import picture
 from hosted.vendors import VENDORS, anthropic, gemini, ollama, openai
 from hypothesis import given
@@ -173,7 +173,7 @@ def test_adapting_is_safe_with_many_calls_in_flight_and_is_remembered(server):
 
     async def work():
         await provider.start()
-        replies = await asyncio.gather(*(provider.complete(question(), 900) for _ in range(16)))
+        replies = await asyncio.gather(*(complete(provider, question(), 900) for _ in range(16)))
         server.requests.clear()
         return [*replies, await provider.complete(question(), 900)]
 

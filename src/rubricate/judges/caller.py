@@ -4,6 +4,7 @@ import asyncio
 import math
 import random
 from collections import Counter
+from contextlib import suppress
 
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Json, Question
@@ -12,7 +13,7 @@ from rubricate.judges import tokens
 from rubricate.judges.budget import Budget, worst_case
 from rubricate.judges.pacing import Outcome, Pacing
 from rubricate.judges.prices import charge
-from rubricate.judges.provider import Provider, Reply
+from rubricate.judges.provider import Attempt, Provider, RejectedError, Reply
 from rubricate.judges.replies import read_reply
 from rubricate.judges.stopping import LONGEST_WAIT, Health, Stop, now
 
@@ -20,6 +21,7 @@ from rubricate.judges.stopping import LONGEST_WAIT, Health, Stop, now
 ATTEMPTS = {"unavailable": 6, "malformed": 5, "timeout": 4, "cut_off": 4, "rate_limited": 20}
 
 _CACHEABLE_MATERIAL = 8000  # characters; providers cache no shorter prefix
+_REJECTION_WAIT = 1.0  # seconds; a server rejects a request at once, if it is going to
 _jitter = random.Random()  # the host program's own sequence is left alone
 
 
@@ -41,6 +43,9 @@ class Caller:
         self._starting = asyncio.Lock()
         self._started = False
         self._warming: dict[str, asyncio.Event] = {}
+        self._scouts = budget is not None and provider.adapts
+        self._scouted: asyncio.Event | None = None
+        self._rejected = False
 
     async def obtain(self, key: bytes, question: Question) -> tuple[str, Json]:
         """A good reply, as text and as data."""
@@ -48,6 +53,8 @@ class Caller:
         try:
             if not self._started:
                 await self._start()
+            if self._scouts and (answer := await self._scout(question)):
+                return answer
             if question.shares_material and self._provider.vendor and len(question.material) >= _CACHEABLE_MATERIAL:
                 return await self._after_first_sibling(question)
             return await self._with_retries(question)
@@ -61,6 +68,22 @@ class Caller:
             if not self._started:
                 await self._provider.start()
                 self._started = True
+
+    async def _scout(self, question: Question) -> tuple[str, Json] | None:
+        """Under a cap the first question goes alone, or a burst of rejected requests could use up every run's calls."""
+        if self._scouted is None:
+            self._scouted = asyncio.Event()
+            try:
+                return await self._with_retries(question)
+            finally:
+                self._scouted.set()
+                self._scouts = False
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._scouted.wait(), _REJECTION_WAIT)
+        if self._rejected:
+            await self._scouted.wait()
+        self._scouts = False
+        return None
 
     async def _after_first_sibling(self, question: Question) -> tuple[str, Json]:
         """A provider's prompt cache can be read only after one call has written it. Other rows fill the wait."""
@@ -77,11 +100,15 @@ class Caller:
     async def _with_retries(self, question: Question) -> tuple[str, Json]:
         room = tokens.first_room(self._provider, question)
         failures: Counter[str] = Counter()
+        adapted: Attempt | None = None
         while True:
             try:
-                reply = await self._attempt(question, room, failures["timeout"])
+                reply = await self._attempt(question, room, failures["timeout"], adapted)
                 return reply.text, read_reply(reply, question, can_abstain=self._provider.can_abstain)
+            except RejectedError as rejection:  # a request has only so many parts to give up
+                adapted, self._rejected = rejection.again, True
             except JudgeError as error:
+                adapted = None
                 failures[error.kind] += 1
                 same_again = error.kind == "malformed" and self._provider.in_process
                 if same_again or failures[error.kind] >= ATTEMPTS.get(error.kind, 1):
@@ -93,7 +120,7 @@ class Caller:
                     backoff = 0.125 * 2 ** failures[error.kind] * _jitter.uniform(1, 1.5)
                     await self._stop.unless_stopped(asyncio.sleep(max(backoff, error.retry_after or 0)))
 
-    async def _attempt(self, question: Question, room: int, earlier_timeouts: int) -> Reply:
+    async def _attempt(self, question: Question, room: int, earlier_timeouts: int, adapted: Attempt | None) -> Reply:
         self._stop.check()
         reserved, room = await self._reserve(self._budget, question, room) if self._budget else (0.0, room)
         spent: float | None = None
@@ -106,7 +133,7 @@ class Caller:
                 self._stop.check()
                 self._usage.calls += 1
                 spent = reserved  # a call that is abandoned may still be billed in full
-                call = self._provider.complete(question, room)
+                call = adapted(room) if adapted else self._provider.complete(question, room)
                 reply = await (call if self._provider.in_process else self._health.timed(call, earlier_timeouts))
                 outcome = "answered"
             except JudgeError as error:

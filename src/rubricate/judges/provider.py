@@ -1,7 +1,9 @@
 """What a kind of judge implements. Caching, budgets, pacing, retries and parsing happen above it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable
 
+from rubricate.core.errors import JudgeError
 from rubricate.core.question import Question, QuestionKind
 from rubricate.core.value import Value
 
@@ -16,12 +18,24 @@ class Reply(Value, frozen=True):
     failure: str | None = None  # refused, blocked, cut_off or malformed
 
 
+Attempt = Callable[[int], Awaitable[Reply]]  # sends one request, given the most tokens that its reply may take
+
+
+class RejectedError(JudgeError):
+    """The server refused a part of the request that can be given up. `again` sends the request without it."""
+
+    def __init__(self, message: str, again: Attempt):
+        super().__init__("bad_input", message)
+        self.again = again
+
+
 class Provider(ABC):
     """A constructor is cheap: it reads no key, loads no model and opens no connection."""
 
     spec: str  # as the user would write it, such as "openai:gpt-6-luna"; never holds a key
     vendor: str | None = None  # whose price list applies, as genai-prices names it; None if unknown
     in_process: bool = False  # runs on this machine: free, not timed out, and not retried for the same reply
+    adapts: bool = False  # may raise RejectedError, until it has learnt what its server takes
     can_abstain: bool = False  # may give a slot the verdict null
 
     def model(self, question: Question) -> str:
@@ -40,7 +54,7 @@ class Provider(ABC):
 
     @abstractmethod
     async def complete(self, question: Question, max_tokens: int) -> Reply:
-        """One attempt. Raises JudgeError when there is no reply, and UsageError for a bad key or an unknown model."""
+        """One request. Raises JudgeError when there is no reply, and UsageError for a bad key or an unknown model."""
 
     def notes(self) -> list[str]:
         """What the provider adapted to during the run, such as a server that takes no schema."""

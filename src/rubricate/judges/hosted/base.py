@@ -4,6 +4,7 @@ import os
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 from msgspec.structs import replace
@@ -15,12 +16,13 @@ from rubricate.core.value import to_json
 from rubricate.judges.hosted.endpoint import Endpoint, Response
 from rubricate.judges.hosted.faults import Fault, error_in, read_fault
 from rubricate.judges.hosted.wire import Call, Fallback, read_safely
-from rubricate.judges.provider import Provider, Reply
+from rubricate.judges.provider import Provider, RejectedError, Reply
 
 LEAST_ROOM = 512  # tokens; a question that leaves less than this for the reply is too long
 
 
 class HostedProvider(Provider):
+    adapts = True
     kind: ClassVar[str]
     example: ClassVar[str] = "MODEL"
     key_variables: ClassVar[tuple[str, ...]]
@@ -118,25 +120,29 @@ class HostedProvider(Provider):
         )
 
     async def complete(self, question: Question, max_tokens: int) -> Reply:
-        call = await self.call_for(question, max_tokens)
-        while True:
-            request = to_json(self.body(call))
-            response = await self.endpoint.send("POST", self.path(call.model), request)
-            body = response.json()
-            if response.status < 300 and body is not None and not error_in(body):
-                self.learn(call, answered=True)
-                reply = self.reply(body)
-                if reply.input_tokens:
-                    self.check_prompt(question, reply.input_tokens, body)
-                return reply
-            fault = self.fault(response)
-            if adapted := self._adapt(call, fault):
-                call = adapted
-                continue
-            if fault.status == 429:
-                # Or a tight limit would be spent on the same rejected request again and again.
-                self.learn(call, answered=False)
-            raise self.error(fault, model=call.model, has_media=bool(call.media))
+        return await self._send(await self.call_for(question, max_tokens))
+
+    async def _send(self, call: Call) -> Reply:
+        response = await self.endpoint.send("POST", self.path(call.model), to_json(self.body(call)))
+        body = response.json()
+        if response.status < 300 and body is not None and not error_in(body):
+            self.learn(call, answered=True)
+            reply = self.reply(body)
+            if reply.input_tokens:
+                self.check_prompt(call.question, reply.input_tokens, body)
+            return reply
+        fault = self.fault(response)
+        if adapted := self._adapt(call, fault):
+            raise RejectedError(fault.said, partial(self._resend, adapted))
+        if fault.status == 429:
+            # Or a tight limit would be spent on the same rejected request again and again.
+            self.learn(call, answered=False)
+        raise self.error(fault, model=call.model, has_media=bool(call.media))
+
+    async def _resend(self, call: Call, max_tokens: int) -> Reply:
+        if max_tokens < call.max_tokens:  # a cap on cost is near
+            call = replace(call, max_tokens=max_tokens, at_model_limit=False)
+        return await self._send(replace(call, fallbacks=call.fallbacks | self._remembered))
 
     def reply(self, body: Any) -> Reply:
         reply = read_safely(self.read, body)
