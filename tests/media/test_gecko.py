@@ -164,10 +164,11 @@ def test_supplied_questions_replace_the_first_call(data):
 
 
 @pytest.mark.parametrize("fields", [{"expected": "red"}, {"choices": ["a", "b"]}, {"choices": ["a"], "expected": "c"}])
-def test_a_supplied_question_with_no_right_answer_is_not_scored(fields, data):
+def test_a_supplied_question_with_no_right_answer_is_refused_before_any_call(fields, data):
     judge = Scripted()
-    score = grade(data(rubrics=[{"criterion": "Which?"} | fields]), judge=judge)
-    assert (score.score, score.error_kind, judge.looks) == (None, "bad_input", [])
+    with pytest.raises(InputError, match=r"data\.jsonl.*1: The question 'Which\?'"):
+        grade(data(rubrics=[{"criterion": "Which?"} | fields]), judge=judge)
+    assert not judge.looks
 
 
 @pytest.mark.parametrize("suffix", [".jsonl", ".csv", ".xlsx"])

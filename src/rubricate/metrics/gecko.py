@@ -39,6 +39,13 @@ class Gecko(Procedure):
             if not media.mime_type.lower().startswith(fitting):
                 raise ValueError(f"the response is {media.mime_type}, and should be {wanted}")
 
+    def check_rubrics(self, rubrics: Sequence[Rubric]) -> None:
+        try:
+            for rubric in rubrics:
+                _pose(rubric)
+        except JudgeError as error:
+            raise ValueError(str(error)) from None
+
     async def write_rubrics(self, metric: Metric, case: Case, judge: Judge) -> tuple[Rubric, ...]:
         return await write_questions(metric, case, judge, video=self.medium == "video")
 

@@ -27,6 +27,9 @@ class Procedure(ABC):
     def check_input(self, metric: "Metric", case: Case) -> None:  # noqa: B027
         """Raise ValueError, before any call, for a problem that `Metric.needs` cannot express."""
 
+    def check_rubrics(self, rubrics: Sequence[Rubric]) -> None:  # noqa: B027
+        """Raise ValueError, before any call, for a supplied rubric that it cannot grade on."""
+
     async def write_rubrics(self, metric: "Metric", case: Case, judge: Judge) -> tuple[Rubric, ...]:
         """Rubrics for the case's prompt. Never looks at the answer under test."""
         raise NotImplementedError

@@ -75,6 +75,7 @@ class Plan:
         rubrics = self.supplied(metric, case)
         if rubrics is None and "rubrics" in metric.needs:
             raise ValueError("the row has no rubrics. Pass --rubrics FILE, or add a `rubrics` column.")
+        metric.procedure.check_rubrics(rubrics or ())
         for rubric in rubrics or ():
             if rubric.check:
                 try:
