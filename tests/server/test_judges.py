@@ -131,7 +131,7 @@ def test_server_recovers_when_the_judge_returns(serve, monkeypatch, caplog, erro
     with ThreadPoolExecutor(4) as clients:
         results = clients.map(server.result, [request(prompt=f"Count to {n}.") for n in range(4)])
         assert {result["error"]["code"] for result in results} == {code}
-    assert server.counter("rubricate_judge_stopped") == (code == 14)
+    assert server.counter("rubricate_judge_stopped") == 1
     assert caplog.messages == (["Bad key."] if code == 9 else [])
     assert server.send("GET", "/health").status == 200
     server.judge.edit = None

@@ -147,9 +147,9 @@ class Panel:
         return rows if self._stop.error else max(1, int(min(rows, self._calls_left() / 2)))
 
     @property
-    def stopped(self) -> JudgeError | None:
+    def stopped(self) -> JudgeError | UsageError | None:
         """Why calls have ended, if they have. The cache still answers."""
-        return self._stop.error if isinstance(self._stop.error, JudgeError) else None
+        return self._stop.error
 
     @property
     def estimate(self) -> Estimate | None:
@@ -161,7 +161,7 @@ class Panel:
         notes = [note for provider in self._providers for note in provider.notes()]
         if self._settings.votes > 1 and self._main.provider.in_process:
             notes.append(f"{self._main.provider.spec} always gives the same reply, so it was asked only once.")
-        if self.stopped and self.stopped.kind == "interrupted":
+        if isinstance(self.stopped, JudgeError) and self.stopped.kind == "interrupted":
             notes.append(str(self.stopped))  # a cache can fail on the last write, where no row would say so
         return notes + (self._batch.notes() if self._batch else [])
 
