@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from rubricate.analysis.causes import Cause, Example, find_causes
 from rubricate.core.question import Json
 from rubricate.core.rubric import RubricVerdict
 from rubricate.core.score import Score
@@ -12,6 +11,7 @@ from rubricate.metrics.catalog import known_scale
 from rubricate.readers.criteria import read_rubric
 from rubricate.readers.traces.shapes import Record, record_at, records_at, text_at, wrong
 from rubricate.server.errors import reading, refuse_others
+from rubricate.types.losses import find_clusters
 
 
 def generate_loss_clusters(body: Record) -> Json:
@@ -58,21 +58,7 @@ def _result(config: Record, scores: dict[tuple[str, str], dict[str, Score]], row
     if known_scale(metric) is None and not any(score.rubric_verdicts for score in chosen.values()):
         raise ValueError(f"{metric[:60]!r} has no rubric verdicts and no known scale, so no row can be called a loss")
     most = int(text_at(config, "max_top_cluster_count") or 0)
-    causes = find_causes(chosen.values())[: most if most > 0 else None]
-    return {"config": config, "clusters": [_cluster(n, cause, chosen, rows) for n, cause in enumerate(causes, 1)]}
-
-
-def _cluster(number: int, cause: Cause, scores: dict[str, Score], rows: list[Record]) -> Json:
-    return {
-        "clusterId": f"cluster_{number}",
-        "itemCount": sum(cause.counts.values()),
-        "taxonomyEntry": {"l1Category": cause.metric, "l2Category": cause.name, "description": cause.name},
-        "examples": [_example(example, scores[example.id], rows[int(example.id)]) for example in cause.examples],
-    }
-
-
-def _example(example: Example, score: Score, row: Record) -> Json:
-    failed = (one.evaluated_rubric for one in score.rubric_verdicts if not one.verdict)
-    rubric = next((one for one in failed if one.description.startswith(example.text.removesuffix("…"))), None)
-    rubrics = [{"rubricId": rubric.rubric_id, "classificationRationale": example.evidence}] if rubric else []
-    return {"evaluationResult": row, "failedRubrics": rubrics}
+    clusters = find_clusters(chosen, most, lambda score: rows[int(score.id)])
+    for example in (example for cluster in clusters for example in cluster.examples or ()):
+        example.evaluation_item = None  # on the wire an example has either an item's name or its result
+    return {"config": config, "clusters": [one.model_dump(exclude_none=True, by_alias=True) for one in clusters]}
