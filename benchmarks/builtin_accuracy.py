@@ -20,6 +20,7 @@ from rubricate.judges.builtin import BuiltinProvider, criteria, grounding, match
 from rubricate.judges.builtin.finding import Reading
 from rubricate.judges.builtin.support import Thresholds
 from rubricate.judges.builtin.words import words
+from rubricate.metrics.passages import Passages
 
 CRITERIA_A_ROW = 4
 
@@ -50,8 +51,9 @@ class Grounding:
     thresholds = support.THRESHOLDS
 
     def cases(row):
-        sentences, passages = (tuple(split_sentences(row[column])) for column in ("response", "context"))
-        yield Parts(items=sentences, prompt=row["prompt"], response=row["response"], passages=passages), row["label"]
+        sentences, context = tuple(split_sentences(row["response"])), Passages()
+        context.mark(row["context"])
+        yield Parts(sentences, row["prompt"], row["response"], passages=tuple(context.texts)), row["label"]
 
     async def judge(parts, read, thresholds):
         verdicts = {finding.verdict for finding in await grounding.label_sentences(parts, read, thresholds)}

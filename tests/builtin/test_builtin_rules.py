@@ -201,6 +201,8 @@ def test_every_item_of_a_long_list_is_read_with_its_lead_in(judge):
         ("Paris or Lyon", "Paris", None),
         ("First 42, then 48.", "42", None),
         (":", "Paris", 0),
+        ("Let's solve this step by step.", "Paris", 0),
+        ("This answer is correct and matches the reference.", "Paris", 0),
         ("Yes, it is.", "No", 0),
         ("The answer is C.", "B", 0),
     ],

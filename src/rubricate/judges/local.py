@@ -2,11 +2,12 @@
 
 import asyncio
 import logging
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from rubricate.core.errors import UsageError
 
@@ -57,6 +58,19 @@ def quiet_hub() -> Iterator[None]:
         )
         restore.callback(transformers_logging.set_tqdm_hook, previous)
         yield
+
+
+def download_bar(**options: Any) -> Any:
+    """A `tqdm_class` for the hub. It prints whole lines, since a bar drawn in place is lost beneath the run's own."""
+    from tqdm import tqdm
+
+    class Lines(tqdm):  # type: ignore[misc]
+        def display(self, *_: Any, **__: Any) -> None:
+            print(self, file=sys.stderr, flush=True)
+
+    layout = "Downloading the model: {percentage:3.0f}% |{bar:20}| {n_fmt}B of {total_fmt}B, {remaining} left"
+    is_small = (options.get("total") or 0) < 10_000_000
+    return Lines(**options | {"bar_format": layout, "mininterval": 5, "disable": is_small})
 
 
 class Batcher(Generic[Item, Output]):

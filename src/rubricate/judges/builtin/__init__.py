@@ -14,7 +14,7 @@ from rubricate.judges.builtin.matching import match_answer
 from rubricate.judges.local import Batcher, require_local
 from rubricate.judges.provider import Provider, Reply
 
-VERSION = 1  # raise with any change to a threshold or a rule, so that cached replies are not reused
+VERSION = 2  # raise with any change to a threshold or a rule, so that cached replies are not reused
 
 PROCEDURES: dict[QuestionKind, Callable[[Parts, Read], Awaitable[Sequence[Finding]]]] = {
     "sentences_supported": label_sentences,

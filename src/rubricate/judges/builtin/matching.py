@@ -19,6 +19,7 @@ THRESHOLDS = Thresholds(reject=-4.0, accept=2.0)
 _LONGEST_TEXT = 1800  # characters; an answer cannot be read in pieces, since a later one may take it back
 _SHORT_ANSWER = 6  # words
 _POLARITY = {"yes": True, "true": True, "no": False, "false": False}
+_TALK_OF_ANSWERS = "answer solution solve step thought process let final correct expected match reference  mark"
 _CHOICE = re.compile(r"^\(?([A-H])(?:[).:]|$)|\b(?i:answer|option|choice)(?: is)?:? \(?([A-H])\b")
 _HEDGE = re.compile(r"\b(?:or|either|maybe|perhaps|possibly|might|could be)\b|\?", re.IGNORECASE)
 _TRANSLATION = re.compile(
@@ -70,6 +71,8 @@ async def _compare(question: str, response: str, reference: str, read: Read, thr
         return differs if words(reference) and claim_in(reference, question) else UNSURE
     if _bare(reference) in _POLARITY or re.fullmatch(r"\(?[A-H]\)?\.?", reference):
         return {True: same, False: differs, None: UNSURE}[_same_choice(response, reference)]
+    if _gives_no_answer(question, response, reference):
+        return differs
     if _NOTATION.search(reference):
         return Finding(None, "The built-in judge does not compare code, formulas or numeric dates.")
 
@@ -100,6 +103,13 @@ async def _compare(question: str, response: str, reference: str, read: Read, thr
         return UNSURE
     backward = await read(lead + reference, lead + response)
     return differs if backward.support <= thresholds.reject else UNSURE
+
+
+def _gives_no_answer(question: str, response: str, reference: str) -> bool:
+    """It repeats the question, or only talks about answering it."""
+    said, talk = terms(response) - terms(question), terms(_TALK_OF_ANSWERS)
+    is_empty = said <= talk and (bool(said) or _bare(response) == _bare(question))
+    return is_empty and not terms(reference) & talk and not _POLARITY.keys() & words(response)
 
 
 def _same_choice(response: str, reference: str) -> bool | None:

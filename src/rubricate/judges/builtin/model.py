@@ -1,8 +1,11 @@
 """The entailment model: given a source and a claim, does the one follow from the other?"""
 
+from pathlib import Path
+from typing import Any, cast
+
 from rubricate.core.errors import UsageError
 from rubricate.judges.builtin.finding import Reading
-from rubricate.judges.local import pick_hardware, quiet_hub
+from rubricate.judges.local import download_bar, pick_hardware, quiet_hub
 
 NAME = "MoritzLaurer/DeBERTa-v3-large-mnli-fever-anli-ling-wanli"
 REVISION = "b3546ea6b0346eb6f8d5d68b13c7dc6d0376b3d7"  # the weights that the thresholds were fitted to
@@ -13,7 +16,6 @@ Pair = tuple[str, str]
 
 def download() -> str:
     """The model's folder. Once its files are on disk, nothing is asked of the network."""
-    from pathlib import Path
 
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
@@ -21,13 +23,13 @@ def download() -> str:
         paths = [
             cached
             if isinstance(cached := try_to_load_from_cache(NAME, file, revision=REVISION), str)
-            else hf_hub_download(NAME, file, revision=REVISION, token=False)
+            else hf_hub_download(NAME, file, revision=REVISION, token=False, tqdm_class=cast(Any, download_bar))
             for file in _FILES
         ]
     # The hub raises its HTTP client's errors, which change between its releases.
     except Exception as error:
         raise UsageError(
-            f"Could not download the built-in judge's model, {NAME} (870 MB): {str(error).strip().splitlines()[0]}\n"
+            f"Could not download the built-in judge's model, {NAME} (870 MB): {error!s:.300}\n"
             "Check the connection and the free disk space, or name another judge with --judge."
         ) from error
     return str(Path(paths[0]).parent)
