@@ -92,7 +92,8 @@ def test_a_broken_call_fails_in_code_whatever_the_judge_says(name, broken):
 def test_a_broken_call_is_reported_beside_supplied_rubrics():
     rows = [trace(order=call("o", "buy", {}))]
     result = evaluate(rows, ["tool_use_quality"], judge=ScriptedJudge(), rubrics=["Checks prices."])
-    assert any("Step 3, buy" in note for note in result.notes)
+    assert any("broken call" in note for note in result.notes)
+    assert "Step 3, buy" in result.scores[0].explanation
 
 
 def test_calling_no_tool_can_pass():

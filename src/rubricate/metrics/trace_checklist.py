@@ -53,8 +53,10 @@ class TraceChecklist(Checklist):
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         score = await super().grade(metric, case, rubrics, judge)
         score.notes += case.conversation.notes
-        if self.shows_call_faults and not any(rubric.check == CALLS_VALID for rubric in rubrics):
-            score.notes += tuple(f"Broken call, which no supplied criterion checks. {line}" for line in _faults(case))
+        would_check = self.writer and _checks_calls(self.writer.standing)
+        if would_check and not _checks_calls(rubrics) and (faults := _faults(case)):
+            score.notes += ("The trace has a broken call, which the supplied rubrics do not check.",)
+            score.explanation = f"{score.explanation or ''} Broken calls: {'; '.join(faults)}".strip()
         return score
 
     def _kind(self) -> QuestionKind:
@@ -111,6 +113,10 @@ class TraceChecklist(Checklist):
 
 
 CALLS_VALID = {"kind": "calls_valid"}
+
+
+def _checks_calls(rubrics: Sequence[Rubric]) -> bool:
+    return any(rubric.check == CALLS_VALID for rubric in rubrics)
 
 
 def _faults(case: Case) -> list[str]:
