@@ -10,7 +10,8 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 import ray
-from ray._private import auto_init_hook, ray_constants
+import ray.data  # its import sets the level of its logger, so it comes before that is changed
+from ray._private import auto_init_hook, ray_constants, worker
 from ray._private.node import Node
 
 from rubricate.core.errors import UsageError
@@ -61,11 +62,22 @@ def private_ray() -> Iterator[None]:
 @contextmanager
 def connected(address: str) -> Iterator[None]:
     """A connection that the host program has made is used as it is, and left open."""
-    if ray.is_initialized():
-        if address not in ("auto", ray.get_runtime_context().gcs_address):
+    with ExitStack() as restore:
+        # Ray Data would log its progress, and tracebacks of errors that the run reports itself.
+        logger = logging.getLogger("ray.data")
+        restore.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
+        # Ray prints each retry on standard output, where the results go.
+        restore.enter_context(patch.object(worker, "print_to_stdstream", lambda *_, **__: None))
+        if not ray.is_initialized():
+            restore.enter_context(_own_connection(address))
+        elif address not in ("auto", ray.get_runtime_context().gcs_address):
             raise UsageError('This program is already connected to a Ray cluster. Pass ray="auto" to use that one.')
         yield
-        return
+
+
+@contextmanager
+def _own_connection(address: str) -> Iterator[None]:
     if address not in ("local", "auto"):
         _check_reachable(address)
     with private_ray():

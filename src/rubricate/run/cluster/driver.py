@@ -1,12 +1,12 @@
 """The driver's side of a job: it hands out blocks of rows, answers the workers' questions, and takes in scores."""
 
 import asyncio
-import logging
 import math
 import pickle
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -23,9 +23,11 @@ from rubricate.run.cluster.worker import Worker
 from rubricate.run.job import Job
 from rubricate.run.rows import Row
 
+MOST_WORKERS = 64  # more would only wait for the driver
 BLOCK_ROWS = 256  # at most
 BLOCKS_AT_ONCE = 4  # on a worker, so that it does not idle while a block waits for its last call
 MOST_ATTEMPTS = 6  # at one block, which may hold a row that kills its worker. Ray Data would try for ever.
+_WIND_DOWN_SECONDS = 20
 
 
 class Driver:
@@ -37,35 +39,33 @@ class Driver:
         self._panel = panel
         self._count, self._rows = len(job.rows), iter(job.rows)
         self._block_rows = BLOCK_ROWS
-        self._blocks_read = 0
+        self._blocks_read = self._blocks_done = 0
+        self._progress = asyncio.Condition()
         self._open: dict[int, list[Row]] = {}  # kept until their scores are in, since a worker may die
         self._attempts: Counter[int] = Counter()
         self._lanes = 1
         self._replies: asyncio.Queue[Letter] = asyncio.Queue()
 
     async def grade(self, deliver: Callable[[list[Score]], None]) -> None:
-        with ExitStack() as closing:
-            here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
-            options = {"max_concurrency": MOST_CALLS, "max_restarts": -1, "max_task_retries": -1}
-            relay = ray.remote(Relay).options(num_cpus=0, scheduling_strategy=here, **options).remote()
-            closing.callback(ray.kill, relay)
-            # Ray Data would print its own progress, and tracebacks of errors that are reported below.
-            logger = logging.getLogger("ray.data")
-            closing.callback(logger.setLevel, logger.level)
-            logger.setLevel(logging.CRITICAL)
-            dataset = self._dataset(relay)
-            closing.callback(_halt, dataset)
-            try:
-                async with asyncio.TaskGroup() as tasks:
-                    serving = tasks.create_task(self._serve(relay))
-                    await self._collect(dataset, deliver)
-                    serving.cancel()
-            except BaseExceptionGroup as group:
-                raise _first(group) from None
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
+        options = {"max_concurrency": MOST_CALLS, "max_restarts": -1, "max_task_retries": -1}
+        relay: Any = ray.remote(Relay).options(num_cpus=0, scheduling_strategy=here, **options).remote()
+        outcomes = _Outcomes(self._dataset(relay))
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                serving = tasks.create_task(self._serve(relay))
+                await self._collect(outcomes, deliver)
+                serving.cancel()
+        except BaseExceptionGroup as group:
+            raise _first(group) from None
+        finally:
+            # Ray Data cannot be told to stop, but it does when its workers find the relay gone.
+            ray.kill(relay)
+            await asyncio.wait([in_thread(outcomes.discard_rest)], timeout=_WIND_DOWN_SECONDS)
 
     def _dataset(self, relay: Any) -> ray.data.Dataset:
         """Its items are the numbers of blocks. Rows are fetched when their turn comes, which keeps memory flat."""
-        workers = max(1, int(ray.cluster_resources().get("CPU", 0)))
+        workers = min(max(1, int(ray.cluster_resources().get("CPU", 0))), MOST_WORKERS)
         self._lanes = workers * BLOCKS_AT_ONCE
         self._block_rows = min(BLOCK_ROWS, math.ceil(self._count / self._lanes))
         blocks = math.ceil(self._count / self._block_rows)
@@ -88,17 +88,13 @@ class Driver:
             batch_size=1,
             batch_format="pyarrow",
             compute=pool,
-            num_cpus=1,
+            num_cpus=0.01,  # with a whole CPU each, the workers of a lost node would have nowhere to restart
         )
         return dataset
 
-    async def _collect(self, dataset: ray.data.Dataset, deliver: Callable[[list[Score]], None]) -> None:
-        def outcomes() -> Iterator[dict[str, Any]]:
-            for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
-                yield from batch.to_pylist()
-
-        coming, delivered = outcomes(), 0
-        while outcome := await in_thread(lambda: next(coming, None)):
+    async def _collect(self, outcomes: "_Outcomes", deliver: Callable[[list[Score]], None]) -> None:
+        delivered = 0
+        while outcome := await in_thread(outcomes.take):
             if isinstance(graded := pickle.loads(outcome["outcome"]), UsageError):
                 raise graded
             del self._attempts[outcome["item"]]
@@ -107,6 +103,9 @@ class Driver:
                     score.case = row.cases[score.candidate]
                 deliver(scores)
                 delivered += 1
+            self._blocks_done += 1
+            async with self._progress:
+                self._progress.notify_all()
         if delivered != self._count:
             raise RubricateError(f"Ray returned {delivered:,} of {self._count:,} rows.")
 
@@ -121,6 +120,9 @@ class Driver:
         """A call runs to its end and into the cache, even if the worker that asked has died."""
         reply: Any
         if isinstance(wanted, int):
+            # Finished blocks wait in memory behind a slow one. Past this many, it holds up new work.
+            async with self._progress:
+                await self._progress.wait_for(lambda: wanted < self._blocks_done + 2 * self._lanes)
             reply = pack(self._block(wanted), "A row")
         else:
             try:
@@ -150,11 +152,26 @@ class Driver:
         return rows
 
 
-def _halt(dataset: ray.data.Dataset) -> None:
-    """Ray Data has no public way to end an execution from another thread."""
-    if executor := dataset._current_executor:
+class _Outcomes:
+    """What the workers return, block by block. Its methods wait, so they are called on threads."""
+
+    def __init__(self, dataset: ray.data.Dataset) -> None:
+        def outcomes() -> Iterator[dict[str, Any]]:
+            batches: Any = dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
+            for batch in batches:
+                yield from batch.to_pylist()
+
+        self._coming = outcomes()
+        self._turn = threading.Lock()
+
+    def take(self) -> dict[str, Any] | None:
+        with self._turn:
+            return next(self._coming, None)
+
+    def discard_rest(self) -> None:
         with suppress(ray.exceptions.RayError):
-            executor.shutdown(force=True)
+            while self.take():
+                pass
 
 
 def _first(error: BaseException) -> BaseException:

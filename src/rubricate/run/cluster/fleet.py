@@ -70,7 +70,7 @@ class Fleet(Provider):
         return self._provider.identity(question)
 
     async def start(self) -> None:
-        for threads, options in self._places():
+        for threads, options in list(self._places()) or [(1, {})]:  # a cluster may start with no CPUs
             actor = ray.remote(Host).options(num_cpus=0, max_concurrency=MOST_CALLS, max_restarts=-1, **options)
             self.hosts.append(actor.remote(self._packed, threads))
             self._wake(self.hosts[-1])
@@ -102,7 +102,7 @@ class Fleet(Provider):
             ray.kill(host)
 
     def _places(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        """Threads and Ray's options for each host. Hosts reserve no CPUs: the graders have, and mostly wait."""
+        """Threads and Ray's options for each host. Hosts reserve no CPUs, so they can restart on any node."""
         if self.in_process and (gpus := int(ray.cluster_resources().get("GPU", 0))):
             yield from [(1, {"num_gpus": self._gpu_share})] * gpus
             return

@@ -1,11 +1,15 @@
 """The way from workers to the driver, which Ray gives no address of its own."""
 
 import asyncio
+from functools import cache, partial
+from io import BytesIO
 from typing import Any
 
+from msgspec.structs import asdict
 from ray import cloudpickle
 
 from rubricate.core.errors import UsageError
+from rubricate.core.value import Value
 
 MOST_CALLS = 1_000_000  # Ray's limit on an actor's open calls. A call that waits must never keep out its answer.
 
@@ -39,15 +43,39 @@ class Relay:
                 waiting.set_result(body)
 
 
+class _Pickler(cloudpickle.Pickler):
+    """JSON leaves out a field only if it is the default object itself, which an unpickled 1.0 no longer is.
+
+    Such fields are left for the other side to fill in, so that results and cache keys come out byte for byte alike.
+    """
+
+    def reducer_override(self, value: Any) -> Any:
+        if not isinstance(value, Value):
+            return super().reducer_override(value)
+        if not (defaults := _copied_defaults(type(value))):
+            return NotImplemented
+        given = {name: one for name, one in asdict(value).items() if name not in defaults or one is not defaults[name]}
+        return partial(type(value), **given), ()
+
+
+@cache
+def _copied_defaults(kind: type[Value]) -> dict[str, Any]:
+    names, defaults = reversed(kind.__struct_fields__), reversed(kind.__struct_defaults__)
+    copied = float | str | Value
+    return {name: one for name, one in zip(names, defaults, strict=False) if isinstance(one, copied) and one != ""}
+
+
 def pack(value: Any, what: str) -> bytes:
     """For values that may hold the user's own functions."""
+    body = BytesIO()
     try:
-        return bytes(cloudpickle.dumps(value))
+        _Pickler(body).dump(value)
     except Exception as error:
         raise UsageError(
             f"{what} cannot be sent to Ray's workers: {error}. "
             "Let a function open its clients, locks and files itself, on its first call."
         ) from None
+    return body.getvalue()
 
 
 def unpack(body: bytes, what: str) -> Any:
