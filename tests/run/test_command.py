@@ -172,3 +172,24 @@ def test_metrics_lists_the_managed_ones(cli):
     listed = json.loads(cli("metrics", "--json").stdout)["metrics"]
     assert sum(one["latest"] and one["name"][-1].isdigit() and "_v" in one["name"] for one in listed) >= 17
     assert "multi_turn_trajectory_quality" in cli("metrics").stdout
+
+
+@pytest.mark.parametrize("name", ["baseline.out", "baseline", "baseline.txt"])
+def test_results_serve_as_rubrics_whatever_their_name(name, cli, simulator, jsonl, tmp_path):
+    arguments = ("run", jsonl(table(3)), *simulator().flags, "--out")
+    cli(*arguments, tmp_path / name)
+    assert cli(*arguments, tmp_path / "again.jsonl", "--rubrics", tmp_path / name).exit_code == 0
+    before, after = ([line["rubric_verdicts"] for line in lines(tmp_path / one)] for one in (name, "again.jsonl"))
+    assert before == after
+
+
+def test_a_criterion_may_open_like_json(cli, simulator, jsonl, tmp_path):
+    (tmp_path / "criteria.txt").write_text('{"ok": true} is returned\n[1] is cited\n')
+    out = tmp_path / "out.jsonl"
+    cli("run", jsonl(table(1)), *simulator().flags, "--rubrics", tmp_path / "criteria.txt", "--out", out)
+    assert len(lines(out)[0]["rubric_verdicts"]) == 2
+
+
+def test_a_gate_takes_any_name_that_its_metric_does(cli, simulator, jsonl):
+    result = cli("run", jsonl(table(2)), "-m", "safety_v4", *simulator().flags, "--gate", "safety_v4<=0.1")
+    assert result.exit_code == 0

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import lru_cache
 
@@ -52,6 +53,11 @@ def pick_metric(name: str, available: Iterable[str]) -> str:
     matches = [one for one in names if one.lower() == wanted] or [
         one for one in names if unversioned(one).lower() == wanted
     ]
+    if not matches:
+        from rubricate.metrics.catalog import find_metric
+
+        with suppress(UsageError):  # another name for one of them, such as safety_v4
+            matches = [one for one in names if one == find_metric(wanted).full_name]
     if len(matches) == 1:
         return matches[0]
     if matches:

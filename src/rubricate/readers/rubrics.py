@@ -37,6 +37,7 @@ KEY_PREFIX = "key:"  # in a sheet, so that a hash such as 12e4567 is not taken f
 
 _HEADER_NAMES = (*DESCRIPTION_NAMES, *FIELD_NAMES, "rubrics", "metric", "prompt_key")
 _VERSION = re.compile(r"_v\d+$")
+_OPENS_JSON = re.compile(r'[\[{]+|\[?\s*\{\s*"[^"]*"\s*:.*[]}{\[,]|\[\s*".*[],]')
 _SAVED_FIELDS = {"description", *Rubric.__struct_fields__}
 _RUBRICS = tuple[Rubric, ...]
 _decode = msgspec.json.Decoder(_RUBRICS).decode
@@ -117,6 +118,14 @@ class RubricBook:
         if metric not in self._for_all:
             self._for_all[metric] = self._find(metric, None, None)
         return self._for_all[metric]
+
+    def explain_miss(self, metrics: Iterable[str]) -> str:
+        """Why a lookup for these metrics found nothing."""
+        if not any(map(self._shelves_for, metrics)):
+            return f"It has rubrics for {', '.join(self.metrics)}. With no `metric`, a rubric serves every metric."
+        if self._key_of_id:
+            return "It has rubrics for other ids or prompts. To match on id alone, clear its `prompt_key`."
+        return "It has rubrics for other ids or prompts."
 
     def _find(self, metric: str, row_id: str | None, prompt_key: str | None) -> tuple[Rubric, ...] | None:
         shelves = self._shelves_for(metric)
@@ -202,7 +211,11 @@ def _is_table(path: Path) -> bool:
         raise InputError(f"{path}: a rubric file is plain text, JSON, JSON Lines, CSV or xlsx.")
     if path.suffix.lower() in TABLE_SUFFIXES or not path.is_file():
         return True
-    titles = next(read_lines(path, None), "").split("\t")  # Excel saves tab-separated text as .txt
+    # The name may say nothing: --out takes any, and Excel saves tab-separated text as .txt.
+    first = next((line.strip() for line in read_lines(path, None) if line.strip()), "")
+    if _OPENS_JSON.fullmatch(first):
+        return True
+    titles = first.split("\t")
     return len(titles) > 1 and any(column_key(title) in DESCRIPTION_NAMES for title in titles)
 
 

@@ -1,6 +1,7 @@
 """A job: data that has been read and checked, ready to be graded by any panel of judges."""
 
 import os
+import sqlite3
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
@@ -8,7 +9,7 @@ from typing import Any, Self
 from msgspec.structs import replace
 
 from rubricate.core.case import Case
-from rubricate.core.errors import InputError, JudgeError, UsageError
+from rubricate.core.errors import InputError, JudgeError, RubricateError, UsageError
 from rubricate.core.score import Score
 from rubricate.judges.panel import Panel
 from rubricate.metrics.asking import together
@@ -70,15 +71,18 @@ class Job:
                 raise InputError(self._first_gap or "The dataset has no rows.")
             if book and not book.matched:
                 raise InputError(
-                    f"{book.name}: none of its rubrics is for these rows and metrics. "
-                    f"It has rubrics for {', '.join(book.metrics) or 'other ids or prompts'}."
+                    f"{book.name}: none of its rubrics is for these rows and metrics. {book.explain_miss(self.plan.scales)}"
                 )
             if book and (unused := book.unmatched_ids):
                 self.notes.append(
                     f"{book.name} has rubrics for {len(unused)} ids that no row has, such as {unused[0]!r}."
                 )
-        except BaseException:
+        except BaseException as error:
             self.rows.close()
+            if isinstance(error, sqlite3.OperationalError):
+                raise RubricateError(
+                    f"Cannot set the rows aside in the temporary folder ({error}). Free some space, or set TMPDIR."
+                ) from None
             raise
 
     def __enter__(self) -> Self:

@@ -74,6 +74,10 @@ class Plan:
         metric.procedure.check_input(metric, case)
         rubrics = self.supplied(metric, case)
         if rubrics is None and "rubrics" in metric.needs:
+            if self.book:
+                raise ValueError(
+                    f"the row has no rubrics in {self.book.name}. {self.book.explain_miss([metric.full_name])}"
+                )
             raise ValueError("the row has no rubrics. Pass --rubrics FILE, or add a `rubrics` column.")
         metric.procedure.check_rubrics(rubrics or ())
         for rubric in rubrics or ():
