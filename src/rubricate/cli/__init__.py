@@ -2,7 +2,12 @@
 
 import gc
 import importlib
+import io
+import os
+import signal
 import sys
+import threading
+from types import FrameType
 from typing import Any
 
 import click
@@ -10,6 +15,7 @@ import click
 from rubricate.core.errors import RubricateError, UsageError
 
 GATE_FAILED, BAD_INPUT, INCOMPLETE, GATE_UNDECIDED = 1, 2, 3, 4
+PIPE_CLOSED = 141  # as a shell reports SIGPIPE
 
 COMMANDS = {
     "run": "Grade one or more candidates' files.",
@@ -37,15 +43,33 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BrokenPipeError:
+        except (click.ClickException, click.exceptions.Exit):
             raise
+        # Left to click or Python, each of these would exit with 1, which means that a gate failed.
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush would complain
+            sys.exit(PIPE_CLOSED)
         except KeyboardInterrupt as error:
-            # Click would exit with 1, which means that a gate failed.
             _complain("Interrupted.", error)
             sys.exit(INCOMPLETE)
         except (RubricateError, OSError) as error:
-            _complain(f"Error: {error}", error)
+            _complain(f"Error: {_describe(error)}", error)
             sys.exit(BAD_INPUT if isinstance(error, UsageError) else INCOMPLETE)
+        except Exception:
+            sys.excepthook(*sys.exc_info())
+            sys.exit(INCOMPLETE)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return str(error)
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """SIGTERM, which CI sends at its time limit, ends a command as Ctrl-C does."""
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(number, frame)
 
 
 def _complain(message: str, error: BaseException) -> None:
@@ -56,6 +80,12 @@ def _complain(message: str, error: BaseException) -> None:
 @click.version_option(package_name="rubricate")
 def main() -> None:
     """Grade the output of models and agents against rubrics, with any judge."""
-    if click.get_current_context().invoked_subcommand != "serve":
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # on Windows a pipe has the local code page
+    context = click.get_current_context()
+    if context.invoked_subcommand != "serve":
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, _interrupt)
+            context.call_on_close(lambda: signal.signal(signal.SIGTERM, before))
         # Rows leave no cycles behind, and at Python's own threshold looking for some takes a sixth of a run's time.
         gc.set_threshold(50_000)

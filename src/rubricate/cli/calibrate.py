@@ -53,8 +53,7 @@ def command(
             for warning in one.warnings:
                 click.echo(f"Warning: {one.metric}: {warning}", err=True)
     else:
-        from rich.console import Console
-
+        from rubricate.report.console import SummaryConsole
         from rubricate.report.decision import print_calibrations
 
-        print_calibrations(Console(), calibrations)
+        print_calibrations(SummaryConsole(), calibrations)

@@ -75,11 +75,10 @@ def command(
     if as_json:
         click.echo(to_json({"comparisons": comparisons, "gates": results, "causes": causes}))
     else:
-        from rich.console import Console
-
+        from rubricate.report.console import SummaryConsole
         from rubricate.report.decision import print_causes, print_comparisons, print_gates
 
-        console = Console()
+        console = SummaryConsole()
         print_comparisons(console, comparisons)
         print_causes(console, causes)
         print_gates(console, results)

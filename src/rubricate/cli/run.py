@@ -104,21 +104,23 @@ def command(
             run_job(job, settings, gates=gates, baseline=baseline, slices=slices, out=out, ray=ray, on_row=on_row)
         )
 
-    if as_json:
-        _print_json(findings)
-    else:
-        from rubricate.report.terminal import print_findings
+    try:
+        if as_json:
+            _print_json(findings)
+        else:
+            from rubricate.report.terminal import print_findings
 
-        print_findings(findings)
-    if not settings.dry_run:
-        _write_summaries(findings, junit, markdown)
-        if html and copy:
-            from rubricate.report.html import Report, Source
+            print_findings(findings)
+    finally:  # even if stdout is closed or full
+        if not settings.dry_run:
+            _write_summaries(findings, junit, markdown)
+            if html and copy:
+                from rubricate.report.html import Report, Source
 
-            before = None
-            if isinstance(baseline, str) or (baseline and baseline.is_file()):
-                before = Source.saved(context.with_resource(one_file(baseline).local()), read.allow_media)
-            Report(findings, Source(copy), before).save(html)
+                before = None
+                if isinstance(baseline, str) or (baseline and baseline.is_file()):
+                    before = Source.saved(context.with_resource(one_file(baseline).local()), read.allow_media)
+                Report(findings, Source(copy), before).save(html)
     sys.exit(exit_status(findings.gates, not findings.complete))
 
 

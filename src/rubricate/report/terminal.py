@@ -9,8 +9,10 @@ from rich.table import Table
 from rich.text import Text
 
 from rubricate.analysis.causes import failures
+from rubricate.analysis.scales import unversioned
 from rubricate.analysis.summary import Summary
 from rubricate.core.score import Score
+from rubricate.report.console import SummaryConsole
 from rubricate.report.decision import print_causes, print_comparisons, print_gates
 from rubricate.report.outcome import describe_estimate, describe_problems, describe_usage
 from rubricate.report.wording import interval, judged, number, one_line
@@ -19,13 +21,10 @@ from rubricate.run.review import WORST_KEPT, Findings
 _WORST_SHOWN = 3
 _FAILURES_SHOWN = 4
 _CHARACTERS_SHOWN = 240
-_WIDTH_OF_A_LOG = 140
 
 
 def print_findings(findings: Findings) -> None:
-    console = Console(highlight=False, markup=False, emoji=False)
-    if not console.is_terminal:
-        console.width = _WIDTH_OF_A_LOG
+    console = SummaryConsole()
     if findings.estimate:
         _print_lines(console, [*describe_estimate(findings.estimate), *findings.notes])
         return
@@ -34,7 +33,8 @@ def print_findings(findings: Findings) -> None:
     if len(findings.worst) >= WORST_KEPT:
         print_causes(console, findings.causes)
     console.print(_summary_table(findings.summary_metrics))
-    print_comparisons(console, findings.comparisons)
+    if any(one.num_cases_valid for one in findings.summary_metrics):
+        print_comparisons(console, findings.comparisons)
     print_gates(console, findings.gates)
     _print_lines(console, describe_problems(findings), "yellow")
     _print_lines(console, [*(f"Note: {note}" for note in findings.notes), describe_usage(findings.usage)], "dim")
@@ -81,9 +81,9 @@ def _print_worst(console: Console, worst: Sequence[Score]) -> None:
             found = list(failures(score))
             for failure in found[:_FAILURES_SHOWN]:
                 kind = "Not met" if failure.is_criterion else failure.kind
-                console.print(
-                    Text.assemble("    ", (f"{one_line(kind)}: ", "red"), _brief(failure.text)), soft_wrap=True
-                )
+                # A policy's rubric says that it is kept, which would read as the opposite here.
+                text = "" if unversioned(metric) == "safety" and not score.no_response else f": {_brief(failure.text)}"
+                console.print(Text.assemble("    ", (one_line(kind), "red"), text), soft_wrap=True)
                 console.print(Text(f"      {_brief(failure.evidence)}", "dim"), soft_wrap=True)
             if len(found) > _FAILURES_SHOWN:
                 console.print(f"    and {len(found) - _FAILURES_SHOWN} more")

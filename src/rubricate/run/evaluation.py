@@ -50,7 +50,8 @@ async def run_job(
         written = file.finish(complete=findings.complete) if file else None
     except BaseException as error:
         if file and (partial := file.abandon()):
-            error.add_note(f"The rows finished so far are in {partial}. The same command goes on from the cache.")
+            resumes = "" if settings.cache is False else " The same command goes on from the cache."
+            error.add_note(f"The rows finished so far are in {partial}.{resumes}")
         raise
 
     findings.usage = panel.usage

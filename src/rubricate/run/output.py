@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -57,6 +58,12 @@ def _is_parquet(path: Place) -> bool:
     return str(path).lower().endswith(".parquet")
 
 
+def _keep_whole_lines(path: Path) -> int:
+    """A full disk cuts a line short. Returns the size that is left."""
+    with path.open("r+b") as file:
+        return file.truncate(sum(len(line) for line in file if line.endswith(b"\n")))
+
+
 class ResultsFile:
     """Lines go to a draft beside the destination, which is replaced only when the run has earned it."""
 
@@ -74,12 +81,20 @@ class ResultsFile:
         self._file = self._draft.open("wb")
 
     def add(self, scores: Sequence[Score]) -> None:
-        self._file.write(encode_row(scores))
+        try:
+            self._file.write(encode_row(scores))
+        except OSError as error:
+            error.filename = str(self.path)
+            raise
         self._scored += sum(score.status == "scored" and not score.no_response for score in scores)
 
     def finish(self, *, complete: bool) -> Place:
         """Returns where the results are. An incomplete run never replaces a file that holds more scores."""
-        self._file.close()
+        try:
+            self._file.close()
+        except OSError as error:
+            error.filename = str(self.path)
+            raise
         if self._draft is None:
             return self.path
         keeps_earlier = not complete and exists(self.path) and self._earlier_has_more()
@@ -88,8 +103,11 @@ class ResultsFile:
     def abandon(self) -> Place | None:
         """After an interruption: rows are missing, so the file must never pass for a whole run."""
         try:
-            self._file.close()
-            return self._publish(self._draft, partial_beside(self.path)) if self._draft and self._scored else None
+            with suppress(OSError):
+                self._file.close()
+            if self._draft and self._scored and _keep_whole_lines(self._draft):
+                return self._publish(self._draft, partial_beside(self.path))
+            return None
         except (OSError, RubricateError):
             return None  # the disk is full, or the store is out of reach; the cache still holds every reply
         finally:
