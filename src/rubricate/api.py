@@ -42,12 +42,23 @@ async def aevaluate(
     chosen, settings, read = split_options(metrics, options)
     notes = announce(metric_notes(listed_metrics(metrics), settings))
     candidates, read = as_candidates(dataset, agent_info), with_dataset_media(read, dataset)
-    gates, slices = ([one] if isinstance(one, str) else one for one in (gates, slices))
+    gates, slices = ([one] if isinstance(one, str) else list(one or ()) for one in (gates, slices))
     undeclared = undeclared_metrics(chosen, gates, has_baseline=baseline is not None)
     path = None if out is None else as_place(out)
     if path:
         check_destination(path, [s for s in candidates.values() if isinstance(s, str | os.PathLike)])
     before = None if baseline is None else list(scores_in(baseline, details=True))
+    if isinstance(rubrics, EvaluationResult):
+        rubrics = [
+            {
+                "id": s.id,
+                "metric": s.metric,
+                "prompt_key": s.prompt_key,
+                "rubrics": [v.evaluated_rubric for v in s.rubric_verdicts],
+            }
+            for s in rubrics.scores
+            if s.rubric_verdicts
+        ]
     scores: list[Score] = []
     with Job(candidates, chosen, read, rubrics) as job, progress_bar(len(job.rows), shown=progress) as advance:
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,14 @@ from rubricate.types.conversion import to_metric, with_votes
 from rubricate.types.dataset import is_evaluation_dataset
 
 DEFAULT_METRIC = "general_quality"
+_OPTION_TYPES: tuple[tuple[Any, str, tuple[str, ...]], ...] = (
+    (str, "text", ("guidelines", "rubric_group", "system", "base_url", "api_key_env", "encoding")),
+    (int, "a whole number", ("criteria_per_call",)),
+    (Real, "a number", ("timeout", "max_cost")),
+    (str | os.PathLike, "a folder", ("batch",)),
+    (str | os.PathLike | bool, "a folder, True or False", ("cache",)),
+    (Mapping, "a dict such as {'response': 'Answer'}", ("columns",)),
+)
 _METRIC_FILES = (".yaml", ".yml", ".json")
 _FILE_FIELDS = ("name", "version", "prompt_template", "judge_model_system_instruction", "scale", "rubric_group_name")
 
@@ -30,6 +39,7 @@ _FILE_FIELDS = ("name", "version", "prompt_template", "judge_model_system_instru
 def metric(name: str | os.PathLike[str] | Metric | types.Metric, **options: Any) -> Metric:
     """A metric with options of its own, as in `metric("general_quality", guidelines="Be brief.")`."""
     _refuse_unknown(options, METRIC_OPTIONS)
+    _check_types(options)
     return replace(_find(name), **options)
 
 
@@ -70,6 +80,9 @@ def listed_metrics(metrics: Any) -> list[Any]:
 def split_options(metrics: Any, options: Mapping[str, Any]) -> tuple[list[Metric], JudgeSettings, ReadOptions]:
     """An option for metrics applies to each one that has not set it itself."""
     _refuse_unknown(options, (*METRIC_OPTIONS, *JudgeSettings.__struct_fields__, *ReadOptions.__struct_fields__))
+    _check_types(options)
+    if isinstance(folder := options.get("allow_media"), str | os.PathLike):
+        options = {**options, "allow_media": (folder,)}
 
     def among(names: Sequence[str]) -> dict[str, Any]:
         return {name: value for name, value in options.items() if name in names and value is not None}
@@ -123,6 +136,8 @@ def _with_agent(source: Any, agent_info: Any) -> list[Any]:
 
 def _datasets(dataset: Any) -> dict[str, Any]:
     if isinstance(dataset, Mapping):
+        if _is_columns(dataset):
+            return name_candidates([_rows_of(dataset)])
         is_row = not TRACE_KEYS.isdisjoint(dataset) or "prompt" in dataset or "response" in dataset
         if dataset and not is_row and all(map(_is_dataset, dataset.values())):
             return {str(name): source for name, source in dataset.items()}
@@ -131,10 +146,31 @@ def _datasets(dataset: Any) -> dict[str, Any]:
     return name_candidates(dataset if several else [dataset])
 
 
+def _is_columns(dataset: Mapping[Any, Any]) -> bool:
+    """As in {"prompt": [...], "response": [...]}. In one row, a list of texts is only ever its context or rubrics."""
+    if not all(isinstance(one, list | tuple) and one and not is_message(one[0]) for one in dataset.values()):
+        return False
+    return any(isinstance(one[0], str) for one in dataset.values())
+
+
+def _rows_of(columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    if len(set(map(len, columns.values()))) > 1:
+        lengths = ", ".join(f"{name} has {len(cells)}" for name, cells in columns.items())
+        raise InputError(f"dataset: its columns differ in length: {lengths}.")
+    return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
+
+
 def _is_dataset(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return not value or not is_message(value[0])  # a list of messages is one row
     return isinstance(value, str | os.PathLike) or hasattr(type(value), "columns") or is_evaluation_dataset(value)
+
+
+def _check_types(options: Mapping[str, Any]) -> None:
+    for kind, wanted, names in _OPTION_TYPES:
+        for name in names:
+            if (value := options.get(name)) is not None and not isinstance(value, kind):
+                raise UsageError(f"{name} must be {wanted}, not {type(value).__name__}.")
 
 
 def _refuse_unknown(options: Mapping[str, Any], known: Sequence[str]) -> None:

@@ -92,3 +92,29 @@ def test_a_bad_last_row_is_found_before_any_call():
 def test_mistakes_are_named(arguments, message):
     with pytest.raises(UsageError, match=message):
         evaluate(**{"dataset": ROWS, "judge": ScriptedJudge()} | arguments)
+
+
+def test_a_dict_of_columns_is_a_table():
+    columns = {name: [row[name] for row in ROWS] for name in ROWS[0]}
+    result = evaluate(columns, judge=ScriptedJudge())
+    assert [(score.id, score.case.response) for score in result.scores] == [(r["id"], r["response"]) for r in ROWS]
+    with pytest.raises(InputError, match="prompt has 1"):
+        evaluate(columns | {"prompt": ["One"]}, judge=ScriptedJudge())
+
+
+def test_an_earlier_result_supplies_its_rubrics():
+    earlier = evaluate(ROWS, judge=ScriptedJudge(criteria=["Is the first."]))
+    judge = ScriptedJudge(criteria=["Is the second."])
+    again = evaluate(ROWS[::-1], judge=judge, rubrics=earlier, gates=None, slices=None)
+    assert not judge.writing
+    assert again.scores[-1].rubric_verdicts == earlier.scores[0].rubric_verdicts
+
+
+def test_allow_media_may_be_one_folder(tmp_path):
+    assert evaluate(ROWS, judge=ScriptedJudge(), allow_media=str(tmp_path)).complete
+
+
+@pytest.mark.parametrize("option", [{"max_cost": "1"}, {"batch": True}, {"columns": ["a"]}, {"guidelines": ["Short."]}])
+def test_an_option_of_the_wrong_type_is_named(option):
+    with pytest.raises(UsageError, match=f"{next(iter(option))} must be"):
+        evaluate(ROWS, judge=ScriptedJudge(), **option)
