@@ -110,3 +110,11 @@ def test_the_sample_depends_on_the_seed_alone(cli, tmp_path):
     assert len(first) == 10
     assert first == drawn("b.csv", scores([0] * 99)[::-1])
     assert first != drawn("c.csv", scores([1] * 99), "--seed", 1)
+
+
+def test_ids_whose_zeros_a_spreadsheet_dropped_still_match():
+    rows = [replace(score, id=f"{int(score.id):02}") for score in scores([1, 0] * 10)]
+    (one,) = calibrate(rows, labels([1, 0] * 10))
+    assert (one.labelled, one.balanced_accuracy) == (20, 1)
+    (one,) = calibrate([*rows, replace(rows[0], id="001")], labels([1, 0] * 10))
+    assert one.labelled == 19

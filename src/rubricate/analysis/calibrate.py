@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from rubricate.analysis.correction import Observation, chosen_by_score, corrected_mean
 from rubricate.analysis.pairs import Row, Scores, Table, scores_in
@@ -65,11 +66,11 @@ def calibrate(
     table, explanations, responses = Table(), {}, {}
     for score in scores_in(results, details=True):
         table.add(score)
-        if score.id in labelled_ids:
+        if score.id in labelled_ids or _as_number(score.id) in labelled_ids:
             explanations[score.metric, score.candidate, score.id] = score.explanation
             if score.case:
                 responses[score.candidate, score.id] = score.case.response.strip()
-    source = source_name(labels)
+    source, given = source_name(labels), _with_zeros_restored(given, table)
     calibrations = []
     for (name, who), found in _assign(given, table, responses, metric, candidate, source).items():
         rows = table.rows[name].get(who, {})
@@ -82,6 +83,18 @@ def calibrate(
             f"columns if there are any. The first labelled id is {given[0].id!r}."
         )
     return calibrations
+
+
+def _as_number(row_id: str) -> str:
+    return (row_id.lstrip("0") or "0") if row_id.isdecimal() else row_id
+
+
+def _with_zeros_restored(labels: list[Label], table: Table) -> list[Label]:
+    """A spreadsheet saves the id 007 as 7. That still names the row, unless another id reads as 7 too."""
+    owners: dict[str, str | None] = {}
+    for row_id in {row_id for by_candidate in table.rows.values() for rows in by_candidate.values() for row_id in rows}:
+        owners[_as_number(row_id)] = None if _as_number(row_id) in owners else row_id
+    return [replace(label, id=owners.get(label.id) or label.id) for label in labels]
 
 
 def label_meaning(metric: str, scale: Scale) -> str:
