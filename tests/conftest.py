@@ -42,7 +42,13 @@ def simulator():
 @pytest.fixture
 def cli():
     """cli("run", path, "--json") runs a command in this process: .exit_code, .stdout, .stderr."""
-    return lambda *arguments: CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
+
+    def run(*arguments):
+        result = CliRunner().invoke(main, [str(a) for a in arguments], catch_exceptions=False)
+        assert "Traceback (most recent call last)" not in result.stderr, result.stderr
+        return result
+
+    return run
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from rubricate.report.progress import progress_bar
 from rubricate.result import EvaluationResult
 from rubricate.run.evaluation import run_job
 from rubricate.run.job import Job
-from rubricate.run.output import check_destination
+from rubricate.run.output import check_destination, check_results_name
 from rubricate.run.undeclared import fit_scales, undeclared_metrics
 from rubricate.types.conversion import announce, metric_notes
 
@@ -46,6 +46,7 @@ async def aevaluate(
     undeclared = undeclared_metrics(chosen, gates, has_baseline=baseline is not None)
     path = None if out is None else as_place(out)
     if path:
+        check_results_name(path)
         check_destination(path, [s for s in candidates.values() if isinstance(s, str | os.PathLike)])
     before = None if baseline is None else list(scores_in(baseline, details=True))
     if isinstance(rubrics, EvaluationResult):

@@ -1,5 +1,7 @@
 import json
+import os
 import signal
+import threading
 import time
 
 import pytest
@@ -193,3 +195,36 @@ def test_a_criterion_may_open_like_json(cli, simulator, jsonl, tmp_path):
 def test_a_gate_takes_any_name_that_its_metric_does(cli, simulator, jsonl):
     result = cli("run", jsonl(table(2)), "-m", "safety_v4", *simulator().flags, "--gate", "safety_v4<=0.1")
     assert result.exit_code == 0
+
+
+def test_parquet_results_lend_their_rubrics(cli, simulator, jsonl, tmp_path):
+    pytest.importorskip("pyarrow")
+    arguments = ("run", jsonl(table(3)), *simulator().flags, "--no-cache", "--json")
+    cli(*arguments, "--out", tmp_path / "out.parquet")
+    assert json.loads(cli(*arguments, "--rubrics", tmp_path / "out.parquet").stdout)["usage"]["calls"] == 3
+
+
+@pytest.mark.parametrize("text", ["Has a title, description, and price\nIs kind\n", "description,weight\nA,2\nB,1\n"])
+@pytest.mark.parametrize("piped", [False, True])
+def test_rubrics_with_no_telling_name_are_known_by_their_content(text, piped, cli, simulator, jsonl, tmp_path):
+    path, out = tmp_path / "rubrics", tmp_path / "out.jsonl"
+    if piped:
+        os.mkfifo(path)
+        threading.Thread(target=path.write_text, args=(text,), daemon=True).start()
+    else:
+        path.write_text(text)
+    cli("run", jsonl(table(1)), *simulator().flags, "--rubrics", path, "--out", out)
+    assert len(lines(out)[0]["rubric_verdicts"]) == 2
+
+
+def test_a_misnamed_output_is_refused_before_any_call(cli, simulator, jsonl, tmp_path):
+    judge, data = simulator(), jsonl(table(1))
+    for flags in (("--out", tmp_path / "out.csv"), ("--out", "-"), ("--batch", data)):
+        assert cli("run", data, *judge.flags, *flags).exit_code == 2
+    assert judge.stats()["requests"] == 0
+
+
+def test_guidelines_that_steer_nothing_are_reported(cli, simulator, jsonl):
+    arguments = ("run", jsonl(table(1)), *simulator().flags, "--guidelines", "Be kind.", "-m", "safety")
+    assert "guidelines were not used" in cli(*arguments).stdout
+    assert "guidelines were not used" not in cli(*arguments, "-m", "general_quality").stdout

@@ -190,10 +190,14 @@ class Panel:
                 f"--batch writes requests for a hosted model, and {self._providers[0].spec} runs in this process. "
                 f"Name the model that will answer them, such as --judge {spec.EXAMPLE_JUDGE}. No key is needed."
             )
+        if (folder := Path(settings.batch).expanduser()).is_file():
+            raise UsageError(
+                f"--batch takes a folder, which holds requests.jsonl and responses.jsonl. {folder} is a file."
+            )
         from rubricate.judges.batch import Batch
 
         return Batch(
-            Path(settings.batch).expanduser(),
+            folder,
             submit_to=hosted if settings.batch_submit else (),
             budget=budget,
             caps_cost=settings.max_cost is not None,

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import msgspec
@@ -84,6 +85,16 @@ class RubricBook:
         if isinstance(source, cls):
             return source
         from_file = isinstance(source, str | os.PathLike)
+        if from_file and Path(source).is_fifo():  # what it holds decides how it is read, so it is read twice
+            with TemporaryDirectory() as folder:
+                copy = Path(folder, Path(source).name)
+                copy.write_bytes(Path(source).read_bytes())
+                try:
+                    book = cls.load(copy)
+                except InputError as error:
+                    raise InputError(str(error).replace(str(copy), str(source))) from None
+            book.name = str(source)
+            return book
         book = cls(source_name(source) if from_file else "rubrics")
         if from_file and not _is_table(Path(source).expanduser()):
             lines = read_lines(Path(source).expanduser(), None)
@@ -215,8 +226,11 @@ def _is_table(path: Path) -> bool:
     first = next((line.strip() for line in read_lines(path, None) if line.strip()), "")
     if _OPENS_JSON.fullmatch(first):
         return True
-    titles = first.split("\t")
-    return len(titles) > 1 and any(column_key(title) in DESCRIPTION_NAMES for title in titles)
+    titles = [column_key(title.strip('"')) for title in re.split("\t" if "\t" in first else "[,;]", first)]
+    is_header = "\t" in first or all(
+        title in ("id", "prompt", *_HEADER_NAMES, *_SAVED_FIELDS, "rubrics_format") for title in titles
+    )
+    return len(titles) > 1 and is_header and any(title in DESCRIPTION_NAMES for title in titles)
 
 
 def _read_entries(records: Iterable[Record], guarded: bool) -> Iterator[RubricEntry]:
@@ -273,6 +287,8 @@ def _metric_name(text: str) -> str:
 
 
 def _judged_rubrics(verdicts: Any) -> tuple[Rubric, ...]:
+    if isinstance(verdicts, str):  # as Parquet holds it
+        verdicts = msgspec.json.decode(verdicts)
     if not isinstance(verdicts, list) or not all(isinstance(v, dict) and "evaluated_rubric" in v for v in verdicts):
         raise ValueError("rubric_verdicts is not a list of objects with an evaluated_rubric")
     values = [verdict["evaluated_rubric"] for verdict in verdicts]

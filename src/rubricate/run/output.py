@@ -49,6 +49,14 @@ def check_destination(path: Place, inputs: Sequence[str | os.PathLike[str]] = ()
         raise UsageError(f"Cannot write {path}: permission denied.")
 
 
+def check_results_name(path: Place) -> None:
+    """A name must not promise a format that the file will not have."""
+    if str(path) == "-":
+        raise UsageError("To write results to stdout, name /dev/stdout.")
+    if (suffix := os.path.splitext(path)[1].lower()) in (".csv", ".tsv", ".xlsx", ".xls", ".html", ".gz", ".zip"):
+        raise UsageError(f"{path}: results are written as .jsonl or .parquet, not as {suffix}.")
+
+
 def partial_beside(path: Place) -> Place:
     stem, suffix = os.path.splitext(path)
     return type(path)(f"{stem}.partial{suffix}")
@@ -68,6 +76,7 @@ class ResultsFile:
     """Lines go to a draft beside the destination, which is replaced only when the run has earned it."""
 
     def __init__(self, path: Place) -> None:
+        check_results_name(path)
         self._scored = 0
         self.path: Place
         self._draft: Path | None
