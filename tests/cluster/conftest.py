@@ -15,6 +15,7 @@ def ray_environment():
     pytest.importorskip("ray")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
+        patch.setenv("RAY_worker_niceness", "0")  # at the default of 15, a busy machine starves them
         yield
 
 

@@ -97,6 +97,16 @@ def test_killed_workers_lose_no_row_and_no_reservation(cluster, spawn, simulator
     assert judge.stats()["requests"] == json.loads(printed)["usage"]["calls"] == 400
 
 
+def test_a_rate_limit_holds_for_the_whole_job(cluster, spawn, simulator, jsonl):
+    judge = simulator("--rps", 40, "--latency-ms", 50)
+    run = spawn("run", jsonl(rows(250)), *judge.flags, "--ray", cluster.address)
+    errors = run.communicate()[1]
+    assert run.returncode == 0, errors
+    statuses = judge.stats()["status"]
+    assert statuses["200"] == 500
+    assert statuses.get("429", 0) < 150
+
+
 def test_a_killed_driver_resumes_and_a_cap_holds(cluster, cli, spawn, simulator, jsonl, tmp_path):
     judge, out = simulator("--latency-ms", "50"), tmp_path / "out.jsonl"
     command = ["run", jsonl(rows(150)), *judge.flags, "--concurrency", 4, "--out", out, "--ray", cluster.address]
