@@ -251,7 +251,7 @@ def test_media_beside_a_file_still_resolve_after_rubrics_are_added(tmp_path, jso
     judge = ScriptedJudge()
 
     async def seeing(prompt, schema, media):
-        assert [Path(one.path).name for one in media] == ["cat.png"]
+        assert [one.data for one in media] == [(tmp_path / "cat.png").read_bytes()]
         return await judge(prompt, schema)
 
     dataset = rubricate.generate_rubrics(jsonl([ROWS[0] | {"image": "cat.png"}]), judge=seeing)

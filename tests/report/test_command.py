@@ -11,7 +11,7 @@ from PIL import Image
 from report import runs
 
 from rubricate import UsageError
-from rubricate.report.html import notebook, pictures
+from rubricate.report.html import Report, Source, notebook, pictures
 
 
 def block(path, name):
@@ -187,7 +187,10 @@ def test_show_prints_the_summary_outside_a_notebook_and_past_its_limit(capsys, m
 
 def test_a_baseline_whose_rows_are_not_at_hand_is_not_mistaken_for_the_first_candidate(html, tmp_path):
     runs.support().save(baseline := tmp_path / "baseline.jsonl")
-    runs.support(baseline=baseline).save_html(html)
+    result = runs.support(baseline=baseline)
+    result.save_html(html)
+    assert any(series["changes"] for series in json.loads(block(html, "index"))["series"])
+    Report(result.findings, Source(result.scores)).save(html)  # as when the baseline came through a pipe
     assert [verdict["candidate"] for verdict in overview(html)["verdicts"]] == ["current", "proposed"]
     assert [one["baseline"] for one in overview(html)["comparisons"]] == ["current (baseline)", "proposed (baseline)"]
     assert not any(series["changes"] for series in json.loads(block(html, "index"))["series"])
