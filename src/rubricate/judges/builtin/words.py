@@ -4,6 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
+from rubricate.core.language import language_odds
+
 
 def wordlist(text: str) -> tuple[str, ...]:
     return tuple(text.split())
@@ -96,8 +98,6 @@ def _spaced_any_way(code: str) -> str:
 
 def is_foreign(text: str) -> bool:
     """Whether the text is in a language other than English. Names and figures alone are in no language."""
-    import pycld2
-
     letters = [letter for letter in fold(text) if letter.isalpha()]
     if sum(letter > "\u024f" for letter in letters) > 0.3 * len(letters):
         return True
@@ -108,5 +108,14 @@ def is_foreign(text: str) -> bool:
     common = [word for word in spelled if word.islower()]
     if len(common) < (2 if any(map(str.isdigit, text)) else 1):
         return False
-    guesses = (pycld2.detect(" ".join(some), isPlainText=True, bestEffort=True)[2][0] for some in (spelled, common))
-    return all(code not in ("en", "un") for _, code, _, _ in guesses)
+    return _reads_as_foreign(spelled) and _reads_as_foreign(common)
+
+
+def _reads_as_foreign(spelled: list[str]) -> bool:
+    odds = language_odds(" ".join(spelled))
+    english = odds.get("en", 0)
+    if english < 0.1 and max(odds.values()) > (0.3 if len(spelled) > 2 else 0.5):
+        return True
+    # No guess is likely for a language that the detector does not know. But English this long has function words.
+    small_words = sum(len(word) > 1 and word.lower() in FUNCTION_WORDS for word in spelled)
+    return len(spelled) >= 6 and english < 0.4 and small_words <= 0.1 * len(spelled)

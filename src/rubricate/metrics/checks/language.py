@@ -1,67 +1,97 @@
 """The check of which language the response is in."""
 
-from functools import cache
+from collections import Counter
 
 from rubricate.core.case import Case
+from rubricate.core.language import language_odds
 from rubricate.metrics.checks.base import Check, CheckResult, Text
 from rubricate.metrics.checks.text import pattern, without_code
 
-_SHORTEST = 40  # bytes of letters; a Chinese character says more than a Latin letter, and takes three
-_OLD_CODES = {"iw": "he", "jw": "jv", "nb": "no"}
+_SHORTEST = 40  # bytes; a Chinese character says more than a Latin letter, and takes three
+_SURE, _LIKELY, _UNLIKELY, _RULED_OUT = 0.75, 0.5, 0.1, 0.03  # probabilities
+_WORD = r"\p{L}[\p{L}\p{M}\u200c\u200d'’-]*+\p{Terminal_Punctuation}?"
+# The detector has more, but learned them from too little text to be trusted.
+_LANGUAGES = """
+    af:afrikaans am:amharic ar:arabic as:assamese az:azerbaijani ba:bashkir be:belarusian bg:bulgarian bn:bengali
+    bo:tibetan br:breton bs:bosnian ca:catalan ceb:cebuano cs:czech cy:welsh da:danish de:german dv:dhivehi el:greek
+    en:english eo:esperanto es:spanish et:estonian eu:basque fa:persian fi:finnish fr:french fy:frisian ga:irish
+    gl:galician gu:gujarati he:hebrew hi:hindi hr:croatian hu:hungarian hy:armenian id:indonesian is:icelandic
+    it:italian ja:japanese ka:georgian kk:kazakh km:khmer kn:kannada ko:korean ku:kurdish ky:kyrgyz la:latin
+    lb:luxembourgish lo:lao lt:lithuanian lv:latvian mk:macedonian ml:malayalam mn:mongolian mr:marathi ms:malay
+    mt:maltese my:burmese ne:nepali nl:dutch nn:nynorsk no:norwegian or:odia pa:punjabi pl:polish ps:pashto
+    pt:portuguese ro:romanian ru:russian sa:sanskrit sd:sindhi si:sinhala sk:slovak sl:slovenian sq:albanian sr:serbian
+    sv:swedish sw:swahili ta:tamil te:telugu tg:tajik th:thai tl:tagalog tr:turkish ug:uyghur uk:ukrainian
+    ur:urdu uz:uzbek vi:vietnamese yi:yiddish zh:chinese
+"""
+_CODES = {name: entry.partition(":")[0] for entry in _LANGUAGES.split() for name in entry.split(":")}
+_CODES |= {"fil": "tl", "iw": "he", "nb": "no"}
 # The detector mistakes these for one another too often to fail a response for it.
 _RELATIVES = (
-    {"bs", "hr", "sr"},
+    {"bs", "hr", "sh", "sl", "sr"},
+    {"bg", "mk", "sr"},
     {"id", "ms"},
     {"da", "nn", "no"},
     {"cs", "sk"},
+    {"af", "nl"},
+    {"ky", "ru"},
+    {"ru", "tg"},
     {"es", "gl"},
     {"gl", "pt"},
-    {"bh", "hi", "mr", "ne", "sa"},
+    {"as", "bn"},
+    {"bh", "hi", "mai", "mr", "ne", "new", "sa"},
+    {"ar", "arz"},
+    {"ckb", "ku"},
+    {"pa", "pnb"},
     {"en", "sco"},
-    {"xh", "zu"},
+    {"wuu", "yue", "zh"},
 )
 
 
 def _base(code: str) -> str:
-    code = code.lower().replace("_", "-").partition("-")[0]
-    return _OLD_CODES.get(code, code)
+    return code.lower().replace("_", "-").partition("-")[0]
 
 
-@cache
-def _codes() -> dict[str, str]:
-    """Each detectable language's code, by its English name and by itself."""
-    import pycld2
+def _chance(codes: set[str], odds: dict[str, float]) -> float:
+    return sum(chance for code, chance in odds.items() if code in codes)
 
-    named = {name.lower(): _base(code) for name, code in pycld2.LANGUAGES if name in pycld2.DETECTED_LANGUAGES}
-    return named | {code: code for code in named.values()}
+
+def _pieces(response: str) -> list[str]:
+    """The clauses, joined where they are too short to tell. The detector gives a text one language, even a mix."""
+    # Code, addresses and figures are in no language.
+    text = pattern(r"`[^`\n]++`|https?://\S++").sub(" ", without_code(response))
+    pieces, rest = [], ""
+    for clause in pattern(r"(?<=[\n\p{Terminal_Punctuation}])").splititer(text):
+        rest = " ".join([*rest.split(), *pattern(_WORD).findall(clause)])
+        if len(rest.encode()) >= _SHORTEST:
+            pieces.append(rest)
+            rest = ""
+    return [*pieces[:-1], f"{pieces[-1]} {rest}"] if pieces else []
 
 
 class Language(Check, frozen=True, tag="language"):
     text: Text
 
     def __post_init__(self) -> None:
-        if _base(self.text) not in _codes():
+        if _base(self.text) not in _CODES:
             raise ValueError(f'"{self.text}" is not a language that can be detected; give a code such as "fr"')
 
     def run(self, case: Case) -> CheckResult:
-        import pycld2
-
-        wanted = _codes()[_base(self.text)]
-        # Code and addresses are in no language, and the detector refuses control characters.
-        text = pattern(r"`[^`\n]++`|https?://\S++|[\p{C}--[\u200c\u200d]]").sub(" ", without_code(case.response))
-        reliable, size, guesses = pycld2.detect(text, isPlainText=True)
-        shares: dict[str, int] = {}
-        for _, code, percent, _ in guesses:
-            if code != "un" and percent:
-                shares[_base(code)] = shares.get(_base(code), 0) + percent
-        if not reliable or not shares or size < _SHORTEST:
-            return CheckResult(None, "too little text to tell the language")
-        measured = ", ".join(f"{code} {percent}%" for code, percent in shares.items())
-        if shares.get(wanted, 0) >= 95:
-            return CheckResult(True, measured)
+        wanted = _CODES[_base(self.text)]
         near = {wanted}.union(*(group for group in _RELATIVES if wanted in group))
-        foreign = sum(percent for code, percent in shares.items() if code not in near)
-        return CheckResult(False if foreign >= 70 else None, measured)
+        if not (pieces := _pieces(case.response)):
+            return CheckResult(None, "too little text to tell the language")
+        sizes: Counter[str] = Counter()
+        foreign = 0
+        for piece in pieces:
+            odds, size = language_odds(piece), len(piece.encode())
+            sizes[next(iter(odds))] += size
+            foreign += size * (_chance(near, odds) < _UNLIKELY)
+        total, whole = sizes.total(), language_odds(" ".join(pieces))
+        measured = ", ".join(f"{code} {size / total:.0%}" for code, size in sizes.most_common(3))
+        if whole.get(wanted, 0) >= _SURE and sum(sizes[code] for code in near) >= 0.95 * total:
+            return CheckResult(True, measured)
+        is_other = max(whole.values()) >= _LIKELY and _chance(near, whole) < _RULED_OUT and foreign >= 0.7 * total
+        return CheckResult(False if is_other else None, measured)
 
     def describe(self) -> str:
         return f'is in the language "{self.text}"'
