@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed [NAME...]
 
-Each row is judged on five given criteria by the simulator. `million` takes about ten minutes, and runs only if named.
+Each row is judged on five given criteria by the simulator, except in `million`, which runs only if it is named.
 """
 
 import json
@@ -14,7 +14,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from benchmarks.speed_tools import RUBRICATE, job_command, machine, median_of, start, timed, write_job
+from benchmarks.speed_tools import RUBRICATE, job_command, machine, median_of, start, timed, write_job, write_jsonl
 from tools.simulator import Simulator
 
 OUT = ("--out", "results.jsonl")
@@ -50,11 +50,20 @@ def cpu(folder, rows=10_000):
             yield f"{median_of(run, most=3).cpu / rows * 1000:.2f} ms of CPU a row {label}"
 
 
-def memory(folder, sizes=(2000, 20_000)):
-    for rows in sizes:
+def memory(folder):
+    for rows in (2000, 20_000):
         with Simulator() as judge:
             spent = timed([*job_command(write_job(folder, rows), judge), *OUT])
         yield f"{rows:,} rows: {spent.megabytes:.0f} MB, {spent.cpu / rows * 1000:.2f} ms of CPU a row"
+
+
+def million(folder, rows=1_000_000):
+    """Short rows and an exact check, so that it takes minutes. The judge, its cache and HTTP take no part."""
+    lines = ({"id": f"q{n}", "prompt": f"Where is order {n}?", "response": "It ships on Monday."} for n in range(rows))
+    data = write_jsonl(folder / "rows.jsonl", lines)
+    rubrics = write_jsonl(folder / "check.jsonl", [{"check": {"kind": "words", "max": 10}}])
+    spent = timed([*RUBRICATE, "run", data, "-m", "final_response_reference_free", "--rubrics", rubrics, *OUT])
+    yield f"{rows:,} rows: {spent.megabytes:.0f} MB, {spent.cpu / rows * 1000:.2f} ms of CPU a row"
 
 
 def busy(folder, rows, slots, latency=0.2, sigma=0):
@@ -135,7 +144,7 @@ SCENARIOS = {
     "100-a-second": partial(rate_limit, rows=4000, limit=100),
     "faults": faults,
     "resume": resume,
-    "million": partial(memory, sizes=(1_000_000,)),
+    "million": million,
 }
 
 if __name__ == "__main__":
