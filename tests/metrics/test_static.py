@@ -57,6 +57,7 @@ def test_a_long_response_and_context_are_judged_whole():
     judge = ScriptedJudge({"Fact 129 ": "unsupported"})
     score = only(row, "grounding_v1", judge)
     assert score.score == 129 / 130
+    assert sum("Fact 0 holds" in prompt for prompt in judge.judging) == 2  # once to label, and once as what came before
     assert all("needle" in prompt and prompt.count("word") >= 30_000 for prompt in judge.judging)
 
 

@@ -114,13 +114,13 @@ async def _label(
     groups = in_groups(claims)
     two_sided = question.kind == "claims_supported"
 
-    def about(group: Sequence[tuple[int | None, str]]) -> Question:
+    def about(group: Sequence[tuple[int | None, str]], before: Sequence[tuple[int | None, str]]) -> Question:
         shown = [f"(step {step}) {text}" if step else text for step, text in group]
         return replace(
             question,
-            # Sentences that are split over calls need the rest of the response to be understood.
+            # What came just before says what "it" and "they" stand for.
             task=join(
-                fence("response", question.parts.response or None) if len(groups) > 1 else None,
+                fence("history", "\n".join(text for _, text in before) or None),
                 fence("sentences", numbered(shown)),
                 question.task,
             ),
@@ -131,7 +131,9 @@ async def _label(
             verify=None if question.media else partial(_verify_citations, passages),
         )
 
-    answers = await together([judge.ask(about(group)) for group in groups])
+    answers = await together(
+        [judge.ask(about(group, before)) for group, before in zip(groups, [(), *groups], strict=False)]
+    )
     labelled = (slot for answer in answers for slot in slots(answer.data))
     sentences = []
     for (step, text), slot in zip(claims, labelled, strict=True):
