@@ -27,13 +27,15 @@ def cluster(ray_environment):
         environment = os.environ | {"RAY_BACKEND_LOG_LEVEL": "info"}
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment)
 
-        def toggle_second_node():
+        def kill_second_node():
             print(file=process.stdin, flush=True)
             process.stdout.readline()
 
         try:
             address = process.stdout.readline().strip()
             assert address.startswith("127.0.0.1:")
-            yield SimpleNamespace(address=address, pid=process.pid, folder=Path(folder), toggle=toggle_second_node)
+            yield SimpleNamespace(
+                address=address, pid=process.pid, folder=Path(folder), kill_second_node=kill_second_node
+            )
         finally:
             process.communicate()

@@ -1,6 +1,6 @@
 """A Ray cluster of two nodes on loopback. It prints its address, and ends when standard input closes.
 
-Each line of input kills the second node if it is there, and otherwise starts it again.
+A line of input kills the second node.
 """
 
 import sys
@@ -17,7 +17,7 @@ if __name__ == "__main__":
             second = cluster.add_node(**node)
             print(cluster.address, flush=True)
             for _ in sys.stdin:
-                second = cluster.remove_node(second, allow_graceful=False) if second else cluster.add_node(**node)
+                cluster.remove_node(second, allow_graceful=False)
                 print(flush=True)
         finally:
             cluster.shutdown()

@@ -77,26 +77,6 @@ def test_results_gates_and_limits_are_those_of_one_process(
     assert not [path for path in written if KEY.encode() in path.read_bytes()]
 
 
-def test_killed_workers_lose_no_row_and_no_reservation(cluster, spawn, simulator, jsonl, tmp_path):
-    judge, out = simulator("--latency-ms", "100"), tmp_path / "out.jsonl"
-    # The cap is exactly what the job needs, so one call repeated or one reservation lost would fail a row.
-    limits = ["--max-calls", 400, "--concurrency", 4, "--no-cache"]
-    run = spawn("run", jsonl(rows(200)), *judge.flags, *limits, "--out", out, "--json", "--ray", cluster.address)
-    for name, calls in (("MapWorker", 40), ("Relay", 120)):
-        wait_until(lambda calls=calls: judge.stats()["requests"] >= calls)
-        actors(cluster, name)[0].kill()
-    wait_until(lambda: judge.stats()["requests"] >= 220)
-    cluster.toggle()  # a whole node dies, and stays away
-    try:
-        printed, errors = run.communicate(timeout=300)
-    finally:
-        cluster.toggle()
-
-    assert run.returncode == 0, errors
-    assert [(line["id"], line["score"]) for line in lines(out)] == [(str(n), 1) for n in range(200)]
-    assert judge.stats()["requests"] == json.loads(printed)["usage"]["calls"] == 400
-
-
 def test_a_rate_limit_holds_for_the_whole_job(cluster, spawn, simulator, jsonl):
     judge = simulator("--rps", 40, "--latency-ms", 50)
     run = spawn("run", jsonl(rows(250)), *judge.flags, "--ray", cluster.address)
@@ -232,3 +212,21 @@ def test_the_built_in_judge_gives_the_same_verdicts_as_a_fleet(cluster):
     alone, spread = (rubricate.evaluate(data, ["grounding"], cache=False, ray=ray) for ray in (None, cluster.address))
     assert [score.score for score in spread.scores] == [score.score for score in alone.scores]
     assert spread.scores[0].score > spread.scores[1].score
+
+
+# Last, since it leaves the shared cluster with one node.
+def test_killed_workers_lose_no_row_and_no_reservation(cluster, spawn, simulator, jsonl, tmp_path):
+    judge, out = simulator("--latency-ms", "100"), tmp_path / "out.jsonl"
+    # The cap is exactly what the job needs, so one call repeated or one reservation lost would fail a row.
+    limits = ["--max-calls", 400, "--concurrency", 4, "--no-cache"]
+    run = spawn("run", jsonl(rows(200)), *judge.flags, *limits, "--out", out, "--json", "--ray", cluster.address)
+    for name, calls in (("MapWorker", 40), ("Relay", 120)):
+        wait_until(lambda calls=calls: judge.stats()["requests"] >= calls)
+        actors(cluster, name)[0].kill()
+    wait_until(lambda: judge.stats()["requests"] >= 220)
+    cluster.kill_second_node()
+    printed, errors = run.communicate(timeout=300)
+
+    assert run.returncode == 0, errors
+    assert [(line["id"], line["score"]) for line in lines(out)] == [(str(n), 1) for n in range(200)]
+    assert judge.stats()["requests"] == json.loads(printed)["usage"]["calls"] == 400
