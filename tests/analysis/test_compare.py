@@ -138,3 +138,11 @@ def test_the_command_names_the_file_with_a_duplicate(cli, tmp_path):
     assert done.exit_code == 2
     assert "new.jsonl" in done.stderr
     assert "duplicate" in done.stderr
+
+
+def test_gates_do_not_pass_on_an_unfinished_run(cli, tmp_path):
+    new = save(tmp_path / "new.jsonl", scores([1] * 5))
+    gate = ("--gate", "grounding>=baseline-0.02")
+    assert cli("compare", save(tmp_path / "old.jsonl", scores([1] * 5)), new, *gate).exit_code == 0
+    done = cli("compare", save(tmp_path / "old.partial.jsonl", scores([1] * 2)), new, *gate)
+    assert (done.exit_code, "did not finish" in done.stderr) == (3, True)

@@ -16,7 +16,7 @@ from rubricate.core.value import to_json
 from rubricate.readers.results import read_results
 from rubricate.report.junit import write_junit
 from rubricate.report.markdown import markdown_summary
-from rubricate.run.output import check_destination
+from rubricate.run.output import check_destination, is_partial
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -82,7 +82,10 @@ def command(
         print_comparisons(console, comparisons)
         print_causes(console, causes)
         print_gates(console, results)
-    sys.exit(exit_status(results, incomplete=False))
+    partial = list(filter(is_partial, filter(None, (baseline, candidate))))
+    for path in partial:
+        click.echo(f"{path} is from a run that did not finish, so rows may be missing.", err=True)
+    sys.exit(exit_status(results, incomplete=bool(partial and results)))
 
 
 def _read_into(table: Table, path: Path) -> Iterator[Score]:

@@ -13,7 +13,7 @@ from rubricate.readers.results import read_results
 from rubricate.report.html import Report, Source
 from rubricate.report.outcome import describe_problems
 from rubricate.report.wording import one_line
-from rubricate.run.output import check_destination
+from rubricate.run.output import check_destination, is_partial
 from rubricate.run.review import Findings, Review
 
 FILE = click.Path(dir_okay=False, path_type=Path)
@@ -46,12 +46,12 @@ def command(
     before = Source.saved(baseline, allow_media) if baseline else None
 
     findings = _review(results, gates, baseline, slices)
-    Report(findings, run, before, partial=results.stem.endswith(".partial")).save(html)
+    Report(findings, run, before, partial=is_partial(results)).save(html)
 
     decided = [f"{gate.outcome.upper()}  {gate.gate} for {gate.candidate}. {gate.reason}" for gate in findings.gates]
     for line in (*decided, *describe_problems(findings), *findings.notes, f"Wrote {html}"):
         click.echo(one_line(line), err=True)
-    sys.exit(exit_status(findings.gates, incomplete=False) if gates else 0)
+    sys.exit(exit_status(findings.gates, incomplete=is_partial(results)) if gates else 0)
 
 
 def _review(results: Path, gates: tuple[str, ...], baseline: Path | None, slices: tuple[str, ...]) -> Findings:

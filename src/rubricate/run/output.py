@@ -62,6 +62,10 @@ def partial_beside(path: Place) -> Place:
     return type(path)(f"{stem}.partial{suffix}")
 
 
+def is_partial(path: Path) -> bool:
+    return path.stem.endswith(".partial")
+
+
 def _is_parquet(path: Place) -> bool:
     return str(path).lower().endswith(".parquet")
 
