@@ -16,7 +16,7 @@ from rubricate.core.errors import UsageError
 from rubricate.core.score import Score
 from rubricate.readers.media_paths import MediaFolders
 from rubricate.readers.places import as_place
-from rubricate.run.output import ResultsFile, check_destination
+from rubricate.run.output import check_destination, write_results
 from rubricate.run.review import Findings
 from rubricate.types import EvalCaseResult, EvaluationDataset, EvaluationRunMetadata, ResponseCandidateResult
 from rubricate.types.results import MetricResult, MetricResults
@@ -82,13 +82,7 @@ class EvaluationResult(Dumps):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a results file, as `--out` does."""
         check_destination(as_place(path))
-        file = ResultsFile(as_place(path))
-        try:
-            file.add(self.scores)
-            file.finish(complete=True)
-        except BaseException:
-            file.abandon()
-            raise
+        write_results(as_place(path), self.scores, complete=True)
 
     def to_rows(self) -> list[dict[str, Any]]:
         """One flat dict a score, which `pandas.DataFrame` and `polars.DataFrame` take as it is."""

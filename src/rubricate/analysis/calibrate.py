@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from rubricate.analysis.correction import Observation, chosen_by_score, corrected_mean
 from rubricate.analysis.pairs import Row, Scores, Table, scores_in
-from rubricate.analysis.scales import ROUNDING, pick_metric, unversioned
+from rubricate.analysis.scales import ROUNDING, pick_metric
 from rubricate.core.errors import InputError, UsageError
-from rubricate.core.score import Scale
+from rubricate.core.score import Scale, unversioned
 from rubricate.readers.labels import Label, read_labels
 from rubricate.readers.records import cell_text
 from rubricate.readers.tables import source_name

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from rubricate.analysis.scales import ROUNDING, scale_of, unversioned, value_of
-from rubricate.core.score import Score
+from rubricate.analysis.scales import ROUNDING, scale_of, value_of
+from rubricate.core.score import Score, unversioned
 
 EXAMPLES = 3  # for each cause and candidate
 OWN_CAUSES = 8  # repeated criteria named one by one, for each metric; the rest count under their type

@@ -8,10 +8,10 @@ from typing import Protocol, runtime_checkable
 
 import msgspec
 
-from rubricate.analysis.scales import scale_of, unversioned, value_of
+from rubricate.analysis.scales import scale_of, value_of
 from rubricate.core.case import is_row_number, request_of
 from rubricate.core.errors import InputError, UsageError
-from rubricate.core.score import Fingerprint, Scale, Score
+from rubricate.core.score import Fingerprint, Scale, Score, unversioned
 from rubricate.core.value import to_text
 from rubricate.readers.results import read_results
 

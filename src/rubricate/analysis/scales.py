@@ -1,17 +1,14 @@
 """Which metric a name means, and which way its scores point."""
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import lru_cache
 
 from rubricate.core.errors import InputError, UsageError
-from rubricate.core.score import Scale, Score
+from rubricate.core.score import Scale, Score, unversioned
 
 ROUNDING = 1e-9  # floats closer than this are the same score
-
-_VERSION = re.compile(r"_v\d+$")
 
 
 def scale_of(score: Score) -> Scale:
@@ -38,10 +35,6 @@ def value_of(score: Score, scale: Scale) -> float | None:
     if score.no_response:
         return scale.worst
     return score.score if score.status == "scored" else None
-
-
-def unversioned(metric: str) -> str:
-    return _VERSION.sub("", metric)
 
 
 def pick_metric(name: str, available: Iterable[str]) -> str:

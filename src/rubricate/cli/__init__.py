@@ -14,7 +14,7 @@ import click
 
 from rubricate.core.errors import RubricateError, UsageError
 
-GATE_FAILED, BAD_INPUT, INCOMPLETE, GATE_UNDECIDED = 1, 2, 3, 4
+BAD_INPUT, INCOMPLETE = 2, 3
 PIPE_CLOSED = 141  # as a shell reports SIGPIPE
 
 COMMANDS = {

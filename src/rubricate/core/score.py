@@ -1,5 +1,6 @@
 """A score, or the reason there is none. One Score is one line of a results file."""
 
+import re
 from typing import Literal
 
 import msgspec
@@ -12,6 +13,12 @@ from rubricate.core.value import Value
 RESULTS_FORMAT = 1
 
 Status = Literal["scored", "abstained", "failed"]
+
+_VERSION = re.compile(r"_v\d+$")
+
+
+def unversioned(metric: str) -> str:
+    return _VERSION.sub("", metric)
 
 
 class Scale(Value, frozen=True):

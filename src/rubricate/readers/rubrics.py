@@ -15,6 +15,7 @@ import msgspec
 from rubricate.core.case import request_of
 from rubricate.core.errors import InputError
 from rubricate.core.rubric import Rubric
+from rubricate.core.score import unversioned
 from rubricate.core.value import Value, to_json
 from rubricate.readers.criteria import (
     DESCRIPTION_NAMES,
@@ -37,7 +38,6 @@ RUBRICS_FORMAT = 1
 KEY_PREFIX = "key:"  # in a sheet, so that a hash such as 12e4567 is not taken for a number
 
 _HEADER_NAMES = (*DESCRIPTION_NAMES, *FIELD_NAMES, "rubrics", "metric", "prompt_key")
-_VERSION = re.compile(r"_v\d+$")
 _OPENS_JSON = re.compile(r'[\[{]+|\[?\s*\{\s*"[^"]*"\s*:.*[]}{\[,]|\[\s*".*[],]')
 _SAVED_FIELDS = {"description", *Rubric.__struct_fields__}
 _RUBRICS = tuple[Rubric, ...]
@@ -167,9 +167,9 @@ class RubricBook:
         return filed if filed and request_of(filed) == request_of(key) else request_of(key)
 
     def _shelves_for(self, metric: str) -> list[_Shelf]:
-        base = _VERSION.sub("", metric)
+        base = unversioned(metric)
         if metric not in self._shelves:  # rubrics written under another version still serve
-            metric = next((name for name in self.metrics if _VERSION.sub("", name) == base), metric)
+            metric = next((name for name in self.metrics if unversioned(name) == base), metric)
         return [self._shelves[name] for name in dict.fromkeys((metric, base, None)) if name in self._shelves]
 
     def _add(

@@ -9,9 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from rubricate.analysis.causes import failures
-from rubricate.analysis.scales import unversioned
 from rubricate.analysis.summary import Summary
-from rubricate.core.score import Score
+from rubricate.core.score import Score, unversioned
 from rubricate.report.console import SummaryConsole
 from rubricate.report.decision import print_causes, print_comparisons, print_gates
 from rubricate.report.outcome import describe_estimate, describe_problems, describe_usage

@@ -47,7 +47,7 @@ async def run_job(
         else:
             panel = await grade_on_ray(job, settings, ray, deliver)
         findings = review.findings()
-        written = file.finish(complete=findings.complete) if file else None
+        file_notes = file.notes(file.finish(complete=findings.complete)) if file else []
     except BaseException as error:
         if file and (partial := file.abandon()):
             resumes = "" if settings.cache is False else " The same command goes on from the cache."
@@ -55,7 +55,5 @@ async def run_job(
         raise
 
     findings.usage = panel.usage
-    findings.notes += job.notes + panel.notes()
-    if file and written != file.path:
-        findings.notes.append(f"{file.path} has more scores than this run, so it was kept. This run is in {written}.")
+    findings.notes += job.notes + panel.notes() + file_notes
     return findings

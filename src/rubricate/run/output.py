@@ -113,6 +113,12 @@ class ResultsFile:
         keeps_earlier = not complete and exists(self.path) and self._earlier_has_more()
         return self._publish(self._draft, partial_beside(self.path) if keeps_earlier else self.path)
 
+    def notes(self, written: Place) -> list[str]:
+        """What to tell the user, given where `finish` put the results."""
+        if written == self.path:
+            return []
+        return [f"{self.path} has more scores than this run, so it was kept. This run is in {written}."]
+
     def abandon(self) -> Place | None:
         """After an interruption: rows are missing, so the file must never pass for a whole run."""
         try:
@@ -146,3 +152,14 @@ class ResultsFile:
             return sum(score.status == "scored" and not score.no_response for score in earlier) > self._scored
         except InputError:
             return isinstance(self.path, str) or self.path.stat().st_size > 0
+
+
+def write_results(path: Place, scores: Sequence[Score], *, complete: bool) -> list[str]:
+    """Writes scores that are all at hand. Returns notes for the user."""
+    file = ResultsFile(path)
+    try:
+        file.add(scores)
+        return file.notes(file.finish(complete=complete))
+    except BaseException:
+        file.abandon()
+        raise

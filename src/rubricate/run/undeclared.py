@@ -11,7 +11,7 @@ from rubricate.metrics.custom import UNDECLARED
 from rubricate.metrics.metric import Metric
 from rubricate.readers.places import Place
 from rubricate.run.job import Job
-from rubricate.run.output import ResultsFile
+from rubricate.run.output import write_results
 from rubricate.run.review import Findings, Review
 
 
@@ -49,14 +49,4 @@ def fit_scales(
         replace(one, pass_rate=None) if one.metric_name in names else one for one in again.summary_metrics
     ]
     if out:
-        file = ResultsFile(out)
-        try:
-            file.add(scores)
-            written = file.finish(complete=findings.complete)
-        except BaseException:
-            file.abandon()
-            raise
-        if written != file.path:
-            findings.notes.append(
-                f"{file.path} has more scores than this run, so it was kept. This run is in {written}."
-            )
+        findings.notes += write_results(out, scores, complete=findings.complete)
