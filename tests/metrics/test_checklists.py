@@ -111,6 +111,12 @@ def test_a_group_named_after_one_metric_is_not_used_by_another():
     assert sum("Is true." in prompt for prompt in judge.judging) == 1
 
 
+def test_a_group_whose_name_only_begins_like_a_metrics_is_used():
+    judge = ScriptedJudge()
+    score = only([ROW | {"rubric_groups": {"general_quality_variants": ["Is true."]}}], "general_quality", judge)
+    assert ([v.evaluated_rubric.description for v in score.rubric_verdicts], judge.writing) == (["Is true."], [])
+
+
 def test_many_criteria_are_all_judged():
     criteria = [f"Mentions item {number}." for number in range(150)]
     score = only([ROW], "final_response_reference_free", ScriptedJudge({"item 149.": "no"}), rubrics=criteria)

@@ -6,6 +6,7 @@ from rubricate.core.case import Case
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.question import QuestionKind
 from rubricate.core.rubric import Rubric
+from rubricate.core.score import unversioned
 from rubricate.core.value import digest
 from rubricate.metrics.checks import validate_check
 from rubricate.metrics.managed import MANAGED
@@ -121,7 +122,7 @@ def _chosen_group(metric: Metric, case: Case) -> tuple[Rubric, ...] | None:
         if name in groups:
             return groups[name] or None
     # A group named after another metric was written for that one.
-    free = [name for name in groups if _RUBRIC_METRICS.isdisjoint((name, name.rpartition("_v")[0]))]
+    free = [name for name in groups if unversioned(name) not in _RUBRIC_METRICS]
     if not metric.procedure.writes_rubrics:
         free = free or list(groups)
     if len(free) > 1:
