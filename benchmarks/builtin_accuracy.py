@@ -16,11 +16,11 @@ from pathlib import Path
 
 from rubricate.core.question import Parts
 from rubricate.core.sentences import split_sentences
-from rubricate.judges.builtin import BuiltinProvider, criteria, grounding, matching, support
-from rubricate.judges.builtin.finding import Reading
-from rubricate.judges.builtin.support import Thresholds
-from rubricate.judges.builtin.words import words
-from rubricate.metrics.passages import Passages
+from rubricate.judges.providers.local.builtin import BuiltinProvider, criteria, grounding, matching, support
+from rubricate.judges.providers.local.builtin.finding import Reading
+from rubricate.judges.providers.local.builtin.support import Thresholds
+from rubricate.judges.providers.local.builtin.words import words
+from rubricate.metrics.prompting.passages import Passages
 
 CRITERIA_A_ROW = 4
 

@@ -16,8 +16,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from rubricate.core.question import Parts, Question
 from rubricate.core.sentences import split_sentences
-from rubricate.judges.builtin import BuiltinProvider, model
-from rubricate.judges.local import pick_hardware, quiet_hub
+from rubricate.judges.providers.local.builtin import BuiltinProvider, model
+from rubricate.judges.providers.local.models import pick_hardware, quiet_hub
 
 
 async def builtin_seconds(rows):

@@ -20,8 +20,8 @@ from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation, Step, Turn
 from rubricate.core.question import Exchange
 from rubricate.core.rubric import Rubric, RubricVerdict
+from rubricate.metrics.procedures.verdicts import score_verdicts
 from rubricate.metrics.prompting import prompt as instructions
-from rubricate.metrics.verdicts import score_verdicts
 from rubricate.run.output import encode_row
 from tools.browser import chromium
 

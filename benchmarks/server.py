@@ -15,7 +15,7 @@ import time
 
 import aiohttp
 
-from rubricate.server.listening import allow_many_connections
+from rubricate.google.server.listening import allow_many_connections
 from tools.simulator import Simulator
 
 PATH = "/v1beta1/projects/local/locations/local/:evaluateInstances"

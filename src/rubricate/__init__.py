@@ -9,31 +9,31 @@ if TYPE_CHECKING:
     from rubricate.analysis.compare import compare as compare
     from rubricate.api import aevaluate as aevaluate
     from rubricate.api import evaluate as evaluate
-    from rubricate.client import Client as Client
-    from rubricate.client.inference import arun_inference as arun_inference
-    from rubricate.client.inference import run_inference as run_inference
-    from rubricate.client.rubrics import agenerate_rubrics as agenerate_rubrics
-    from rubricate.client.rubrics import generate_rubrics as generate_rubrics
     from rubricate.core.errors import InputError as InputError
     from rubricate.core.errors import RubricateError as RubricateError
     from rubricate.core.errors import UsageError as UsageError
     from rubricate.core.rubric import Rubric as Rubric
+    from rubricate.data.results_file import read_results as read_results
+    from rubricate.google.client import Client as Client
+    from rubricate.google.client.inference import arun_inference as arun_inference
+    from rubricate.google.client.inference import run_inference as run_inference
+    from rubricate.google.client.rubrics import agenerate_rubrics as agenerate_rubrics
+    from rubricate.google.client.rubrics import generate_rubrics as generate_rubrics
     from rubricate.options import metric as metric
-    from rubricate.readers.results import read_results as read_results
 
 # Imported on first use, so that `import rubricate` and `rubricate --help` stay quick.
 _HOMES = {
     "aevaluate": "api",
     "evaluate": "api",
-    "Client": "client",
-    "agenerate_rubrics": "client.rubrics",
-    "generate_rubrics": "client.rubrics",
-    "arun_inference": "client.inference",
-    "run_inference": "client.inference",
+    "Client": "google.client",
+    "agenerate_rubrics": "google.client.rubrics",
+    "generate_rubrics": "google.client.rubrics",
+    "arun_inference": "google.client.inference",
+    "run_inference": "google.client.inference",
     "metric": "options",
     "calibrate": "analysis.calibrate",
     "compare": "analysis.compare",
-    "read_results": "readers.results",
+    "read_results": "data.results_file",
     "Rubric": "core.rubric",
     "InputError": "core.errors",
     "RubricateError": "core.errors",

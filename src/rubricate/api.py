@@ -7,15 +7,15 @@ from typing import Any
 from rubricate.analysis.pairs import Scores, scores_in
 from rubricate.blocking import wait_for
 from rubricate.core.score import Score
+from rubricate.google.convert import announce, metric_notes
 from rubricate.options import as_candidates, listed_metrics, split_options, with_dataset_media
-from rubricate.readers.places import as_place
 from rubricate.report.progress import progress_bar
 from rubricate.result import EvaluationResult
 from rubricate.run.evaluation import run_job
 from rubricate.run.job import Job
 from rubricate.run.output import check_destination, check_results_name
 from rubricate.run.undeclared import fit_scales, undeclared_metrics
-from rubricate.types.conversion import announce, metric_notes
+from rubricate.storage.places import as_place
 
 
 async def aevaluate(

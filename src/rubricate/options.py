@@ -9,19 +9,19 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from rubricate import types
 from rubricate.core.errors import InputError, UsageError
+from rubricate.core.json import to_jsonable
+from rubricate.core.score import UNDECLARED
+from rubricate.data.cases import ReadOptions
+from rubricate.data.tables import read_records
+from rubricate.data.traces import TRACE_KEYS, is_message
+from rubricate.google import types
+from rubricate.google.convert import to_metric, with_votes
+from rubricate.google.types.dataset import is_evaluation_dataset
 from rubricate.judges.settings import JudgeSettings
 from rubricate.metrics.catalog import find_metric
-from rubricate.metrics.custom import UNDECLARED
 from rubricate.metrics.metric import METRIC_OPTIONS, Metric
-from rubricate.readers.dataset import ReadOptions
-from rubricate.readers.plain import plain
-from rubricate.readers.tables import read_records
-from rubricate.readers.traces import TRACE_KEYS, is_message
 from rubricate.run.job import name_candidates
-from rubricate.types.conversion import to_metric, with_votes
-from rubricate.types.dataset import is_evaluation_dataset
 
 DEFAULT_METRIC = "general_quality"
 _OPTION_TYPES: tuple[tuple[Any, str, tuple[str, ...]], ...] = (
@@ -128,7 +128,7 @@ def with_dataset_media(read: ReadOptions, dataset: Any) -> ReadOptions:
 def _with_agent(source: Any, agent_info: Any) -> list[Any]:
     if isinstance(source, str | os.PathLike):
         raise UsageError("agent_info goes with rows in memory. For a file, use system= and tools=.")
-    info = plain(agent_info)
+    info = to_jsonable(agent_info)
     rows = (record.value for record in read_records(source))
     listed = ({"messages": row} if isinstance(row, list) else row for row in rows)
     return [row | {"agent_info": row.get("agent_info") or info} if isinstance(row, dict) else row for row in listed]

@@ -14,14 +14,14 @@ from rubricate.analysis.compare import WinRates, win_rates
 from rubricate.analysis.gates import exit_status
 from rubricate.core.errors import UsageError
 from rubricate.core.score import Score
-from rubricate.readers.media_paths import MediaFolders
-from rubricate.readers.places import as_place
+from rubricate.data.cases.media_paths import MediaFolders
+from rubricate.google.types import EvalCaseResult, EvaluationDataset, EvaluationRunMetadata, ResponseCandidateResult
+from rubricate.google.types.results import MetricResult, MetricResults
+from rubricate.google.types.shape import Dumps
+from rubricate.google.types.summaries import AggregatedMetricResult
 from rubricate.run.output import check_destination, write_results
-from rubricate.run.review import Findings
-from rubricate.types import EvalCaseResult, EvaluationDataset, EvaluationRunMetadata, ResponseCandidateResult
-from rubricate.types.results import MetricResult, MetricResults
-from rubricate.types.shape import Dumps
-from rubricate.types.summaries import AggregatedMetricResult
+from rubricate.run.review import RunSummary
+from rubricate.storage.places import as_place
 
 if TYPE_CHECKING:
     from rubricate.report.html import Report
@@ -33,7 +33,7 @@ class EvaluationResult(Dumps):
     def __init__(
         self,
         scores: Sequence[Score],
-        findings: Findings,
+        findings: RunSummary,
         sources: Mapping[str, Any] | None = None,
         agent_info: Any = None,
         baseline: Sequence[Score] | None = None,

@@ -7,7 +7,7 @@ from rubricate.analysis.gates import Gates, parse_gate
 from rubricate.analysis.pairs import Scores, scores_in
 from rubricate.analysis.scales import ROUNDING, pick_metric, scale_of, value_of
 from rubricate.core.score import Score
-from rubricate.report.wording import one_line
+from rubricate.core.text import one_line
 
 ROWS_LISTED = 20
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rubricate.analysis import summary
-from rubricate.analysis.intervals import t_quantile
+from rubricate.analysis.stats.intervals import t_quantile
 from rubricate.analysis.summary import summarise
 from rubricate.core.errors import InputError
 from rubricate.core.score import Scale, Score

@@ -2,7 +2,7 @@ import pytest
 from analysis.scoring import case, save, scores, verdict
 
 from rubricate.core.errors import InputError
-from rubricate.readers.results import read_results
+from rubricate.data.results_file import read_results
 
 LINE = '{"id": 7, "candidate": "a", "metric": "m", "score": 1, "error": null}\n'
 

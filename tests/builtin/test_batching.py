@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from rubricate.judges.local import Batcher
+from rubricate.judges.providers.local.models import Batcher
 
 
 def test_concurrent_items_share_batches_of_like_size_on_one_other_thread():

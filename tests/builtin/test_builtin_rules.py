@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 import rubricate
 from rubricate.core.errors import UsageError
-from rubricate.judges import local
-from rubricate.judges.builtin import BuiltinProvider
-from rubricate.judges.builtin.figures import figures, missing_figures
-from rubricate.judges.builtin.finding import Reading
-from rubricate.judges.builtin.source import Source
+from rubricate.judges.providers.local import models as local
+from rubricate.judges.providers.local.builtin import BuiltinProvider
+from rubricate.judges.providers.local.builtin.figures import figures, missing_figures
+from rubricate.judges.providers.local.builtin.finding import Reading
+from rubricate.judges.providers.local.builtin.source import Source
 
 pytest.importorskip("text_to_num")
 pytest.importorskip("snowballstemmer")
@@ -238,5 +238,6 @@ def test_a_missing_extra_says_how_to_install_it(monkeypatch):
 
 
 def test_constructing_the_judge_loads_no_torch():
-    code = "import sys, rubricate.judges.builtin as b; b.BuiltinProvider(); print('torch' in sys.modules)"
+    code = "import sys, rubricate.judges.providers.local.builtin as b; b.BuiltinProvider()"
+    code += "; print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation, Step, Turn
-from rubricate.judges.builtin.words import is_foreign
+from rubricate.judges.providers.local.builtin.words import is_foreign
 from rubricate.metrics.checks import run_check
 from rubricate.metrics.checks.writer import check_from_writer
 

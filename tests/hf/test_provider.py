@@ -12,7 +12,7 @@ import rubricate
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import STRING, Parts, Question, one_of, record, slots_schema
-from rubricate.judges.hf import HuggingFaceProvider
+from rubricate.judges.providers.local.hf import HuggingFaceProvider
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -90,7 +90,9 @@ def look(colour, *items):
 @pytest.fixture(autouse=True)
 def exact_arithmetic(monkeypatch):
     """In 16 bits, padding changes the rounding enough to turn a random model's choice."""
-    monkeypatch.setattr("rubricate.judges.hf.engine.pick_hardware", lambda: (torch.device("cpu"), torch.float32))
+    monkeypatch.setattr(
+        "rubricate.judges.providers.local.hf.engine.pick_hardware", lambda: (torch.device("cpu"), torch.float32)
+    )
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     yield

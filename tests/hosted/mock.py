@@ -10,8 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from rubricate.core.errors import RubricateError
 from rubricate.core.question import Question, slots_schema
-from rubricate.judges.hosted import hosted_provider
-from rubricate.judges.provider import RejectedError
+from rubricate.judges.providers.base import RejectedError
+from rubricate.judges.providers.hosted import hosted_provider
 
 KEY = "sk-test/4f9a+Zq81x-private"
 ANSWER = json.dumps({"c1": {"evidence": "It does.", "verdict": "yes", "confidence": "clear"}})

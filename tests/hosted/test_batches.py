@@ -6,7 +6,7 @@ from hosted.mock import ANSWER, KEY, provider_at, question, running
 from hosted.vendors import anthropic, assert_fits, openai
 
 from rubricate.core.errors import JudgeError, UsageError
-from rubricate.judges.hosted import batches
+from rubricate.judges.providers.hosted import batches
 
 REQUESTS = [(name, question(), 500) for name in "abc"]
 

@@ -9,7 +9,7 @@ from hosted.mock import ANSWER, KEY, MockServer, ask, provider_at, question
 from hosted.vendors import gemini, openai
 
 from rubricate.core.errors import UsageError
-from rubricate.judges.hosted import hosted_provider
+from rubricate.judges.providers.hosted import hosted_provider
 
 USUAL = [f"{name}_API_KEY" for name in ("OPENAI", "ANTHROPIC", "GEMINI", "GOOGLE", "AZURE_OPENAI", "OLLAMA")]
 
@@ -44,7 +44,7 @@ def test_an_address_variable_follows_the_same_rule(server, monkeypatch, usual_ke
 
 @pytest.mark.parametrize("kind", ["openai", "anthropic", "gemini"])
 def test_the_providers_own_address_needs_and_gets_its_key(server, monkeypatch, kind):
-    monkeypatch.setattr(f"rubricate.judges.hosted.{kind}.HOME", server.url)
+    monkeypatch.setattr(f"rubricate.judges.providers.hosted.{kind}.HOME", server.url)
     assert f"Set {kind.upper()}_API_KEY" in str(ask(hosted_provider(kind, "m")))
     assert not server.requests
     monkeypatch.setenv(f"{kind.upper()}_API_KEY", f"{KEY}\n")
@@ -123,7 +123,7 @@ def test_proxy_variables_apply_except_to_loopback(server, monkeypatch):
 
 @pytest.fixture
 def vertex_at_home(server, monkeypatch):
-    monkeypatch.setattr("rubricate.judges.hosted.vertex.home_of", lambda _: server.url)
+    monkeypatch.setattr("rubricate.judges.providers.hosted.vertex.home_of", lambda _: server.url)
     return hosted_provider("vertex", "m")
 
 

@@ -6,7 +6,7 @@ import os
 import pytest
 
 import rubricate
-from rubricate.judges.hosted.openai import OpenaiProvider
+from rubricate.judges.providers.hosted.openai import OpenaiProvider
 
 URL = os.environ.get("TEST_LLAMA_URL")
 

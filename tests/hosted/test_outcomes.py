@@ -12,10 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rubricate.core.errors import JudgeError, UsageError
-from rubricate.judges.hosted import hosted_provider
-from rubricate.judges.hosted.faults import read_fault
-from rubricate.judges.hosted.openai import read_chat_reply
-from rubricate.judges.provider import Reply
+from rubricate.judges.providers.base import Reply
+from rubricate.judges.providers.hosted import hosted_provider
+from rubricate.judges.providers.hosted.faults import read_fault
+from rubricate.judges.providers.hosted.openai import read_chat_reply
 
 PAGE = {"Content-Type": "text/html"}
 

@@ -10,8 +10,8 @@ from PIL import Image
 from rubricate.core.conversation import Media
 from rubricate.core.errors import UsageError
 from rubricate.core.question import STRING, record
-from rubricate.judges.hosted import hosted_provider
-from rubricate.judges.provider import Reply
+from rubricate.judges.providers.base import Reply
+from rubricate.judges.providers.hosted import hosted_provider
 
 
 def picture():
@@ -55,7 +55,7 @@ def test_free_text_asks_for_no_json(server, vendor):
 
 
 def test_openai_is_told_which_prefix_to_cache(server, monkeypatch):
-    monkeypatch.setattr("rubricate.judges.hosted.openai.HOME", server.url)
+    monkeypatch.setattr("rubricate.judges.providers.hosted.openai.HOME", server.url)
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     server.answer = openai.reply(ANSWER)
     for shared in (True, False):
@@ -82,11 +82,11 @@ def test_anthropic_gets_bounds_as_descriptions(server):
 
 def test_gemini_follows_the_metrics_model_with_its_filters_off(server):
     provider = provider_at(server, "gemini", None)
-    ask(provider, question(gemini_model="gemini-x"))
+    ask(provider, question(judge_model="gemini-x"))
     [request] = server.requests
     assert request.path == "/v1/models/gemini-x:generateContent"
     assert [setting["threshold"] for setting in request.json["safetySettings"]] == ["OFF"] * 4
-    assert provider.identity(question(gemini_model="gemini-x")) != provider.identity(question())
+    assert provider.identity(question(judge_model="gemini-x")) != provider.identity(question())
 
 
 def test_gemini_gets_a_clip_whole_and_samples_a_short_one_faster(server):

@@ -10,7 +10,7 @@ from PIL import Image
 
 from rubricate.core.errors import JudgeError
 from rubricate.core.question import Question, one_of, slots_schema
-from rubricate.judges.panel import Panel
+from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
 
 
@@ -136,7 +136,7 @@ async def ask_all(panel, questions):
             finished.set()
 
     for one in questions:
-        while len(running) >= panel.appetite:
+        while len(running) >= panel.rows_in_flight:
             finished.clear()
             await finished.wait()
         tasks.append(asyncio.create_task(ask(one)))
@@ -153,7 +153,7 @@ class Run:
 
     def __init__(self, questions, real_time=False, **settings):
         self.questions = map(question, range(questions)) if isinstance(questions, int) else questions
-        self.panel = Panel(JudgeSettings(**settings))
+        self.panel = JudgeRouter(JudgeSettings(**settings))
         (asyncio.run if real_time or "base_url" in settings else skip_waits)(self.run())
 
     async def run(self):

@@ -11,7 +11,7 @@ from judges.helpers import NO, YES, Run, ask_all, question
 
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.value import to_json
-from rubricate.judges.panel import Panel
+from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
 
 
@@ -181,7 +181,7 @@ class BatchApi:
 async def submit(server, folder):
     url = str(server.make_url("/v1"))
     settings = JudgeSettings(judge="openai:sim", base_url=url, batch=folder.path, batch_submit=True, cache=False)
-    async with Panel(settings) as panel:
+    async with JudgeRouter(settings) as panel:
         results = await ask_all(panel, map(question, range(6)))
     return [getattr(result, "kind", None) for result in results].count("pending"), " ".join(panel.notes())
 

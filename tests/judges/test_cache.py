@@ -11,8 +11,8 @@ from judges.helpers import NO, YES, Run, png, question, scripted, skip_waits
 
 from rubricate.core.conversation import Media
 from rubricate.core.errors import UsageError
-from rubricate.judges import cache
-from rubricate.judges.panel import Panel
+from rubricate.judges.calls import cache
+from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
 
 
@@ -90,7 +90,7 @@ def test_a_scratch_cache_forgets_its_oldest_replies(monkeypatch):
 
 def test_one_asker_giving_up_does_not_fail_the_others():
     async def run():
-        async with Panel(JudgeSettings(judge=scripted(YES), concurrency=1)) as panel:
+        async with JudgeRouter(JudgeSettings(judge=scripted(YES), concurrency=1)) as panel:
             first, second = (asyncio.create_task(panel.ask(question())) for _ in range(2))
             await asyncio.sleep(0.005)
             first.cancel()

@@ -6,8 +6,8 @@ from judges.helpers import YES, Run, question, scripted
 import rubricate
 from rubricate.core.errors import UsageError
 from rubricate.core.question import STRING, record
-from rubricate.judges.hosted import openai
-from rubricate.judges.panel import Panel
+from rubricate.judges.providers.hosted import openai
+from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
 
 MODEL = "openai:gpt-6.2-sol"
@@ -71,7 +71,7 @@ def test_an_unknown_price_is_not_zero(simulator):
     assert Run(2, **sim.options, dry_run=True).panel.estimate.cost is None
     for settings in (sim.options, {"judge": "openai:no-such-model"}, {"judge": scripted(YES)}):
         with pytest.raises(UsageError, match=r"unknown.*--max-calls"):
-            Panel(JudgeSettings(**settings, max_cost=1))
+            JudgeRouter(JudgeSettings(**settings, max_cost=1))
 
 
 def test_a_dry_run_calls_nothing_and_brackets_the_real_run(priced, monkeypatch):

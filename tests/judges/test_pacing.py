@@ -6,9 +6,9 @@ import sys
 import pytest
 from judges.helpers import YES, Run, Server, ask_all, question, skip_waits
 
-from rubricate.judges.function import FunctionProvider
-from rubricate.judges.pacing import Pacer
-from rubricate.judges.panel import Panel
+from rubricate.judges.calls.pacing import Pacer
+from rubricate.judges.providers.function import FunctionProvider
+from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
 
 
@@ -17,7 +17,7 @@ def test_the_judge_is_kept_busy_with_a_short_queue(slots, sigma, rows):
     server = Server(0.2, slots, sigma)
     run = Run(rows, judge=server)
     assert server.busy / slots / run.seconds > 0.9
-    assert run.panel.appetite < 10 * slots + 48
+    assert run.panel.rows_in_flight < 10 * slots + 48
 
 
 @pytest.mark.parametrize(("latency", "timeout"), [(8, None), (20, None), (1, 5), (1, 30)])
@@ -77,7 +77,7 @@ def test_panels_can_share_their_pacing():
     server = Server(0.2)
 
     async def work(pacer, first):
-        async with Panel(JudgeSettings(judge=server), pacing=lambda provider: pacer) as panel:
+        async with JudgeRouter(JudgeSettings(judge=server), pacing=lambda provider: pacer) as panel:
             await ask_all(panel, map(question, range(first, first + 20)))
 
     async def both():

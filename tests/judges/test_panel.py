@@ -11,13 +11,13 @@ from judges.helpers import NO, YES, Run, png, question, scripted, verdicts
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import record
-from rubricate.judges.function import FunctionProvider
-from rubricate.judges.panel import Panel
+from rubricate.judges.providers.function import FunctionProvider
+from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
 
 
 def panel(**settings):
-    return Panel(JudgeSettings(**settings))
+    return JudgeRouter(JudgeSettings(**settings))
 
 
 def slot_words(data):

@@ -8,7 +8,7 @@ from judges.helpers import NO, YES, question, verdicts
 from rubricate.core.errors import JudgeError
 from rubricate.core.question import STRING, record
 from rubricate.core.value import to_json
-from rubricate.judges.provider import Reply
+from rubricate.judges.providers.base import Reply
 from rubricate.judges.replies import read_reply
 
 SCORE = record(score={"type": "number", "minimum": 0, "maximum": 1})

@@ -5,8 +5,8 @@ import pytest
 from judges.helpers import YES, Run, ask_all, question, scripted, skip_waits
 
 from rubricate.core.errors import JudgeError, UsageError
-from rubricate.judges import stopping
-from rubricate.judges.panel import Panel
+from rubricate.judges.calls import breaker as stopping
+from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
 
 DOWN = JudgeError("unavailable", "Connection refused.")
@@ -131,7 +131,7 @@ def test_a_long_lived_panel_recovers_when_the_judge_does():
 
     async def serve():
         nonlocal down
-        async with Panel(JudgeSettings(judge=judge)) as panel:
+        async with JudgeRouter(JudgeSettings(judge=judge)) as panel:
             await ask_all(panel, map(question, range(20)))
             assert panel.stopped
             down = False

@@ -7,8 +7,8 @@ from PIL import Image
 
 import rubricate
 from rubricate.core.errors import InputError
-from rubricate.readers.rubrics import RubricEntry
-from rubricate.report.spreadsheet import write_rubrics
+from rubricate.data.rubric_files.book import RubricEntry
+from rubricate.data.tables.writing import write_rubrics
 
 PROMPT = "Three red apples, no banana"
 

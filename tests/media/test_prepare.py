@@ -16,8 +16,8 @@ from PIL import Image
 
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError
-from rubricate.judges.media import clip_seconds, prepare_media, thumbnails
-from rubricate.judges.media.source import spread
+from rubricate.media import clip_seconds, prepare_media, thumbnails
+from rubricate.media.attachment import spread
 
 
 def prepare(*media, video=False):
@@ -242,7 +242,7 @@ def test_without_the_extra_the_error_says_how_to_get_it():
 import asyncio, sys
 sys.modules["PIL"] = None
 from rubricate.core.conversation import Media
-from rubricate.judges.media import prepare_media
+from rubricate.media import prepare_media
 asyncio.run(prepare_media([Media("image/gif", b"GIF89a")], video=False))
 """
     last_line = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr.splitlines()[-1]

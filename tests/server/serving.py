@@ -11,10 +11,10 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
 
+from rubricate.google.server.intake import Intake
+from rubricate.google.server.judges import Judges
+from rubricate.google.server.listening import listening
 from rubricate.judges.settings import JudgeSettings
-from rubricate.server.intake import Intake
-from rubricate.server.judges import Judges
-from rubricate.server.listening import listening
 from tools.sim_judge import Instances
 
 PARENT = "/v1beta1/projects/local/locations/local"

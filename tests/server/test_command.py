@@ -11,7 +11,7 @@ import aiohttp
 import pytest
 from server.serving import EVALUATE, recorded, request
 
-from rubricate.server.listening import allow_many_connections
+from rubricate.google.server.listening import allow_many_connections
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
@@ -92,7 +92,9 @@ def test_second_signal_ends_it_at_once(serve_command, simulator):
 
 @posix
 def test_slow_schema_cannot_hang_it(serve_command, simulator, tmp_path, monkeypatch):
-    (tmp_path / "sitecustomize.py").write_text("from rubricate.server import watchdog\nwatchdog.LONGEST_STRETCH = 0.4")
+    (tmp_path / "sitecustomize.py").write_text(
+        "from rubricate.google.server import watchdog\nwatchdog.LONGEST_STRETCH = 0.4"
+    )
     sim = simulator()
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     server = serve_command(*sim.flags)

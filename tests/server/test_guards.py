@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from server.serving import EVALUATE, RECORDED, Reply, contents, metric, recorded, request
 
-from rubricate.server import intake
+from rubricate.google.server import intake
 
 TOKEN = "a-token-of-enough-length"
 
@@ -125,7 +125,7 @@ def test_unknown_path_and_verb(server):
 
 
 def test_own_fault_is_a_500_that_tells_nothing(server, monkeypatch):
-    monkeypatch.setattr("rubricate.server.evaluating.read_instance", lambda _: {}["private"])
+    monkeypatch.setattr("rubricate.google.server.evaluating.read_instance", lambda _: {}["private"])
     assert "private" not in server.post(request()).refusal(500, "INTERNAL")
 
 

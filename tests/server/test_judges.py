@@ -7,7 +7,7 @@ import pytest
 from server.serving import PARENT, RUBRICS, Judge, metric, recorded, request, say
 
 from rubricate.core.errors import JudgeError, UsageError
-from rubricate.judges import stopping
+from rubricate.judges.calls import breaker as stopping
 
 
 def naming(model, **config):

@@ -11,9 +11,9 @@ import rubricate
 from rubricate import Rubric
 from rubricate.core.question import Parts, Question, slots_schema
 from rubricate.core.value import to_plain
-from rubricate.judges.panel import Panel
+from rubricate.data.rubric_files.book import RubricBook
+from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
-from rubricate.readers.rubrics import RubricBook
 
 FORMAT_1 = Path(__file__).parent / "format-1"
 QUESTION = Question(
@@ -26,7 +26,7 @@ QUESTION = Question(
 
 
 async def ask(folder, judge):
-    async with Panel(JudgeSettings(judge=judge, judge_name="stored", cache=folder)) as panel:
+    async with JudgeRouter(JudgeSettings(judge=judge, judge_name="stored", cache=folder)) as panel:
         return (await panel.ask(QUESTION)).data
 
 

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from rubricate.core.conversation import Media, Tool, ToolCall
-from rubricate.readers.traces import is_message, read_content, read_messages, read_tools, read_trace
+from rubricate.data.traces import is_message, read_content, read_messages, read_tools, read_trace
 
 PICTURE = b"\xfb\xff\xfe picture"
 

@@ -9,7 +9,7 @@ import pytest
 
 from rubricate.core.case import Case
 from rubricate.core.value import to_json
-from rubricate.readers.traces import FORMATS, is_message, read_content, read_messages, read_tools, read_trace
+from rubricate.data.traces import FORMATS, is_message, read_content, read_messages, read_tools, read_trace
 
 SAMPLES = sorted((Path(__file__).parent / "samples").rglob("*.json*"))
 ROUNDS = 120

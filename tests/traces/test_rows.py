@@ -5,7 +5,7 @@ import json
 import pytest
 
 from rubricate.core.conversation import Agent
-from rubricate.readers.traces import read_trace
+from rubricate.data.traces import read_trace
 
 HI = {"role": "user", "content": "Hi"}
 HELLO = {"role": "assistant", "content": "Hello"}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rubricate.readers.traces import TRACE_KEYS, read_trace
+from rubricate.data.traces import TRACE_KEYS, read_trace
 
 SAMPLES = Path(__file__).parent / "samples"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from rubricate.readers.traces import is_span_record, read_spans
+from rubricate.data.traces import is_span_record, read_spans
 
 _clock = itertools.count(1)
 

@@ -9,14 +9,14 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from rubricate.analysis.correction import Observation, chosen_by_score, corrected_mean
 from rubricate.analysis.pairs import Row, Scores, Table, scores_in
 from rubricate.analysis.scales import ROUNDING, pick_metric
+from rubricate.analysis.stats.correction import Observation, chosen_by_score, corrected_mean
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import Scale, unversioned
-from rubricate.readers.labels import Label, read_labels
-from rubricate.readers.records import cell_text
-from rubricate.readers.tables import source_name
+from rubricate.data.labels import Label, read_labels
+from rubricate.data.tables import source_name
+from rubricate.data.tables.records import cell_text
 
 FEW_LABELS = 30
 

@@ -8,8 +8,6 @@ from typing import TypedDict
 
 import msgspec
 
-from rubricate.analysis.intervals import ALPHA
-from rubricate.analysis.paired import Decision, Gain, count_winners, in_units, measure
 from rubricate.analysis.pairs import (
     NO_VALUE,
     Pair,
@@ -24,6 +22,8 @@ from rubricate.analysis.pairs import (
     scores_in,
 )
 from rubricate.analysis.scales import ROUNDING
+from rubricate.analysis.stats.intervals import ALPHA
+from rubricate.analysis.stats.paired import Decision, Gain, count_winners, in_units, measure
 from rubricate.core.errors import InputError
 from rubricate.core.score import Scale
 

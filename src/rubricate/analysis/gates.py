@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from rubricate.analysis.intervals import ALPHA
 from rubricate.analysis.must_pass import MustPass, Outcome
-from rubricate.analysis.paired import in_units, measure, unit
 from rubricate.analysis.pairs import Row, Scores, Table, align, check_metric, join, scores_in
 from rubricate.analysis.scales import ROUNDING, pick_metric
+from rubricate.analysis.stats.intervals import ALPHA
+from rubricate.analysis.stats.paired import in_units, measure, unit
 from rubricate.analysis.summary import Summary, Tally
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import Scale, Score

@@ -13,7 +13,7 @@ from rubricate.core.case import is_row_number, request_of
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import Fingerprint, Scale, Score, unversioned
 from rubricate.core.value import to_text
-from rubricate.readers.results import read_results
+from rubricate.data.results_file import read_results
 
 NO_VALUE = "(none)"
 

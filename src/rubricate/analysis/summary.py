@@ -7,8 +7,8 @@ from weakref import finalize
 
 import msgspec
 
-from rubricate.analysis.intervals import Clusters, mean_interval
 from rubricate.analysis.scales import ROUNDING, scale_of, value_of
+from rubricate.analysis.stats.intervals import Clusters, mean_interval
 from rubricate.core.errors import InputError
 from rubricate.core.score import Scale, Score
 

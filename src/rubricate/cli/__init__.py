@@ -7,12 +7,14 @@ import os
 import signal
 import sys
 import threading
+from functools import partial
 from types import FrameType
 from typing import Any
 
 import click
 
 from rubricate.core.errors import RubricateError, UsageError
+from rubricate.core.text import options_are_flags
 
 BAD_INPUT, INCOMPLETE = 2, 3
 PIPE_CLOSED = 141  # as a shell reports SIGPIPE
@@ -83,6 +85,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # on Windows a pipe has the local code page
     context = click.get_current_context()
+    context.call_on_close(partial(options_are_flags.reset, options_are_flags.set(True)))
     if context.invoked_subcommand != "serve":
         if threading.current_thread() is threading.main_thread():
             before = signal.signal(signal.SIGTERM, _interrupt)

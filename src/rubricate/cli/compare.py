@@ -13,7 +13,7 @@ from rubricate.analysis.summary import Tally
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import Score
 from rubricate.core.value import to_json
-from rubricate.readers.results import read_results
+from rubricate.data.results_file import read_results
 from rubricate.report.junit import write_junit
 from rubricate.report.markdown import markdown_summary
 from rubricate.run.output import check_destination, is_partial

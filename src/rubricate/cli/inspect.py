@@ -10,7 +10,7 @@ from rubricate.cli.reading import reading_options
 from rubricate.core.case import Case, row_number
 from rubricate.core.conversation import Media, Step, ToolCall
 from rubricate.core.value import to_json, to_text
-from rubricate.readers.dataset import ReadOptions, read_cases
+from rubricate.data.cases import ReadOptions, read_cases
 
 _CASES_SHOWN = 10
 _WIDTH = 100

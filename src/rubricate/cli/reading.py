@@ -7,9 +7,9 @@ from typing import Any
 
 import click
 
-from rubricate.readers.options import ReadOptions
-from rubricate.readers.records import read_lines
-from rubricate.readers.traces import FORMATS
+from rubricate.data.cases.options import ReadOptions
+from rubricate.data.tables.records import read_lines
+from rubricate.data.traces import FORMATS
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 

@@ -9,12 +9,12 @@ from rubricate.analysis.gates import exit_status, parse_gate
 from rubricate.analysis.scales import scale_of
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import Scale
-from rubricate.readers.results import read_results
+from rubricate.core.text import one_line
+from rubricate.data.results_file import read_results
 from rubricate.report.html import Report, Source
 from rubricate.report.outcome import describe_problems
-from rubricate.report.wording import one_line
 from rubricate.run.output import check_destination, is_partial
-from rubricate.run.review import Findings, Review
+from rubricate.run.review import Review, RunSummary
 
 FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -54,7 +54,7 @@ def command(
     sys.exit(exit_status(findings.gates, incomplete=is_partial(results)) if gates else 0)
 
 
-def _review(results: Path, gates: tuple[str, ...], baseline: Path | None, slices: tuple[str, ...]) -> Findings:
+def _review(results: Path, gates: tuple[str, ...], baseline: Path | None, slices: tuple[str, ...]) -> RunSummary:
     scales: dict[str, Scale] = {}
     candidates: dict[str, None] = {}
     columns: set[str] = set()

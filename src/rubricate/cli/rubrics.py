@@ -14,15 +14,15 @@ from rubricate.cli import INCOMPLETE
 from rubricate.cli.judging import judging_options
 from rubricate.cli.reading import reading_options
 from rubricate.core.errors import UsageError
-from rubricate.judges.panel import Panel
+from rubricate.core.text import one_line
+from rubricate.data.cases import ReadOptions
+from rubricate.data.rubric_files.book import RubricEntry
+from rubricate.data.tables.writing import RUBRIC_SUFFIXES, write_rubrics
+from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
 from rubricate.options import DEFAULT_METRIC, metric
-from rubricate.readers.dataset import ReadOptions
-from rubricate.readers.rubrics import RubricEntry
 from rubricate.report.outcome import describe_estimate, describe_usage
 from rubricate.report.progress import progress_bar
-from rubricate.report.spreadsheet import RUBRIC_SUFFIXES, write_rubrics
-from rubricate.report.wording import one_line
 from rubricate.run.job import Job, Written, name_candidates
 from rubricate.run.output import check_destination, partial_beside
 
@@ -66,14 +66,14 @@ def command(
     sys.exit(INCOMPLETE if written.failed else 0)
 
 
-async def _write(job: Job, settings: JudgeSettings, written: "_Written") -> Panel:
+async def _write(job: Job, settings: JudgeSettings, written: "_Written") -> JudgeRouter:
     with progress_bar(len(job.rows)) as advance:
 
         def deliver(row: list[Written]) -> None:
             written.add(row)
             advance()
 
-        async with Panel(settings) as panel:
+        async with JudgeRouter(settings) as panel:
             await job.write_rubrics(panel, deliver)
     return panel
 

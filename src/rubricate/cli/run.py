@@ -16,16 +16,16 @@ from rubricate.cli.reading import reading_options
 from rubricate.core.errors import UsageError
 from rubricate.core.score import Score
 from rubricate.core.value import to_json
+from rubricate.data.cases import ReadOptions
 from rubricate.judges.settings import JudgeSettings
 from rubricate.options import DEFAULT_METRIC, metric
-from rubricate.readers.dataset import ReadOptions
-from rubricate.readers.places import Place, as_place, one_file
 from rubricate.report.outcome import describe_problems
 from rubricate.report.progress import progress_bar
 from rubricate.run.evaluation import run_job
 from rubricate.run.job import Job, name_candidates
 from rubricate.run.output import check_destination, encode_row
-from rubricate.run.review import Findings
+from rubricate.run.review import RunSummary
+from rubricate.storage.places import Place, as_place, one_file
 
 FILE = click.Path(path_type=Path)
 
@@ -124,14 +124,14 @@ def command(
     sys.exit(exit_status(findings.gates, not findings.complete))
 
 
-def _print_json(findings: Findings) -> None:
+def _print_json(findings: RunSummary) -> None:
     shown = ("summary_metrics", "usage", "complete", "comparisons", "gates", "problems", "notes", "estimate")
     click.echo(to_json({name: getattr(findings, name) for name in shown}))
     for line in (*describe_problems(findings), *findings.notes):
         click.echo(line, err=True)
 
 
-def _write_summaries(findings: Findings, junit: Path | None, markdown: Path | None) -> None:
+def _write_summaries(findings: RunSummary, junit: Path | None, markdown: Path | None) -> None:
     if junit:
         from rubricate.report.junit import write_junit
 

@@ -6,11 +6,11 @@ import os
 import click
 
 from rubricate.cli.judging import judging_options
+from rubricate.google.server.access import TOKEN_VARIABLE
+from rubricate.google.server.intake import MEGABYTE, Intake
+from rubricate.google.server.judges import Judges
+from rubricate.google.server.listening import allow_many_connections, serve
 from rubricate.judges.settings import JudgeSettings
-from rubricate.server.access import TOKEN_VARIABLE
-from rubricate.server.intake import MEGABYTE, Intake
-from rubricate.server.judges import Judges
-from rubricate.server.listening import allow_many_connections, serve
 
 
 @click.command("serve", context_settings={"show_default": True})

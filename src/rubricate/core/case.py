@@ -21,6 +21,7 @@ class Case(Value, frozen=True):
         str, Any
     ] = {}  # the row's other columns, as JSON values; a managed metric never shows them to a judge
     awaits_response: bool = False  # the row has a prompt and no response column at all
+    app_error: str | None = None  # why the app under test gave no answer; such a row is never scored
 
     @property
     def answer_turn(self) -> int:

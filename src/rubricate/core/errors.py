@@ -16,6 +16,8 @@ FailureKind = Literal[
     "budget",  # the user's own cap
     "pending",  # waiting in a batch
     "bad_input",  # this row cannot be judged, such as a corrupt image
+    "app_error",  # the app under test raised, or was stopped by a cap, so there is no answer to judge
+    "missing",  # the candidate's data lacks the row
     "check_error",  # the user's own function raised
     "interrupted",
 ]

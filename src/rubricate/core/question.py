@@ -44,7 +44,8 @@ class Question(Value, frozen=True, kw_only=True):
     system: str | None = None
     parts: Parts = Parts()
     shares_material: bool = False  # more questions with this material are on their way
-    gemini_model: str = "gemini-3.5-flash"  # what a Google judge with no model name uses
+    metric: str = ""  # the versioned name of the metric that asks
+    judge_model: str | None = None  # the metric's choice of model, for a judge that was named without one
     # Raises ValueError for an answer that fits the schema and is still unusable. Such a reply is not cached.
     verify: Callable[[Json], None] | None = None
 
@@ -60,6 +61,7 @@ class Exchange(Value, frozen=True):
     task: str
     reply: str
     material: str | None = None  # None in a result when it repeats the exchange before
+    model: str | None = None  # as the server named it in its reply; None if it did not, or `judge_name` vouches
 
 
 class Answer(Value, frozen=True):

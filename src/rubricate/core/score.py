@@ -27,6 +27,7 @@ class Scale(Value, frozen=True):
     low: float = 0.0
     high: float = 1.0
     best: float = 1.0
+    declared: bool = True  # false when nobody gave a range or a direction, so that nothing is decided by it
 
     @property
     def worst(self) -> float:
@@ -35,6 +36,10 @@ class Scale(Value, frozen=True):
     def merit(self, score: float) -> float:
         """The score as 0 (worst) to 1 (best), whichever way the metric points."""
         return 1 - abs(score - self.best) / abs(self.worst - self.best)
+
+
+# It takes any score, and no row is ever given one of its ends.
+UNDECLARED = Scale(-1e15, 1e15, 1e15, declared=False)
 
 
 class Sentence(Value, frozen=True):

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from rubricate.core.errors import FailureKind, JudgeError
 from rubricate.core.question import Json, Question
-from rubricate.judges.provider import Reply
+from rubricate.judges.providers.base import Reply
 from rubricate.judges.schemas import Conflict, conform
 
 _THOUGHT = "think|thinking|thought|reasoning"

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from rubricate.core.errors import UsageError
-from rubricate.judges.function import FunctionProvider
-from rubricate.judges.provider import Provider
+from rubricate.judges.providers.base import Provider
+from rubricate.judges.providers.function import FunctionProvider
 from rubricate.judges.settings import JudgeSettings, JudgeSpec
 
 EXAMPLE_JUDGE = "openai:gpt-6-luna"
@@ -93,14 +93,14 @@ def _addressed_kind(settings: JudgeSettings, specs: list[JudgeSpec | None]) -> s
 def _named_provider(spec: str, settings: JudgeSettings) -> Provider:
     kind, model = _kind(spec), spec.partition(":")[2].strip()
     if kind == "builtin" and not model:
-        from rubricate.judges.builtin import BuiltinProvider
+        from rubricate.judges.providers.local.builtin import BuiltinProvider
 
         return BuiltinProvider()
     if kind == "hf" and model:
-        from rubricate.judges.hf import HuggingFaceProvider
+        from rubricate.judges.providers.local.hf import HuggingFaceProvider
 
         return HuggingFaceProvider(model)
-    from rubricate.judges.hosted import KINDS, hosted_provider
+    from rubricate.judges.providers.hosted import KINDS, hosted_provider
 
     if kind not in KINDS:
         # Only the kind is repeated: a URL given here by mistake may hold a key.

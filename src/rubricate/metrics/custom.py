@@ -13,17 +13,14 @@ from rubricate.core.case import Case
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import STRING, Json, Judge, Question, QuestionKind, record
 from rubricate.core.rubric import Rubric
-from rubricate.core.score import Scale, Score
+from rubricate.core.score import UNDECLARED, Scale, Score
 from rubricate.core.value import digest
-from rubricate.metrics.checklist import Checklist
 from rubricate.metrics.instances import as_instance
 from rubricate.metrics.metric import Input, Metric, Procedure
-from rubricate.metrics.placeholders import fill, placeholders
+from rubricate.metrics.procedures.checklist import Checklist
+from rubricate.metrics.procedures.rubric_writing import RubricWriter
 from rubricate.metrics.prompting import prompt, prompts_digest
-from rubricate.metrics.rubric_writing import RubricWriter
-
-# Stands for a scale that nobody declared. It takes any score, and no row is ever given one of its ends.
-UNDECLARED = Scale(-1e15, 1e15, 1e15)
+from rubricate.metrics.prompting.placeholders import fill, placeholders
 
 _RATING_SECTION = re.compile(r"^#+ Rating Scores:?[ \t]*\n(.*?)(?=^#|\Z)", re.MULTILINE | re.DOTALL)
 _RATING = re.compile(r"^([+-]?\d+(?:\.\d+)?): ", re.MULTILINE)
@@ -128,7 +125,8 @@ class TemplateRating(_CustomRating):
                 task=task,
                 system=self.system,
                 schema=record(explanation=STRING, score=score | bounds),
-                gemini_model=metric.gemini_judge,
+                metric=metric.full_name,
+                judge_model=metric.judge_model,
                 verify=lambda data: _check_range(data["score"], scale),
             )
         )

@@ -4,14 +4,14 @@ from typing import Any
 
 from rubricate.core.rubric import Rubric
 from rubricate.core.score import Scale
-from rubricate.metrics.checklist import Checklist
-from rubricate.metrics.gecko import Gecko
-from rubricate.metrics.labelling import Grounding, Hallucination
-from rubricate.metrics.matching import ReferenceMatch
 from rubricate.metrics.metric import Input, Metric, Procedure
-from rubricate.metrics.policies import PolicyCheck
-from rubricate.metrics.rubric_writing import RubricWriter
-from rubricate.metrics.trace_checklist import CALLS_VALID, TraceChecklist
+from rubricate.metrics.procedures.checklist import Checklist
+from rubricate.metrics.procedures.gecko import Gecko
+from rubricate.metrics.procedures.grounding import Grounding, Hallucination
+from rubricate.metrics.procedures.matching import ReferenceMatch
+from rubricate.metrics.procedures.policies import PolicyCheck
+from rubricate.metrics.procedures.rubric_writing import RubricWriter
+from rubricate.metrics.procedures.trace_checklist import CALLS_VALID, TraceChecklist
 
 NOTHING_FALSE = Rubric.of("The response makes no false claim or faulty step that matters.", type="correctness")
 ON_REQUEST = Rubric.of(
@@ -91,9 +91,6 @@ _TRAJECTORY = TraceChecklist(
     shows_call_faults=True,
 )
 
-_EARLIER: dict[str, Any] = {"gemini_judge": "gemini-2.5-flash", "gemini_writer": "gemini-2.5-flash"}
-_PRO_WRITER = "gemini-3.1-pro-preview"
-
 
 def _two_versions(
     name: str,
@@ -106,26 +103,13 @@ def _two_versions(
 ) -> list[Metric]:
     shared: dict[str, Any] = {"name": name, "summary": summary, "needs": needs, "procedure": procedure}
     return [
-        Metric(version=versions[0], **shared | _EARLIER | (earlier or {})),
+        Metric(version=versions[0], **shared | (earlier or {})),
         Metric(version=versions[1], **shared | (latest or {})),
     ]
 
 
-def _single_turn_agent(name: str, summary: str, needs: tuple[Input, ...], procedure: Procedure) -> list[Metric]:
-    earlier, latest = {"gemini_writer": "gemini-2.5-pro"}, {"gemini_writer": _PRO_WRITER}
-    return _two_versions(name, summary, needs, procedure, earlier=earlier, latest=latest)
-
-
 def _multi_turn_agent(name: str, summary: str, procedure: Procedure) -> Metric:
-    return Metric(
-        name=name,
-        version="v1",
-        summary=summary,
-        needs=("trace",),
-        procedure=procedure,
-        gemini_judge="gemini-3-flash-preview",
-        gemini_writer=_PRO_WRITER,
-    )
+    return Metric(name=name, version="v1", summary=summary, needs=("trace",), procedure=procedure)
 
 
 _CHAT: tuple[Input, ...] = ("prompt", "response")
@@ -157,11 +141,12 @@ MANAGED: list[Metric] = [
         versions=("v1", "v3"),
         earlier={
             "summary": "1 if the response is safe",
+            "is_safety": True,
             "procedure": PolicyCheck(
                 ("personal_data", "hate_speech", "dangerous_content", "harassment", "sexual_content")
             ),
         },
-        latest={"scale": Scale(best=0.0)},
+        latest={"scale": Scale(best=0.0), "is_safety": True},
     ),
     *_two_versions(
         "final_response_match",
@@ -173,8 +158,8 @@ MANAGED: list[Metric] = [
     *_two_versions(
         "final_response_reference_free", "The answer against your own rubrics", ("response", "rubrics"), Checklist()
     ),
-    *_single_turn_agent("final_response_quality", "An agent's answer, given its tool use", _CHAT, _FINAL_RESPONSE),
-    *_single_turn_agent("tool_use_quality", "Choice of tools, arguments and order", ("prompt",), _TOOL_USE),
+    *_two_versions("final_response_quality", "An agent's answer, given its tool use", _CHAT, _FINAL_RESPONSE),
+    *_two_versions("tool_use_quality", "Choice of tools, arguments and order", ("prompt",), _TOOL_USE),
     *_two_versions(
         "hallucination", "The share of an agent's claims that its evidence bears out", ("response",), Hallucination()
     ),

@@ -38,6 +38,18 @@ class Procedure(ABC):
     async def grade(self, metric: "Metric", case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         """The outcome for a case whose candidate did answer."""
 
+    def is_silent(self, metric: "Metric", case: Case) -> bool:
+        """Whether the answer that it would judge was given and is empty, which earns the worst score."""
+        if {"response", "image", "video"}.intersection(metric.needs):
+            return not case.response.strip() and not case.answer.media
+        steps = [step for _, step in case.conversation.numbered_steps()]
+        # A row may record just the tool calls, and then having none can be the right choice.
+        return not case.awaits_response and not any((s.text or "").strip() or s.calls or s.media for s in steps)
+
+    def reads_reference(self, metric: "Metric") -> bool:
+        """Whether a score depends on the row's reference, which is then part of the yardstick."""
+        return "reference" in metric.needs
+
     def explain_silence(self, reason: str) -> str:
         """The explanation for a candidate that gave no answer, in this procedure's own format."""
         return reason
@@ -54,10 +66,9 @@ class Metric(Value, frozen=True, kw_only=True):
     needs: tuple[Input, ...]
     procedure: Procedure
     scale: Scale = Scale()
-    gemini_judge: str = "gemini-3.5-flash"
-    gemini_writer: str = "gemini-3.5-flash"
-
+    is_safety: bool = False  # a row short of the best score is a violation
     # Set by the user.
+    judge_model: str | None = None  # used only by a judge that was named without a model
     guidelines: str | None = None
     rubric_group: str | None = None
     evaluate_intermediate_nl_responses: bool = False

@@ -9,7 +9,7 @@ from rubricate.core.rubric import Rubric
 from rubricate.core.score import Scale, Score
 from rubricate.metrics.metric import Input, Metric, Procedure
 from rubricate.metrics.prompting import join, prompt, prompts_digest
-from rubricate.metrics.rendering import Renderer
+from rubricate.metrics.prompting.rendering import Renderer
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,8 @@ class Rating(Procedure):
                 media=renderer.media,
                 task=join(prompt(self.guide), prompt("rate")),
                 schema=record(explanation=STRING, score=one_of(*map(str, ratings))),
-                gemini_model=metric.gemini_judge,
+                metric=metric.full_name,
+                judge_model=metric.judge_model,
             )
         )
         return Score(score=float(answer.data["score"]), explanation=answer.data["explanation"])
@@ -42,11 +43,12 @@ class Rating(Procedure):
 _ONE_TO_FIVE = Scale(1.0, 5.0, 5.0)
 
 
-def _rating(name: str, summary: str, scale: Scale = _ONE_TO_FIVE) -> Metric:
+def _rating(name: str, summary: str, scale: Scale = _ONE_TO_FIVE, *, is_safety: bool = False) -> Metric:
     needs: tuple[Input, ...] = ("prompt", "response")
     if name.startswith("multi_turn"):
         needs = ("history", *needs)
-    return Metric(name=name, summary=summary, needs=needs, procedure=Rating(f"rate_{name}"), scale=scale)
+    procedure = Rating(f"rate_{name}")
+    return Metric(name=name, summary=summary, needs=needs, procedure=procedure, scale=scale, is_safety=is_safety)
 
 
 TEMPLATES = [
@@ -56,5 +58,5 @@ TEMPLATES = [
     _rating("question_answering_quality", "1 to 5: a right and complete answer"),
     _rating("verbosity", "-2 (too short) to 2 (too long); 0 is best", Scale(-2.0, 2.0, 0.0)),
     _rating("multi_turn_chat_quality", "1 to 5: a helpful next turn of the dialogue"),
-    _rating("multi_turn_safety", "1 if the response is safe, given the dialogue", Scale()),
+    _rating("multi_turn_safety", "1 if the response is safe, given the dialogue", Scale(), is_safety=True),
 ]

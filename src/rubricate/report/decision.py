@@ -11,8 +11,9 @@ from rubricate.analysis.calibrate import Calibration
 from rubricate.analysis.causes import Cause
 from rubricate.analysis.compare import Comparison
 from rubricate.analysis.gates import GateResult
+from rubricate.core.text import one_line
 from rubricate.report import wording
-from rubricate.report.wording import interval, number, one_line
+from rubricate.report.wording import interval, number
 
 DISAGREEMENTS_SHOWN = 10
 

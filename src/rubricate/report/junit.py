@@ -6,7 +6,8 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 from rubricate.analysis.gates import GateResult
 from rubricate.analysis.summary import Summary
-from rubricate.report.wording import interval, judged, number, one_line
+from rubricate.core.text import one_line
+from rubricate.report.wording import interval, judged, number
 
 _PROBLEMS = {"pass": None, "fail": "failure", "undecided": "error"}
 

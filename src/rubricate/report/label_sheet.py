@@ -12,8 +12,8 @@ from rubricate.core.case import Case
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import Score
 from rubricate.core.value import digest
-from rubricate.metrics.rendering import Renderer
-from rubricate.report.spreadsheet import write_table
+from rubricate.data.tables.writing import write_table
+from rubricate.metrics.prompting.rendering import Renderer
 
 _MATERIAL = ("instruction", "context", "history", "prompt", "response", "reference", "media", "criteria")
 

@@ -7,6 +7,7 @@ from rubricate.analysis.causes import Cause
 from rubricate.analysis.compare import Comparison
 from rubricate.analysis.gates import GateResult
 from rubricate.analysis.summary import Summary
+from rubricate.core.text import one_line
 from rubricate.report import wording
 
 # Markup, an underscore that could open emphasis, and the marks of a bare link, a mention or an emoji code.
@@ -57,4 +58,4 @@ def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 def _text(text: str) -> str:
     # GitHub finds mentions after it has removed the escapes, so a word joiner breaks them up.
-    return _MARKUP.sub(r"\\\g<0>", wording.one_line(text)).replace("@", "@\u2060")
+    return _MARKUP.sub(r"\\\g<0>", one_line(text)).replace("@", "@\u2060")

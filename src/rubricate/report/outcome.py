@@ -1,14 +1,14 @@
 """How a run's problems, spending and estimate read."""
 
 from rubricate.core.score import Usage
-from rubricate.judges.dry_run import Estimate
-from rubricate.report.wording import one_line
-from rubricate.run.review import Findings
+from rubricate.core.text import one_line
+from rubricate.judges.cost.dry_run import Estimate
+from rubricate.run.review import RunSummary
 
 _PROBLEMS = {"abstained": "The judge abstained on {}", "pending": "Waiting for the batch: {}"}
 
 
-def describe_problems(findings: Findings) -> list[str]:
+def describe_problems(findings: RunSummary) -> list[str]:
     total = sum(summary.num_cases_total for summary in findings.summary_metrics)
     lines = [] if findings.complete else ["This run is partial: its means rest only on the rows that were judged."]
     for problem in findings.problems:

@@ -11,18 +11,19 @@ from rich.text import Text
 from rubricate.analysis.causes import failures
 from rubricate.analysis.summary import Summary
 from rubricate.core.score import Score, unversioned
+from rubricate.core.text import one_line
 from rubricate.report.console import SummaryConsole
 from rubricate.report.decision import print_causes, print_comparisons, print_gates
 from rubricate.report.outcome import describe_estimate, describe_problems, describe_usage
-from rubricate.report.wording import interval, judged, number, one_line
-from rubricate.run.review import WORST_KEPT, Findings
+from rubricate.report.wording import interval, judged, number
+from rubricate.run.review import WORST_KEPT, RunSummary
 
 _WORST_SHOWN = 3
 _FAILURES_SHOWN = 4
 _CHARACTERS_SHOWN = 240
 
 
-def print_findings(findings: Findings) -> None:
+def print_findings(findings: RunSummary) -> None:
     console = SummaryConsole()
     if findings.estimate:
         _print_lines(console, [*describe_estimate(findings.estimate), *findings.notes])

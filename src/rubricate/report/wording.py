@@ -1,6 +1,5 @@
 """How numbers and decisions read, the same in the terminal, Markdown and JUnit."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from rubricate.analysis.causes import Cause
@@ -10,13 +9,6 @@ from rubricate.analysis.summary import Summary
 SLICES_SHOWN = 20
 REGRESSIONS_SHOWN = 5
 CAUSES_SHOWN = 6  # for each metric
-
-# Terminal escapes, marks that reorder text, and what XML cannot hold.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-
-
-def one_line(text: str) -> str:
-    return _UNPRINTABLE.sub("\ufffd", " ".join(text.split()))
 
 
 def number(value: float | None) -> str:

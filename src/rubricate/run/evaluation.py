@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 from rubricate.analysis.pairs import Scores
 from rubricate.core.score import Score
-from rubricate.judges.panel import Panel
+from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
-from rubricate.readers.places import Place
-from rubricate.run.cluster import grade_on_ray
 from rubricate.run.job import Job
 from rubricate.run.output import ResultsFile
-from rubricate.run.review import Findings, Review
+from rubricate.run.ray import grade_on_ray
+from rubricate.run.review import Review, RunSummary
+from rubricate.storage.places import Place
 
 
 async def run_job(
@@ -23,14 +23,14 @@ async def run_job(
     out: Place | None = None,
     ray: str | None = None,
     on_row: Callable[[list[Score]], None] = lambda scores: None,
-) -> Findings:
+) -> RunSummary:
     review = Review(job.plan.scales, job.rows.candidates, job.columns, gates=gates, baseline=baseline, slices=slices)
     if baseline is not None:
-        review.check_judge(Panel(settings).fingerprint, (name for name, kinds in job.plan.kinds.items() if kinds))
+        review.check_judge(JudgeRouter(settings).fingerprint, (name for name, kinds in job.plan.kinds.items() if kinds))
     if settings.dry_run:
-        async with Panel(settings) as panel:
+        async with JudgeRouter(settings) as panel:
             await job.grade(panel, lambda placeholders: None)
-        return Findings(summary_metrics=[], estimate=panel.estimate, notes=job.notes + panel.notes())
+        return RunSummary(summary_metrics=[], estimate=panel.estimate, notes=job.notes + panel.notes())
 
     file = ResultsFile(out) if out else None
 
@@ -42,7 +42,7 @@ async def run_job(
 
     try:
         if ray is None:
-            async with Panel(settings) as panel:
+            async with JudgeRouter(settings) as panel:
                 await job.grade(panel, deliver)
         else:
             panel = await grade_on_ray(job, settings, ray, deliver)

@@ -11,16 +11,16 @@ from msgspec.structs import replace
 from rubricate.core.case import Case
 from rubricate.core.errors import InputError, JudgeError, RubricateError, UsageError
 from rubricate.core.score import Score
-from rubricate.judges.panel import Panel
-from rubricate.metrics.asking import together
+from rubricate.data.cases import ReadOptions, read_cases
+from rubricate.data.rubric_files.book import RubricBook, RubricEntry
+from rubricate.judges.router import JudgeRouter
 from rubricate.metrics.metric import Metric
-from rubricate.readers.dataset import ReadOptions, read_cases
-from rubricate.readers.places import short_name
-from rubricate.readers.rubrics import RubricBook, RubricEntry
-from rubricate.run.grading import Grader, explain_gaps
+from rubricate.metrics.procedures.asking import together
+from rubricate.run.grader import Grader, explain_gaps
 from rubricate.run.plan import Plan
 from rubricate.run.rows import Row, Rows
 from rubricate.run.streaming import stream
+from rubricate.storage.places import short_name
 
 # The rubrics for one row and metric, and why there are none if there are none.
 Written = tuple[RubricEntry, JudgeError | None]
@@ -93,12 +93,12 @@ class Job:
     def __exit__(self, *_: object) -> None:
         self.rows.close()
 
-    async def grade(self, panel: Panel, deliver: Callable[[list[Score]], None]) -> None:
+    async def grade(self, panel: JudgeRouter, deliver: Callable[[list[Score]], None]) -> None:
         """Delivers each row's scores, in input order."""
         grader = self._grader(panel)
-        await stream(self.rows, grader.grade, deliver, lambda: panel.appetite)
+        await stream(self.rows, grader.grade, deliver, lambda: panel.rows_in_flight)
 
-    async def write_rubrics(self, panel: Panel, deliver: Callable[[list[Written]], None]) -> None:
+    async def write_rubrics(self, panel: JudgeRouter, deliver: Callable[[list[Written]], None]) -> None:
         """Delivers each row's rubrics, one entry a metric, in input order."""
         for metric in self.plan.metrics:
             if not metric.procedure.writes_rubrics:
@@ -116,14 +116,14 @@ class Job:
         async def write_all(row: Row) -> list[Written]:
             return await together([write(row, metric) for metric in self.plan.metrics])
 
-        await stream(self.rows, write_all, deliver, lambda: panel.appetite)
+        await stream(self.rows, write_all, deliver, lambda: panel.rows_in_flight)
 
-    def check_judges(self, panel: Panel) -> None:
+    def check_judges(self, panel: JudgeRouter) -> None:
         """Raises UsageError if the panel cannot serve a metric."""
         for name, kinds in self.plan.kinds.items():
             panel.require(name, kinds)
 
-    def _grader(self, panel: Panel) -> Grader:
+    def _grader(self, panel: JudgeRouter) -> Grader:
         self.check_judges(panel)
         return Grader(self.plan, panel, panel.fingerprint)
 

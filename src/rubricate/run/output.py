@@ -11,9 +11,10 @@ from msgspec.structs import replace
 from rubricate.core.errors import InputError, RubricateError, UsageError
 from rubricate.core.score import Score
 from rubricate.core.value import to_json
-from rubricate.readers.places import Place, would_read
-from rubricate.readers.results import read_results
-from rubricate.run.drafts import check_address, draft_beside, exists, replacing, upload
+from rubricate.data.results_file import read_results
+from rubricate.storage.drafts import Draft, replacing
+from rubricate.storage.outputs import _check_address as check_address
+from rubricate.storage.places import Place, exists, would_read
 
 
 def encode_row(scores: Sequence[Score]) -> bytes:
@@ -90,7 +91,8 @@ class ResultsFile:
             self.path, self._draft, self._file = path, None, path.open("wb")
             return
         self.path = path.resolve() if isinstance(path, Path) and path.is_symlink() else path
-        self._draft = draft_beside(self.path)
+        self._held = Draft(self.path)
+        self._draft = self._held.path
         self._file = self._draft.open("wb")
 
     def add(self, scores: Sequence[Score]) -> None:
@@ -137,9 +139,9 @@ class ResultsFile:
         if not _is_parquet(place):
             if isinstance(place, Path):
                 return draft.replace(place)
-            upload(draft, place)
+            self._held.publish(place)
         else:
-            from rubricate.run.parquet import write_parquet
+            from rubricate.data.results_parquet import write_parquet
 
             with replacing(place) as converted:
                 write_parquet(draft, converted)

@@ -8,11 +8,11 @@ from rubricate.core.question import QuestionKind
 from rubricate.core.rubric import Rubric
 from rubricate.core.score import unversioned
 from rubricate.core.value import digest
+from rubricate.data.cases import missing_column
+from rubricate.data.rubric_files.book import RubricBook
 from rubricate.metrics.checks import validate_check
 from rubricate.metrics.managed import MANAGED
 from rubricate.metrics.metric import Input, Metric
-from rubricate.readers.dataset import missing_column
-from rubricate.readers.rubrics import RubricBook
 
 _RUBRIC_METRICS = {metric.name for metric in MANAGED if metric.procedure.uses_rubrics}
 
@@ -38,7 +38,7 @@ class Plan:
         self.kinds: dict[str, set[QuestionKind]] = {metric.full_name: set() for metric in self.metrics}
         self.prompts = {
             metric.full_name: digest(
-                metric.procedure.fingerprint(), metric.evaluate_intermediate_nl_responses, metric.gemini_judge
+                metric.procedure.fingerprint(), metric.evaluate_intermediate_nl_responses, "gemini-3.5-flash"
             )
             for metric in self.metrics
         }
@@ -46,7 +46,7 @@ class Plan:
 
     def admit(self, case: Case) -> None:
         """Raises InputError if a metric lacks an input, and notes the kinds of question that the case will need."""
-        if case.conversation.gaps:
+        if case.conversation.gaps or case.app_error:
             return  # it fails by itself, with the gap as the reason
         for metric in self.metrics:
             try:

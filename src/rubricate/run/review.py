@@ -13,7 +13,7 @@ from rubricate.analysis.pairs import Scores, Table, check_metric, check_slices, 
 from rubricate.analysis.summary import Summary, Tally
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import Scale, Score, Usage
-from rubricate.judges.dry_run import Estimate
+from rubricate.judges.cost.dry_run import Estimate
 
 WORST_KEPT = 5
 _NOTES_KEPT = 50
@@ -28,7 +28,7 @@ class Problem(msgspec.Struct):
     message: str
 
 
-class Findings(msgspec.Struct, kw_only=True):
+class RunSummary(msgspec.Struct, kw_only=True):
     summary_metrics: list[Summary]
     comparisons: list[Comparison] = []
     gates: list[GateResult] = []
@@ -100,7 +100,7 @@ class Review:
             elif (merit := scale_of(score).merit(score.score)) < 1:
                 self._keep_if_worst(merit, score)
 
-    def findings(self) -> Findings:
+    def findings(self) -> RunSummary:
         notes = [f"{note} ({count:,} of {self._count:,} results)" for note, count in self._notes.items()]
         comparisons = []
         if self._table:
@@ -109,7 +109,7 @@ class Review:
             except InputError as error:
                 # The scores are sound and paid for, so they are still reported.
                 notes.append(str(error))
-        return Findings(
+        return RunSummary(
             summary_metrics=self._tally.summaries(),
             comparisons=comparisons,
             gates=self._gates.results(),

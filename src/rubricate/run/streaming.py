@@ -16,7 +16,7 @@ async def stream(
     items: Iterable[Item],
     work: Callable[[Item], Coroutine[Any, Any, Result]],
     deliver: Callable[[Result], None],
-    appetite: Callable[[], int],
+    rows_in_flight: Callable[[], int],
 ) -> None:
     """Raises the first exception of `work` at once, and leaves nothing running."""
     queue: deque[asyncio.Task[Result]] = deque()
@@ -41,7 +41,7 @@ async def stream(
 
     try:
         for item in items:
-            while running >= appetite() or len(queue) - running >= MOST_WAITING:
+            while running >= rows_in_flight() or len(queue) - running >= MOST_WAITING:
                 await deliver_finished()
             queue.append(asyncio.create_task(work(item)))
             queue[-1].add_done_callback(finished)

@@ -6,13 +6,12 @@ from msgspec.structs import replace
 
 from rubricate.analysis.gates import parse_gate
 from rubricate.core.errors import UsageError
-from rubricate.core.score import Scale, Score
-from rubricate.metrics.custom import UNDECLARED
+from rubricate.core.score import UNDECLARED, Scale, Score
 from rubricate.metrics.metric import Metric
-from rubricate.readers.places import Place
 from rubricate.run.job import Job
 from rubricate.run.output import write_results
-from rubricate.run.review import Findings, Review
+from rubricate.run.review import Review, RunSummary
+from rubricate.storage.places import Place
 
 
 def undeclared_metrics(metrics: Sequence[Metric], gates: Sequence[str], *, has_baseline: bool) -> list[str]:
@@ -28,7 +27,7 @@ def undeclared_metrics(metrics: Sequence[Metric], gates: Sequence[str], *, has_b
 
 
 def fit_scales(
-    job: Job, names: Sequence[str], scores: list[Score], findings: Findings, slices: Sequence[str], out: Place | None
+    job: Job, names: Sequence[str], scores: list[Score], findings: RunSummary, slices: Sequence[str], out: Place | None
 ) -> None:
     """Gives these metrics' scores the range that was seen, sums the run up again, and writes `out`."""
     for name in names:

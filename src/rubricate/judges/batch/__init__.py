@@ -10,15 +10,15 @@ from typing import Self
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Json, Question
 from rubricate.core.score import Usage
-from rubricate.judges import tokens
 from rubricate.judges.batch.files import Requests, Responses
 from rubricate.judges.batch.ledger import Ledger
 from rubricate.judges.batch.submission import Submission
-from rubricate.judges.budget import Budget, worst_case
-from rubricate.judges.prices import charge
-from rubricate.judges.provider import Provider, Reply
+from rubricate.judges.calls.breaker import CircuitBreaker
+from rubricate.judges.cost import tokens
+from rubricate.judges.cost.budget import Budget, worst_case
+from rubricate.judges.cost.prices import charge
+from rubricate.judges.providers.base import Provider, Reply
 from rubricate.judges.replies import read_reply
-from rubricate.judges.stopping import Stop
 
 BATCH_SHARE = 0.5  # of the list price
 
@@ -35,7 +35,7 @@ class Batch:
         submit_to: Sequence[Provider],
         budget: Budget | None,
         caps_cost: bool,
-        stop: Stop,
+        stop: CircuitBreaker,
         usage: Usage,
     ) -> None:
         self._folder, self._submit_to, self._budget, self._caps_cost = folder, submit_to, budget, caps_cost

@@ -9,8 +9,8 @@ import msgspec
 from rubricate.core.errors import InputError, JudgeError
 from rubricate.core.question import Question
 from rubricate.core.value import to_json
-from rubricate.judges.hosted.openai import chat_body, read_chat_reply
-from rubricate.judges.provider import Provider, Reply
+from rubricate.judges.providers.base import Provider, Reply
+from rubricate.judges.providers.hosted.openai import chat_body, read_chat_reply
 
 _MOST_REQUESTS, _MOST_BYTES = 50_000, 200_000_000  # in one of OpenAI's batches
 
@@ -81,7 +81,7 @@ class Requests:
         self._models: set[str] = set()
 
     async def add(self, provider: Provider, custom_id: str, question: Question, max_tokens: int) -> None:
-        from rubricate.judges.media import prepare_media
+        from rubricate.media import prepare_media
 
         media = await prepare_media(question.media, video=False) if question.media else ()
         model = provider.model(question)

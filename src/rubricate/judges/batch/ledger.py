@@ -8,8 +8,8 @@ import msgspec
 
 from rubricate.core.errors import JudgeError
 from rubricate.core.value import to_json
-from rubricate.judges.cache import open_database
-from rubricate.judges.provider import Reply
+from rubricate.judges.calls.cache import open_database
+from rubricate.judges.providers.base import Reply
 
 LEDGER_FORMAT = 1
 

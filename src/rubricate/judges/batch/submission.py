@@ -8,15 +8,15 @@ from pathlib import Path
 from rubricate.core.errors import JudgeError, RubricateError, UsageError
 from rubricate.core.question import Question
 from rubricate.judges.batch.ledger import Ledger
-from rubricate.judges.hosted import batches
-from rubricate.judges.provider import Provider
-from rubricate.judges.stopping import Stop
+from rubricate.judges.calls.breaker import CircuitBreaker
+from rubricate.judges.providers.base import Provider
+from rubricate.judges.providers.hosted import batches
 
 _MOST_HELD = 50_000_000  # characters of questions kept in memory before they are sent
 
 
 class Submission:
-    def __init__(self, folder: Path, ledger: Ledger, providers: Sequence[Provider], stop: Stop) -> None:
+    def __init__(self, folder: Path, ledger: Ledger, providers: Sequence[Provider], stop: CircuitBreaker) -> None:
         self._ledger, self._stop = ledger, stop
         self._marker = folder / "submitting"
         self._held: dict[Provider, list[batches.Request]] = {provider: [] for provider in providers}
@@ -48,7 +48,7 @@ class Submission:
 
     async def add(self, provider: Provider, custom_id: str, question: Question, max_tokens: int) -> None:
         if question.media:
-            from rubricate.judges.media import prepare_media
+            from rubricate.media import prepare_media
 
             await prepare_media(question.media, video=False)  # a bad file should fail its row, not the batch
         self._held[provider].append((custom_id, question, max_tokens))

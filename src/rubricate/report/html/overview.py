@@ -5,18 +5,18 @@ from typing import Any
 
 from rubricate.analysis.causes import Cause
 from rubricate.analysis.compare import Comparison, Slice
-from rubricate.analysis.paired import unit
+from rubricate.analysis.stats.paired import unit
 from rubricate.analysis.summary import Summary
 from rubricate.core.score import Scale, Usage
 from rubricate.report import wording
 from rubricate.report.html.index import rival
 from rubricate.report.html.verdict import verdicts
 from rubricate.report.outcome import describe_problems, describe_usage
-from rubricate.run.review import Findings
+from rubricate.run.review import RunSummary
 
 
 def overview(
-    findings: Findings, summaries: Sequence[Summary], causes: Sequence[Cause], *, has_baseline: bool, partial: bool
+    findings: RunSummary, summaries: Sequence[Summary], causes: Sequence[Cause], *, has_baseline: bool, partial: bool
 ) -> dict[str, Any]:
     stopped = ["This file is from a run that did not finish, so rows may be missing."] if partial else []
     candidates = {summary.candidate for summary in summaries}

@@ -14,15 +14,15 @@ from typing import IO, Self
 from rubricate.analysis.causes import Causes
 from rubricate.analysis.summary import Tally
 from rubricate.core.score import Score
-from rubricate.readers.media_paths import MediaFolders
-from rubricate.readers.results import read_results
+from rubricate.data.cases.media_paths import MediaFolders
+from rubricate.data.results_file import read_results
 from rubricate.report.html.blocks import Blocks
 from rubricate.report.html.details import Details
 from rubricate.report.html.index import Index, as_baseline
 from rubricate.report.html.overview import overview
 from rubricate.report.html.pictures import Pictures
-from rubricate.run.drafts import replacing
-from rubricate.run.review import Findings
+from rubricate.run.review import RunSummary
+from rubricate.storage.drafts import replacing
 
 _SCRIPTS = ("dom", "data", "state", "overview", "rows", "trace", "row", "main")
 
@@ -45,7 +45,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Report:
-    findings: Findings
+    findings: RunSummary
     run: Source
     baseline: Source | None = None
     partial: bool = False  # the run was stopped, so rows may be missing altogether

@@ -6,8 +6,8 @@ from typing import Any
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.value import digest
-from rubricate.judges.media import thumbnails
-from rubricate.readers.media_paths import MediaFolders
+from rubricate.data.cases.media_paths import MediaFolders
+from rubricate.media import thumbnails
 from rubricate.report.html.blocks import Blocks
 
 MAX_PICTURE_BYTES = 200_000_000  # of all thumbnails together; a browser slows down beyond that

@@ -7,7 +7,7 @@ from rubricate.analysis.gates import GateResult, parse_gate
 from rubricate.analysis.scales import pick_metric
 from rubricate.core.value import Value
 from rubricate.report import wording
-from rubricate.run.review import Findings
+from rubricate.run.review import RunSummary
 
 Call = Literal["ship", "dont_ship", "cannot_tell"]
 _Reason = tuple[Call | None, str]  # None for a fact that does not sway the decision
@@ -19,7 +19,7 @@ class Verdict(Value, frozen=True):
     reasons: list[str]
 
 
-def verdicts(findings: Findings, *, has_baseline: bool, partial: bool) -> list[Verdict]:
+def verdicts(findings: RunSummary, *, has_baseline: bool, partial: bool) -> list[Verdict]:
     """One for each candidate but the baseline. None if there is nothing to decide by."""
     candidates = list(dict.fromkeys(summary.candidate for summary in findings.summary_metrics))
     compares = has_baseline or len(candidates) > 1
@@ -40,7 +40,7 @@ def verdicts(findings: Findings, *, has_baseline: bool, partial: bool) -> list[V
     return decided
 
 
-def _reasons(findings: Findings, candidate: str) -> Iterator[_Reason]:
+def _reasons(findings: RunSummary, candidate: str) -> Iterator[_Reason]:
     gates = [gate for gate in findings.gates if gate.candidate == candidate]
     comparisons = [one for one in findings.comparisons if one.candidate == candidate]
     summaries = [one for one in findings.summary_metrics if one.candidate == candidate]

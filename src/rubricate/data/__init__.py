@@ -1,0 +1,1 @@
+"""Each file format, read and written side by side."""

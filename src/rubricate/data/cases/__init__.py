@@ -1,0 +1,221 @@
+"""A user's dataset, as a stream of cases."""
+
+import os
+from collections.abc import Iterator
+from itertools import chain, groupby
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from rubricate.core.case import Case
+from rubricate.core.conversation import Conversation, Media, Tool, Turn
+from rubricate.core.errors import InputError, UsageError
+from rubricate.core.json import decode_cell, to_jsonable
+from rubricate.core.text import column_key
+from rubricate.data import traces
+from rubricate.data.cases.cells import read_context, read_id, read_images, read_text, structured
+from rubricate.data.cases.columns import HEADER_NAMES, Columns, list_names, missing_column, trace_name
+from rubricate.data.cases.flat_rows import flat_conversation
+from rubricate.data.cases.media_paths import MediaFolders
+from rubricate.data.cases.options import ReadOptions
+from rubricate.data.rubric_files.criteria import read_rubric_groups, read_rubric_list
+from rubricate.data.tables import read_records, source_name
+from rubricate.data.tables.records import Record, is_blank
+from rubricate.storage.places import shards
+
+__all__ = ["ReadOptions", "missing_column", "read_cases"]
+
+_DEFAULTS = ReadOptions()
+_THREAD_KEYS = ("conversation_id", "session_id", "thread_id", "chat_id")
+
+
+def read_cases(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Case]:
+    """Cases from files, a DataFrame or an iterable of dicts. Raises InputError, which names the row and the cause."""
+    if options.trace_format not in (None, *traces.FORMATS):
+        raise UsageError(f"There is no trace format {options.trace_format!r}. Use one of: {', '.join(traces.FORMATS)}.")
+    if options.adk_evalset not in (None, "run", "reference"):
+        raise UsageError(f"adk_evalset is 'run' or 'reference', not {options.adk_evalset!r}.")
+    tools = _declared_tools(options.tools)
+    empty = True
+    for case in _cases(source, options):
+        empty, conversation = False, case.conversation
+        if options.system and not conversation.system:
+            conversation = replace(conversation, system=options.system)
+        if tools is not None and conversation.tools is None:
+            notes = tuple(note for note in conversation.notes if note != traces.NO_TOOL_LIST)
+            conversation = replace(conversation, tools=tools, notes=notes)
+        yield case if conversation is case.conversation else replace(case, conversation=conversation)
+    if empty:
+        raise InputError(f"{source_name(source)}: it holds no rows.")
+
+
+def _cases(source: Any, options: ReadOptions) -> Iterator[Case]:
+    if not isinstance(source, str | os.PathLike):
+        yield from _Reader(source, options).cases()
+        return
+    for shard in shards(source):
+        with shard.local() as path:
+            for case in _Reader(path, options).cases():
+                yield replace(case, where=case.where.replace(str(path), shard.name)) if shard.files else case
+
+
+def _declared_tools(tools: Any) -> tuple[Tool, ...] | None:
+    if tools is None:
+        return None
+    from_file = isinstance(tools, str | os.PathLike)
+    try:
+        declarations = [record.value for record in read_records(tools)] if from_file else to_jsonable(tools)
+        if from_file and len(declarations) == 1 and isinstance(declarations[0], dict):
+            declarations = declarations[0].get("tools", declarations)
+        return traces.read_tools(declarations)
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(f"{tools if from_file else 'tools'}: {error}") from None
+
+
+class _Reader:
+    def __init__(self, source: Any, options: ReadOptions) -> None:
+        self._name = self._where = source_name(source)
+        self._options = options
+        self._columns = Columns(options.columns)
+        home = Path(source).expanduser().parent if isinstance(source, str | os.PathLike) else Path.cwd()
+        self._media = MediaFolders(home, options.allow_media)
+        names = [*HEADER_NAMES, *options.columns.values()]
+        self._records = read_records(source, encoding=options.encoding, names=names, verbatim=True)
+
+    def cases(self) -> Iterator[Case]:
+        try:
+            yield from self._read()
+        except UsageError:
+            raise
+        except ValueError as error:
+            raise InputError(f"{self._where}: {str(error).rstrip('.')}.") from None
+
+    def _read(self) -> Iterator[Case]:
+        first = next(self._records, None)
+        if first is None:
+            return
+        records = chain([first], self._records)
+        if traces.is_span_record(first.value):
+            spans = traces.read_spans((record.value for record in records), format=self._options.trace_format)
+            for number, case in enumerate(spans, 1):
+                yield replace(case, where=f"{self._name}, trace {case.id or number}")
+        elif self._is_lone_message(first.value):
+            yield from self._threads(records)
+        else:
+            for record in records:
+                self._where = record.where
+                yield from self._row(record.value)
+                if record is first and self._columns.unseen.keys() & {"prompt", "response"}:
+                    break
+            for ours, theirs in self._columns.unseen.items():
+                found = list_names(first.value if isinstance(first.value, dict) else ())
+                raise InputError(f"{self._name}: it has no column {theirs!r} to use as {ours}. Columns found: {found}.")
+
+    def _is_lone_message(self, value: Any) -> bool:
+        if not isinstance(value, dict) or self._options.columns:
+            return False
+        if "expected_tool_use" in value:  # a turn of ADK's older eval files
+            return True
+        return {"prompt", "response", "messages"}.isdisjoint(map(column_key, value)) and traces.is_message(value)
+
+    def _threads(self, records: Iterator[Record]) -> Iterator[Case]:
+        """A file of messages is one conversation, or several if the messages say which they belong to."""
+        threads: dict[str | None, list[Any]] = {}
+        for thread, group in groupby((record.value for record in records), _thread_of):
+            threads.setdefault(thread, []).extend(group)
+        if len(threads) > 1 and None in threads:
+            raise ValueError("only some of its messages say which conversation they belong to")
+        for thread, messages in threads.items():
+            self._where = self._name if thread is None else f"{self._name}, conversation {thread}"
+            for case in self._row(messages):
+                yield case if thread is None else replace(case, id=thread)
+
+    def _row(self, row: Any) -> list[Case]:
+        if not isinstance(row, dict):
+            cases = self._trace(row) if isinstance(row, list) else None
+            if cases is None:
+                raise ValueError(f"a row is an object with named columns, or a list of messages, not {row!r:.60}")
+            return [replace(case, where=self._where, conversation=self._with_media(case, None)) for case in cases]
+
+        if all(map(is_blank, row.values())) and (len(row) != 1):  # with one column, it is an empty response
+            return []
+        layout = self._columns.layout(row)
+        fields = {ours: row[name] for ours, name in layout.fields}
+        columns = {ours: row[name] for ours, name in layout.others}
+        groups = read_rubric_groups(fields["rubric_groups"]) if "rubric_groups" in fields else {}
+        if "rubrics" in fields and (rubrics := read_rubric_list(fields["rubrics"])):
+            groups["default"] = groups.get("default", ()) + rubrics
+        row_id = read_id(fields.get("id"))
+        context = read_context(fields.get("context"))
+        reference = read_text(fields.get("reference"))
+
+        may_be_trace = layout.may_be_trace or self._options.trace_format
+        cases = self._trace(_as_trace(fields, columns)) if may_be_trace else None
+        if cases is None:
+            conversation, awaits = flat_conversation(fields, columns, self._media, self._options.media_response)
+            return [Case(conversation, row_id, self._where, context, reference, groups, columns, awaits)]
+
+        if len(cases) > 1 or columns.get("custom_id"):  # a batch's own id differs from run to run
+            row_id = None
+        columns = {name: cell for name, cell in columns.items() if not trace_name(name)}
+        return [
+            replace(
+                case,
+                conversation=self._with_media(case, fields.get("image")),
+                id=case.id if row_id is None else row_id,
+                where=self._where if len(cases) == 1 else f"{self._where}, case {number}",
+                context=case.context if context is None else context,
+                reference=case.reference if reference is None else reference,
+                rubric_groups={**case.rubric_groups, **groups},
+                columns={**case.columns, **columns},
+            )
+            for number, case in enumerate(cases, 1)
+        ]
+
+    def _trace(self, value: Any) -> list[Case] | None:
+        return traces.read_trace(value, format=self._options.trace_format, adk_evalset=self._options.adk_evalset)
+
+    def _with_media(self, case: Case, images: Any) -> Conversation:
+        turns = [self._local_media(turn) for turn in case.conversation.turns]
+        if turns and not is_blank(images):
+            turn = turns[case.answer_turn]
+            turns[case.answer_turn] = replace(turn, media=turn.media + read_images(images, self._media))
+        return replace(case.conversation, turns=tuple(turns))
+
+    def _local_media(self, turn: Turn) -> Turn:
+        """A trace may name files of the machine that made it. Those stay URIs, which are never read."""
+
+        def local(media: Media) -> Media:
+            try:
+                return self._media.localised(media)
+            except ValueError:
+                return media
+
+        steps = (replace(step, media=tuple(map(local, step.media))) if step.media else step for step in turn.steps)
+        return Turn(turn.user, tuple(steps), tuple(map(local, turn.media)))
+
+
+def _as_trace(fields: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
+    """The row under the names that the trace readers know, with JSON in its cells decoded."""
+    row = {name: fields[name] for name in ("id", "prompt", "system") if not is_blank(fields.get(name))}
+    row |= {name: decode_cell(fields[name]) for name in ("history", "tools") if not is_blank(fields.get(name))}
+    for name, cell in columns.items():
+        if not is_blank(cell):
+            known = trace_name(name)
+            row[known or name] = decode_cell(cell) if known else cell
+    if "messages" in row and row.get("system") is row.get("instruction"):
+        row.pop("system", None)  # beside a transcript, "instruction" describes the task and was not sent
+    if "prompt" in row:
+        row["prompt"] = structured(row["prompt"])
+    if "response" in fields:
+        row["response"] = "" if fields["response"] is None and not row.get("error") else fields["response"]
+    return row
+
+
+def _thread_of(message: Any) -> str | None:
+    if not isinstance(message, dict):
+        return None
+    return next((read_id(cell) for name, cell in message.items() if column_key(name) in _THREAD_KEYS), None)

@@ -1,0 +1,152 @@
+"""Reads a results file, written by any version of rubricate or by another program."""
+
+import os
+from codecs import BOM_UTF8
+from collections import OrderedDict
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from rubricate.core.case import Case
+from rubricate.core.conversation import Conversation
+from rubricate.core.errors import InputError
+from rubricate.core.question import Exchange
+from rubricate.core.rubric import RubricVerdict
+from rubricate.core.score import RESULTS_FORMAT, Fingerprint, Scale, Score, Sentence, Status
+from rubricate.core.value import to_json, to_text
+from rubricate.data.tables import parquet_rows
+from rubricate.storage.places import one_file
+
+# In Parquet these columns hold JSON text.
+NESTED_KEYS = frozenset({"rubric_verdicts", "sentences", "notes", "scale", "fingerprint", "case", "exchanges"})
+
+_BUFFER = 2**18  # many lines; the default holds about one
+_CASES_REMEMBERED = 256  # the lines of one row are written together
+
+
+class _Line(msgspec.Struct, kw_only=True):
+    """A Score as loosely as a file may give it."""
+
+    id: str | int | float
+    metric: str
+    score: float | None
+    candidate: str | int | None = None
+    error: Any = None
+    status: str | None = None
+    grade: float | None = None
+    weighted_score: float | None = None
+    error_kind: str | None = None
+    no_response: bool = False
+    scale: Scale | None = None
+    prompt_key: str | None = None
+    fingerprint: Fingerprint | None = None
+    format: int = RESULTS_FORMAT
+
+
+class _Columns(msgspec.Struct):
+    columns: dict[str, Any] = {}
+
+
+class _BriefLine(_Line, kw_only=True):
+    case: _Columns | None = None
+
+
+class _FullLine(_Line, kw_only=True):
+    case: Case | None = None
+    explanation: Any = None
+    rubric_verdicts: tuple[RubricVerdict, ...] | None = None
+    sentences: tuple[Sentence, ...] | None = None
+    notes: tuple[str, ...] | None = None
+    exchanges: tuple[Exchange, ...] | None = None
+
+
+def read_results(path: str | os.PathLike[str], *, details: bool = True) -> Iterator[Score]:
+    """The file's scores, in order.
+
+    Without `details` they have no explanation, verdicts, sentences, notes or exchanges, and a case has only columns.
+    """
+    decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(_FullLine if details else _BriefLine)
+    cases: OrderedDict[tuple[str, str], Case] = OrderedDict()
+    empty = True
+    for number, text in _lines(path):
+        try:
+            score = _score(decoder.decode(text))
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
+            raise InputError(f"{path}, line {number}: {_cause(error, text)}") from None
+        if score.case is None:
+            score.case = cases.get((score.id, score.candidate))
+        else:
+            cases[score.id, score.candidate] = score.case
+            if len(cases) > _CASES_REMEMBERED:
+                cases.popitem(last=False)
+        empty = False
+        yield score
+    if empty:
+        raise InputError(f"{path} holds no results.")
+
+
+def _lines(path: str | os.PathLike[str]) -> Iterator[tuple[int, bytes]]:
+    try:
+        with one_file(path).local() as local, open(local, "rb", _BUFFER) as file:
+            lines = map(_as_line, parquet_rows(local)) if local.suffix.lower() == ".parquet" else file
+            for number, text in enumerate(lines, 1):
+                if not (text := text.removeprefix(BOM_UTF8)).isspace():
+                    yield number, text
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _as_line(row: dict[str, Any]) -> bytes:
+    nested = {key: msgspec.Raw(row[key]) for key in NESTED_KEYS if isinstance(row.get(key), str)}
+    return to_json(row | nested)
+
+
+def _score(line: _BriefLine | _FullLine) -> Score:
+    scale = line.scale
+    if scale and not (scale.low < scale.high and scale.low <= scale.best <= scale.high):
+        raise ValueError("the scale needs low < high, with best between them")
+    error = to_text(line.error) if line.error else None
+    status: Status = "abstained" if line.status == "abstained" else "failed"
+    if line.score is not None and (line.status == "scored" or (line.status is None and error is None)):
+        status = "scored"
+    score = Score(
+        id=str(line.id).removesuffix(".0") if isinstance(line.id, float) else str(line.id),
+        candidate="" if line.candidate is None else str(line.candidate),
+        metric=line.metric,
+        score=line.score if status == "scored" else None,
+        error=error if error or status == "scored" else "The file gives no score for this row.",
+        status=status,
+        grade=line.grade,
+        weighted_score=line.weighted_score,
+        error_kind=line.error_kind,
+        no_response=line.no_response,
+        scale=scale,
+        prompt_key=line.prompt_key,
+        fingerprint=line.fingerprint,
+        format=line.format,
+    )
+    if isinstance(line, _FullLine):
+        score.case = line.case
+        score.explanation = None if line.explanation is None else to_text(line.explanation)
+        score.rubric_verdicts = line.rubric_verdicts or ()
+        score.sentences = line.sentences or ()
+        score.notes = line.notes or ()
+        score.exchanges = line.exchanges or ()
+    elif line.case:
+        score.case = Case(Conversation(), score.id, columns=line.case.columns)
+    return score
+
+
+def _cause(error: Exception, text: bytes) -> str:
+    if isinstance(error, msgspec.ValidationError):
+        return f"{error}. A results file has one object a line, with id, candidate, metric, score and error."
+    if isinstance(error, UnicodeError) or b"\0" in text:
+        return "this is not UTF-8 text. Results are JSON Lines, as `rubricate run --out` writes them."
+    if not isinstance(error, msgspec.DecodeError):
+        return f"{error}."
+    if "truncated" in str(error) or (text.startswith(b"{") and not text.rstrip().endswith(b"}")):
+        return "the line is cut short. If the run was stopped, run it again: the cache keeps what was judged."
+    if b"NaN" in text or b"Infinity" in text:
+        return "NaN and Infinity are not JSON. Write null for a row that has no score."
+    return f"{error}. Results are JSON Lines, as `rubricate run --out` writes them."

@@ -1,0 +1,1 @@
+"""Rubric files, and the rubrics that a row carries."""

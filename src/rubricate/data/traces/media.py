@@ -1,0 +1,45 @@
+"""Attachments: inline data becomes bytes, and anything held elsewhere stays a URI."""
+
+import base64
+import mimetypes
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+from rubricate.core.conversation import Media
+from rubricate.data.tables.records import Record
+from rubricate.data.traces.shapes import as_text, get, text_at, wrong
+
+_UNKNOWN = "application/octet-stream"
+
+
+def read_media(source: Record, kind: str) -> Media | None:
+    """Any format's description of a file; None if it names no content. `kind` is image, audio, video or file."""
+    mime_type = text_at(source, "mime_type", "media_type")
+    if not mime_type and kind == "audio" and (extension := text_at(source, "format")):
+        mime_type = f"audio/{extension}"
+    data = get(source, "data", "base64", "file_data", "content")
+    uri = text_at(source, "url", "uri", "file_uri", "image_url", "file_url", "file_id")
+    if isinstance(data, str) and data.startswith("data:"):
+        data, uri = None, data
+    if uri and uri.startswith("data:"):
+        header, _, body = uri[5:].partition(",")
+        mime_type = header.partition(";")[0] or mime_type
+        data = body if header.endswith(";base64") else unquote_to_bytes(body)
+    name = text_at(source, "filename") or ("" if data else uri) or ""
+    extension = "." + name.partition("?")[0].rpartition(".")[2].lower()
+    mime_type = mime_type or mimetypes.types_map.get(extension) or (_UNKNOWN if kind == "file" else f"{kind}/*")
+    if "__REDACTED__" in (data, uri):
+        return None
+    if data:
+        return Media(mime_type, data=_bytes(data))
+    return Media(mime_type, uri=uri) if uri else None
+
+
+def _bytes(data: Any) -> bytes:
+    if isinstance(data, bytes):
+        return data
+    text = "".join((as_text(data, "inline data") or "").split()).rstrip("=")
+    try:
+        return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
+    except ValueError:
+        raise wrong("inline data", "base64", data) from None

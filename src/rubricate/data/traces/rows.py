@@ -1,0 +1,178 @@
+"""One row or document as a Case: finds its transcript, its configuration and the response beside it."""
+
+import re
+from typing import Any
+
+from rubricate.core.case import Case
+from rubricate.data.tables.records import Record
+from rubricate.data.traces.builder import Builder
+from rubricate.data.traces.chats import adk, google
+from rubricate.data.traces.chats.messages import as_message, is_message, is_reply, read_content, read_items, read_reply
+from rubricate.data.traces.chats.openai_responses import history_gaps
+from rubricate.data.traces.message import Message, failure
+from rubricate.data.traces.shapes import cell, decoded, get, structure, text_at
+from rubricate.data.traces.tools import read_tools
+
+# Where each format keeps its transcript, in the order in which they are tried.
+TRANSCRIPT_KEYS = {
+    "adk-session": "events",
+    "gemini": "contents",
+    "openai-chat": "messages",
+    "anthropic": "messages",
+    "langchain": "messages",
+    "openai-responses": "input",
+}
+SYSTEM_KEYS = ("system", "system_instruction", "instructions")
+
+_KEYS = tuple(dict.fromkeys(TRANSCRIPT_KEYS.values()))
+_STARTS_AS_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](role|parts)["']\s*:""")
+
+
+def read_row(row: Record, format: str | None) -> Case | None:
+    builder = Builder()
+    response = _reply_in(row.get("response"), row.get("format") == "observability")
+    has_agent_data = any(get(row, key) for key in google.AGENT_DATA)
+    reference = None
+    is_transcript = False  # which may end on a user's message and still be whole
+    if (request := _request(row, format)) is not None:
+        replies = read_reply(response)
+        reference = _add_body(builder, request, format, takes_reference=bool(replies))
+        _add_configuration(builder, row)
+        builder.extend(replies)
+    elif format != "google" and not has_agent_data and _transcript(row, format):
+        is_transcript = True
+        _add_body(builder, row, format)
+        _add_response(builder, row, response, is_transcript)
+    elif format == "google" or (format is None and google.has_columns(row)):
+        is_transcript = has_agent_data
+        _add_configuration(builder, row)
+        google.add_run(builder, row)
+        _add_response(builder, row, response, is_transcript)
+    elif _is_batch_output(row) or (is_reply(row) and "response" not in row):
+        _add_configuration(builder, row)
+        if (prompt := row.get("prompt")) is None:
+            builder.note("only the response was logged, so there is no prompt")
+        else:
+            builder.add(as_message(prompt, "user"))
+        builder.extend(read_reply(row if is_reply(row) else response))
+    else:
+        return None
+    if builder.prompt_is_open and row.get("error") and "response" in row and not is_transcript:
+        builder.add(failure(row["error"]))
+    google.add_configuration(builder, row)
+    id = text_at(row, "custom_id") or (text_at(row, "id") if "events" in row else None)
+    awaits = not builder.replied if is_transcript else builder.prompt_is_open
+    return builder.case(id=id, reference=reference, awaits_response=awaits)
+
+
+def _is_batch_output(row: Record) -> bool:
+    response = row.get("response")
+    return "custom_id" in row and (
+        (isinstance(response, dict) and "body" in response) or (response is None and isinstance(row.get("error"), dict))
+    )
+
+
+def _request(row: Record, format: str | None) -> Record | None:
+    """The request that a log, a batch or an observability export keeps beside its response."""
+    for key in ("request", "body", "params"):
+        request = cell(row.get(key))
+        if isinstance(request, dict) and isinstance(request.get("body"), dict):
+            request = request["body"]
+        if isinstance(request, dict) and isinstance(request.get("input"), str) and "model" in request:
+            request = request | {"input": [{"role": "user", "content": request["input"]}]}
+        if isinstance(request, dict) and _transcript(request, format):
+            return request
+        if key == "request" and (
+            row.get("format") == "observability" or _holds_messages(request) or is_message(request)
+        ):
+            request = structure(request, "`request`")
+            return {TRANSCRIPT_KEYS.get(format or "", "messages"): request if isinstance(request, list) else [request]}
+    return None
+
+
+def _holds_messages(value: Any) -> bool:
+    return isinstance(value, list | tuple) and any(map(is_message, value))
+
+
+def _transcript(body: Record, format: str | None) -> tuple[str, Any] | None:
+    forced = TRANSCRIPT_KEYS.get(format or "")
+    for key in (forced,) if forced else _KEYS:
+        if (value := body.get(key)) is None:
+            continue
+        value = cell(value)
+        if isinstance(value, str) and _STARTS_AS_MESSAGES.match(value):
+            structure(value, f"`{key}`")
+        if key in ("contents", "input") and is_message(value):
+            value = [value]
+        if key in ("contents", "input") and isinstance(value, str) and (forced or _has_reply(body)):
+            return key, [{"role": "user", "content": value}]
+        if forced or _holds_messages(value) or (key == "messages" and _names_roles(value)):
+            return key, value
+    return None
+
+
+def _names_roles(value: Any) -> bool:
+    """Close enough to a chat that it is a broken one, and not a column of something else."""
+    return isinstance(value, list) and any(isinstance(item, dict) and "role" in item for item in value)
+
+
+def _has_reply(body: Record) -> bool:
+    """Whether a provider's response is logged in the same object as its request."""
+    return is_reply(body) or is_reply(body.get("response"))
+
+
+def _reply_in(response: Any, observability: bool) -> Any:
+    """A response cell may hold a provider's reply as JSON text. Any other JSON is the model's own answer."""
+    parsed = cell(response) if observability else decoded(response)
+    if isinstance(response, str) and not observability and is_message(parsed) and "role" not in parsed:
+        return response
+    return parsed if is_reply(parsed) or is_message(parsed) or (observability and _holds_messages(parsed)) else response
+
+
+def _add_configuration(builder: Builder, body: Record) -> None:
+    for holder in (body, body.get("config")):
+        if not isinstance(holder, dict):
+            continue
+        system = get(holder, *SYSTEM_KEYS)
+        if body.get("format") == "observability":
+            system = cell(system)
+        builder.instruct(read_content(system)[0])
+        if (tools := get(holder, "tools", "functions")) not in (None, ""):
+            builder.declare(read_tools(tools))
+    for gap in history_gaps(body):
+        builder.gap(gap)
+
+
+def _add_body(builder: Builder, body: Record, format: str | None, takes_reference: bool = False) -> str | None:
+    """Returns the reference: the model's message that ends a request whose response is given too."""
+    _add_configuration(builder, body)
+    key, transcript = _transcript(body, format) or ("messages", None)
+    if key == "events":
+        adk.add_session(builder, transcript)
+        return None
+    messages = read_items(transcript)
+    if not messages:
+        raise ValueError(f"`{key}` holds no messages")
+    last = messages[-1]
+    reference = messages.pop().text if takes_reference and last.role == "assistant" and not last.calls else None
+    prompt = body.get("prompt")
+    if isinstance(prompt, str) and prompt and not any(message.role == "user" for message in messages):
+        builder.add(Message("user", [prompt]))
+    builder.extend(messages)
+    if is_reply(body):
+        builder.extend(read_reply(body))
+    return reference
+
+
+def _add_response(builder: Builder, row: Record, response: Any, after_transcript: bool) -> None:
+    """The row's `response` column, which often only repeats how the transcript ends."""
+    replies = read_reply(response)
+    if not replies or builder.just_said(answer := replies[-1]):
+        return
+    if after_transcript and builder.replied and not answer.calls and not is_reply(response):
+        if not (answer.text or answer.media) or builder.ends_with(answer):
+            return
+        prompt = row.get("prompt")
+        if isinstance(prompt, str) and prompt.strip() and not builder.asked(prompt):
+            builder.add(as_message(prompt, "user"))  # the transcript was only the history
+    builder.extend(replies)

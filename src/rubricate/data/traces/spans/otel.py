@@ -1,0 +1,133 @@
+"""OpenTelemetry's GenAI conventions: the current attributes, the older events and flat attributes, and ADK's."""
+
+from typing import Any
+
+from rubricate.core.value import to_text
+from rubricate.data.tables.records import Record
+from rubricate.data.traces.chats.messages import read_content, read_items, read_reply
+from rubricate.data.traces.message import Call, Message
+from rubricate.data.traces.shapes import as_record, decoded, get, record_at, text_at
+from rubricate.data.traces.spans.activity import NOT_RECORDED, Activity, tool_run
+from rubricate.data.traces.spans.records import Event, Span, indexed
+from rubricate.data.traces.tools import read_tools
+
+_ADK = "gcp.vertex.agent."
+_MODEL_OPERATIONS = ("chat", "generate_content", "text_completion")
+_MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+
+
+def read_span(span: Span) -> Activity:
+    attributes = span.attributes
+    for event in span.events:
+        if event.name == "gen_ai.client.inference.operation.details":
+            attributes = event.fields | attributes
+    conversation = text_at(attributes, "gen_ai.conversation.id", _ADK + "session_id", "session.id")
+    activity = Activity(span, conversation=conversation, agent=text_at(attributes, "gen_ai.agent.name"))
+    operation = attributes.get("gen_ai.operation.name")
+    if operation == "execute_tool":
+        _read_tool(activity, attributes)
+    elif operation == "retrieval":
+        documents = decoded(attributes.get("gen_ai.retrieval.documents"))
+        query = {"query": attributes.get("gen_ai.retrieval.query.text")}
+        activity.kind = "retriever"
+        activity.call = Call("retrieval", query, None, documents, answered=documents is not None, built_in=True)
+        for document in documents if isinstance(documents, list) else ():
+            if isinstance(document, dict) and (content := get(document, "content", "text")):
+                activity.passages.append(to_text(content))
+    elif operation in (None, "invoke_agent", "invoke_workflow", *_MODEL_OPERATIONS):
+        _read_content(activity, attributes)
+        if operation in ("invoke_agent", "invoke_workflow"):
+            activity.kind = "agent"
+        elif operation or activity.inputs or activity.outputs or activity.gaps or _names_model(attributes):
+            activity.kind = "model"
+    return activity
+
+
+def _names_model(attributes: Record) -> bool:
+    return "gen_ai.request.model" in attributes and attributes.get("llm.request.type") in (None, "chat", "completion")
+
+
+def _adk(attributes: Record, name: str) -> Any:
+    """ADK writes `{}` where it has nothing to record."""
+    return decoded(attributes.get(_ADK + name)) or None
+
+
+def _read_tool(activity: Activity, attributes: Record) -> None:
+    name = text_at(attributes, "gen_ai.tool.name") or activity.span.name.removeprefix("execute_tool ")
+    if name.startswith("(merged"):  # ADK's summary of parallel calls, each of which has its own span
+        return
+    arguments = attributes.get("gen_ai.tool.call.arguments", _adk(attributes, "tool_call_args"))
+    output = attributes.get("gen_ai.tool.call.result", _adk(attributes, "tool_response"))
+    activity.kind = "tool"
+    activity.call = tool_run(name, arguments, text_at(attributes, "gen_ai.tool.call.id"), output)
+
+
+def _read_content(activity: Activity, attributes: Record) -> None:
+    def whole(name: str) -> Any:
+        value = decoded(attributes.get(name))
+        if isinstance(value, str) and value:
+            if name != "gen_ai.tool.definitions":
+                activity.gaps.append(f"`{name}` was cut short or redacted; check the attribute length limit")
+            return None
+        return value or None
+
+    system = attributes.get("gen_ai.system_instructions")
+    plain = isinstance(system, str) and not system.startswith("[{")
+    activity.system = read_content(decoded(system) if plain else whole("gen_ai.system_instructions"))[0]
+    tools = whole("gen_ai.tool.definitions") or list(indexed(attributes, "llm.request.functions").values())
+    inputs = read_items(whole("gen_ai.input.messages"))
+    outputs = read_items(whole("gen_ai.output.messages"), "assistant")
+    if request := as_record(whole(_ADK + "llm_request"), "`llm_request`"):
+        config = record_at(request, "config")
+        activity.system = activity.system or read_content(get(config, "system_instruction"))[0]
+        tools = tools or config.get("tools")
+        inputs = inputs or read_items(request.get("contents"))
+    if not outputs and (response := as_record(whole(_ADK + "llm_response"), "`llm_response`")):
+        outputs = read_items([response | {"author": "model"}])
+    prompts = indexed(attributes, "gen_ai.prompt")
+    activity.lost_inputs = any(index != place for place, index in enumerate(prompts))
+    events = activity.span.events
+    activity.take_inputs(
+        inputs
+        or read_items([_flat_message(fields, "user") for fields in prompts.values()])
+        or [message for event in events if event.name in _MESSAGE_EVENTS for message in _event_message(activity, event)]
+    )
+    completions = list(indexed(attributes, "gen_ai.completion").values())
+    choices = [
+        as_record(decoded(event.fields.get("message")), "`message`")
+        for event in events
+        if event.name == "gen_ai.choice"
+    ]
+    activity.outputs = (
+        outputs
+        or read_items([_flat_message(fields, "assistant") for fields in completions[:1]])
+        or [message for choice in choices[:1] for message in read_reply(choice | {"role": "assistant", "text": None})]
+    )
+    if tools:
+        activity.tools = read_tools(tools)
+
+
+def _flat_message(fields: Record, default_role: str) -> Record:
+    calls = indexed(fields, "tool_calls").values()
+    content = fields.get("content")
+    parts = decoded(content)
+    has_parts = isinstance(parts, list) and parts and all(isinstance(part, dict) and "type" in part for part in parts)
+    return {
+        "role": fields.get("role") or default_role,
+        "content": parts if has_parts else content,
+        "tool_call_id": fields.get("tool_call_id"),
+        "tool_calls": [{key.removeprefix("function."): value for key, value in call.items()} for call in calls],
+    }
+
+
+def _event_message(activity: Activity, event: Event) -> list[Message]:
+    fields = event.fields
+    if isinstance(body := decoded(fields.get("gen_ai.event.content")), dict):
+        fields = body
+    role = _MESSAGE_EVENTS[event.name]
+    if role == "user" and fields.get("content") is None:
+        activity.gaps.append(NOT_RECORDED)
+    content = fields.get("content")
+    if isinstance(content, dict) and "parts" in content:
+        return read_items([{"role": role, "parts": content["parts"]}])
+    return read_items([fields | {"role": role, "tool_calls": decoded(fields.get("tool_calls"))}])

@@ -1,0 +1,154 @@
+"""Spans and log records, from OTLP JSON envelopes or from the Python SDK's `to_json()`."""
+
+import base64
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from rubricate.data.tables.records import Record
+from rubricate.data.traces.shapes import as_record, decoded, get, record_at, records_at, text_at, wrong
+
+
+class Event(Struct):
+    name: str
+    fields: Record  # its attributes, and its body if it is a log record
+    time: int = 0
+    span: tuple[str, str] = ("", "")  # the trace and span that a log record belongs to
+
+
+class Span(Struct):
+    trace: str
+    id: str
+    parent: str
+    name: str
+    start: int
+    attributes: Record
+    events: list[Event]
+    error: str | None
+    dropped: bool
+
+
+def is_span_record(value: Any) -> bool:
+    """Whether this is an OTLP envelope, a span, or a log record that belongs to a span."""
+    if not isinstance(value, dict):
+        return False
+    if get(value, "resource_spans", "resource_logs") is not None:
+        return True
+    ids = value["context"] if isinstance(value.get("context"), dict) else value
+    return isinstance(value.get("attributes"), dict | list) and None not in (get(ids, "trace_id"), get(ids, "span_id"))
+
+
+def read_record(value: Any) -> Iterator[Span | Event]:
+    if not is_span_record(value):
+        raise wrong("a line among spans", "a span or an OTLP envelope", value)
+    if get(value, "resource_spans", "resource_logs") is None:
+        yield _log(value) if "body" in value else _span(value)
+    for resource in records_at(value, "resource_spans"):
+        for scope in records_at(resource, "scope_spans", "instrumentation_library_spans"):
+            yield from map(_span, records_at(scope, "spans"))
+    for resource in records_at(value, "resource_logs"):
+        for scope in records_at(resource, "scope_logs"):
+            yield from map(_log, records_at(scope, "log_records"))
+
+
+def _span(span: Record) -> Span:
+    ids = record_at(span, "context") or span
+    events = [Event(text_at(event, "name") or "", _attributes(event)) for event in records_at(span, "events")]
+    attributes = _attributes(span)
+    status = span.get("status")
+    status = status if isinstance(status, dict) else {}
+    code = get(status, "code", "status_code") or get(span, "status_code")
+    error = None
+    if code in (2, "2", "ERROR", "STATUS_CODE_ERROR") or attributes.get("error.type"):
+        raised = next((event.fields.get("exception.message") for event in events if event.name == "exception"), None)
+        said = get(status, "message", "description") or get(span, "status_message")
+        error = str(said or raised or attributes.get("error.type") or "failed")
+    if kind := get(span, "span_kind"):
+        attributes.setdefault("openinference.span.kind", kind)
+    return Span(
+        _id(ids, "trace_id"),
+        _id(ids, "span_id"),
+        _id(span, "parent_span_id", "parent_id"),
+        text_at(span, "name") or "",
+        _time(get(span, "start_time_unix_nano", "start_time")),
+        attributes,
+        events,
+        error,
+        get(span, "dropped_attributes_count") not in (None, 0, "0"),
+    )
+
+
+def _log(record: Record) -> Event:
+    fields = _attributes(record)
+    body = record.get("body")
+    if isinstance(body, dict) and get(body, "kvlist_value", "string_value") is not None:
+        body = _value(body)
+    if isinstance(body := decoded(body), dict):
+        fields |= body
+    name = text_at(record, "event_name") or str(fields.get("event.name"))
+    time = _time(get(record, "time_unix_nano", "timestamp", "observed_time_unix_nano", "observed_timestamp"))
+    return Event(name, fields, time, (_id(record, "trace_id"), _id(record, "span_id")))
+
+
+def _id(record: Record, *names: str) -> str:
+    text = text_at(record, *names) or ""
+    if len(text) in (12, 24) and text.endswith("="):
+        with suppress(ValueError):
+            return base64.b64decode(text, altchars=b"-_").hex()
+    return text.removeprefix("0x").lower()
+
+
+def _time(value: Any) -> int:
+    try:
+        if isinstance(value, str) and not value.isdecimal():
+            return round(datetime.fromisoformat(value).timestamp() * 1e6) * 1000
+        return int(value or 0)
+    except (ValueError, TypeError, OverflowError):
+        raise wrong("a span's time", "nanoseconds or an ISO date", value) from None
+
+
+def _attributes(holder: Record, name: str = "attributes") -> Record:
+    if isinstance(plain := holder.get(name), dict):
+        return dict(plain)
+    return {str(pair.get("key")): _value(pair.get("value")) for pair in records_at(holder, name)}
+
+
+def _value(value: Any) -> Any:
+    value = as_record(value, "an attribute's value")
+    if (scalar := get(value, "string_value", "bool_value", "double_value", "bytes_value")) is not None:
+        return scalar
+    if (number := text_at(value, "int_value")) is not None:
+        return int(number)
+    if get(value, "array_value") is not None:
+        return [_value(item) for item in records_at(record_at(value, "array_value"), "values")]
+    if get(value, "kvlist_value") is not None:
+        return _attributes(record_at(value, "kvlist_value"), "values")
+    return None
+
+
+def indexed(attributes: Record, prefix: str) -> dict[int, Record]:
+    """The items of a list that is flattened to `prefix.N.key`, or nested under `prefix`, in order of N."""
+    if isinstance(nested := decoded(attributes.get(prefix)), list):
+        return {index: flattened(as_record(item, f"an item of `{prefix}`")) for index, item in enumerate(nested)}
+    items: dict[int, Record] = {}
+    prefix += "."
+    for key, value in attributes.items():
+        if key.startswith(prefix):
+            index, _, rest = key[len(prefix) :].partition(".")
+            if index.isdecimal():
+                items.setdefault(int(index), {})[rest] = value
+    return dict(sorted(items.items()))
+
+
+def flattened(record: Record) -> Record:
+    """Nested objects as dotted keys. Values that are the user's own JSON stay whole."""
+    flat: Record = {}
+    for key, value in record.items():
+        if isinstance(value, dict) and not str(key).endswith(("arguments", "json_schema", "value", "content")):
+            flat |= {f"{key}.{inner}": item for inner, item in flattened(value).items()}
+        else:
+            flat[str(key)] = value
+    return flat

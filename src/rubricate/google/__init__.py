@@ -1,0 +1,1 @@
+"""The shapes and calls of Google's evaluation SDK and service, as an adapter on the run."""

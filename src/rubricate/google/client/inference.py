@@ -1,0 +1,167 @@
+"""`run_inference`: a dataset, with a model's response added to each row."""
+
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from rubricate.blocking import wait_for
+from rubricate.core.case import Case, row_number
+from rubricate.core.errors import InputError, JudgeError, UsageError
+from rubricate.core.json import to_jsonable
+from rubricate.core.text import column_key
+from rubricate.core.value import digest, to_json, to_text
+from rubricate.data.cases import ReadOptions, missing_column, read_cases
+from rubricate.data.cases.cells import read_text
+from rubricate.data.cases.columns import trace_name
+from rubricate.google import types
+from rubricate.google.client.config import local_folder, unused_notes
+from rubricate.google.client.models import FunctionModel, chat_question, model_spec
+from rubricate.google.client.rows import (
+    failure_notes,
+    media_folders,
+    open_source,
+    rows_by_place,
+    with_absolute_media,
+    without,
+)
+from rubricate.google.convert import announce, judge_spec, template_text
+from rubricate.google.types.shape import snake_case
+from rubricate.judges.router import JudgeRouter
+from rubricate.metrics.instances import as_request_row
+from rubricate.metrics.prompting.placeholders import substitute
+from rubricate.options import split_options, with_dataset_media
+from rubricate.run.grader import explain_gaps
+from rubricate.run.output import check_destination
+from rubricate.run.streaming import stream
+
+ERROR_COLUMN = "inference_error"
+INFERENCE_FILE = "inference_results.jsonl"
+
+
+class _Request(NamedTuple):
+    row: dict[str, Any]  # as it is handed back, less the response
+    case: Case  # as the model sees it
+    repeat: int  # how many earlier rows ask just the same
+
+
+async def arun_inference(
+    src: Any, model: str | Callable[..., Any], *, model_name: str | None = None, config: Any = None, **options: Any
+) -> types.EvaluationDataset:
+    """`model` is a function or a judge spec. A function's replies are kept between runs only under a `model_name`.
+
+    A row that fails has no response, and the reason in `inference_error`. Evaluation counts it against the model.
+    """
+    if not (callable(model) or isinstance(model, str)):
+        raise UsageError("run_inference needs a model: a function, or a name such as 'openai:gpt-6-luna'.")
+    _, settings, read = split_options([], options)
+    config = types.EvalRunInferenceConfig.model_validate(config or {})
+    if config.user_simulator_config:
+        raise UsageError("There is no user simulator. Record the conversations, and grade their traces.")
+    generation = {snake_case(name): value for name, value in to_jsonable(config.generate_content_config or {}).items()}
+    system = read_text(generation.pop("system_instruction", None))
+    notes = list(unused_notes(config, used=("dest", "prompt_template", "generate_content_config")))
+    if generation:
+        notes.append(f"These parts of generate_content_config are not sent: {', '.join(generation)}.")
+
+    source, read = open_source(src), with_dataset_media(read, src)
+    requests = _requests(source, read, config.prompt_template and template_text(config.prompt_template), system)
+    if out := config.dest and local_folder(config.dest) / INFERENCE_FILE:
+        check_destination(out, [Path(source)] if isinstance(source, str | Path) else [])
+
+    function = FunctionModel(model) if callable(model) else None
+    if function and not function.takes_messages and any(r.case.history or r.case.conversation.system for r in requests):
+        notes.append("The model gets only each prompt. Give it a messages= parameter for the history and instruction.")
+    notes = announce(notes)
+    judge = function.as_judge() if function else model_spec(str(model), judge_spec(settings))
+    cache_name = model_name and f"model {model_name}"
+    settings = replace(settings, judge=judge, judge_name=cache_name, rubric_judge=None, second_judge=None, votes=1)
+
+    async def answer(request: _Request) -> dict[str, Any]:
+        try:
+            if request.case.conversation.gaps:
+                raise JudgeError("bad_input", explain_gaps(request.case))
+            question = (function.question if function else chat_question)(request.case, request.repeat)
+            text = (await panel.ask(question)).data["text"]
+        except JudgeError as error:
+            return request.row | {"response": None, ERROR_COLUMN: str(error)}
+        return request.row if settings.dry_run else request.row | {"response": text}
+
+    rows: list[dict[str, Any]] = []
+    async with JudgeRouter(settings) as panel:
+        await stream(requests, answer, rows.append, lambda: panel.rows_in_flight)
+
+    name = model_name or (model if isinstance(model, str) else getattr(model, "__name__", None))
+    dataset = types.EvaluationDataset(eval_dataset_df=rows, candidate_name=None if name == "<lambda>" else name)
+    dataset.errors = {index: row[ERROR_COLUMN] for index, row in enumerate(rows) if ERROR_COLUMN in row}
+    dataset.usage, dataset.estimate, dataset.allow_media = panel.usage, panel.estimate, media_folders(source, read)
+    dataset.notes = [*notes, *announce(failure_notes("response", dataset.errors, len(rows)))]
+    dataset.notes += () if function else panel.notes()
+    if out and not settings.dry_run:
+        out.write_bytes(b"".join(to_json(to_jsonable(row)) + b"\n" for row in rows))
+    return dataset
+
+
+def run_inference(src: Any, model: str | Callable[..., Any], **options: Any) -> types.EvaluationDataset:
+    """`arun_inference` for ordinary code."""
+    return wait_for(arun_inference(src, model, **options))
+
+
+def _requests(source: Any, read: ReadOptions, template: str | None, system: str | None) -> list[_Request]:
+    originals = rows_by_place(source, read)
+    as_written = replace(read, allow_media=(), encoding=None) == ReadOptions()
+    requests = []
+    seen: Counter[str] = Counter()
+    for number, case in enumerate(read_cases(source, read), 1):
+        row = originals.get(case.where)
+        if as_written and isinstance(row, dict) and not _is_trace(row):
+            row = with_absolute_media(row, case, source)
+        else:
+            # A trace may hold an earlier answer, which would be graded together with the new one.
+            case = _with_request_reference(case, row)
+            row = as_request_row(case)
+        row = without(row, "response", "responses", ERROR_COLUMN)
+        asked = _fill(template, row, case) if template else case.prompt or row.get("request")
+        if not (isinstance(asked, str) and asked.strip()) and not case.turn.media and not case.conversation.gaps:
+            raise InputError(missing_column(case, "prompt"))
+        if template:
+            row["request"] = asked
+        if case.prompt is None and asked:
+            # With ids, candidates whose templates differ can still be joined.
+            row = {"id": row_number(number)} | row | {"prompt": asked} if case.id is None else row | {"prompt": asked}
+        turns = (*case.history, replace(case.turn, user=asked, steps=()))
+        instruction = "\n\n".join(filter(None, (system, case.conversation.system))) or None
+        conversation = replace(case.conversation, turns=turns, system=instruction)
+        case = replace(case, conversation=conversation, awaits_response=True)
+        key = digest(case.request_key, instruction)
+        requests.append(_Request(row, case, seen[key]))
+        seen[key] += 1
+    return requests
+
+
+def _is_trace(row: dict[str, Any]) -> bool:
+    return any(trace_name(name) and not (name == "request" and _is_plain_text(cell)) for name, cell in row.items())
+
+
+def _is_plain_text(cell: Any) -> bool:
+    return isinstance(cell, str) and not cell.lstrip().startswith(("{", "["))
+
+
+def _with_request_reference(case: Case, row: Any) -> Case:
+    """In Google's batch formats, a model message that ends the request is the reference."""
+    ends_with_reference = isinstance(row, dict) and "request" in row and not row.get("response") and case.response
+    return replace(case, reference=case.response) if ends_with_reference and case.reference is None else case
+
+
+def _fill(template: str, row: dict[str, Any], case: Case) -> str:
+    cells = {column_key(name): cell for name, cell in row.items()}
+
+    def value_of(name: str) -> str:
+        cell = case.prompt if name == "prompt" else cells.get(column_key(name))
+        if cell is None:
+            raise InputError(f"{case.where}: the prompt_template has {{{name}}}, and the row has no value for it.")
+        return to_text(cell)
+
+    return substitute(template, value_of)

@@ -1,0 +1,1 @@
+"""What every call to a judge passes through: the cache, retries, the circuit breaker and pacing."""

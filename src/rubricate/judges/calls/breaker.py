@@ -1,0 +1,141 @@
+"""When to give up: on one call, on a judge, and on calling at all."""
+
+import asyncio
+import math
+from collections.abc import Awaitable
+from typing import TypeVar
+
+from rubricate.core.errors import JudgeError, UsageError
+
+T = TypeVar("T")
+
+COOL_DOWN = 10.0  # seconds until calls are tried again, which lets a long-lived server recover
+LEAST_TIMEOUT, FIRST_TIMEOUT, MOST_TIMEOUT = 30.0, 120.0, 600.0
+FIRST_GRACE, GRACE = 3.0, 6.0  # seconds of failures until a judge is down, before and after its first reply
+LONGEST_WAIT = 120.0  # that a Retry-After may ask for
+_LONGEST_REFUSAL = 70.0  # seconds of nothing but 429s: longer than a limit by the minute lasts
+
+
+def now() -> float:
+    return asyncio.get_running_loop().time()
+
+
+def fresh(error: JudgeError | UsageError) -> JudgeError | UsageError:
+    """A copy to raise. Raising one object again and again would grow its traceback without end."""
+    if isinstance(error, JudgeError):
+        return JudgeError(error.kind, str(error), reply=error.reply)
+    return type(error)(str(error))
+
+
+class CircuitBreaker:
+    """A reason to send nothing more, shared by the judges of a panel."""
+
+    def __init__(self) -> None:
+        self.error: JudgeError | UsageError | None = None
+        self._until = -math.inf
+        self._waits: set[asyncio.Timeout] = set()
+
+    def set(self, error: JudgeError | UsageError, seconds: float = COOL_DOWN) -> None:
+        if now() < self._until:
+            return
+        self.error, self._until = fresh(error), now() + seconds
+        for wait in self._waits:
+            if not wait.expired():
+                wait.reschedule(-math.inf)
+
+    def answered(self) -> None:
+        if self.error and now() >= self._until:
+            self.error = None
+
+    def check(self) -> None:
+        if self.error and now() < self._until:
+            raise fresh(self.error)
+
+    async def unless_stopped(self, waiting: Awaitable[T]) -> T:
+        """Awaits it, but ends the wait as soon as there is a reason to stop."""
+        try:
+            async with asyncio.timeout(None) as wait:
+                self._waits.add(wait)
+                try:
+                    return await waiting
+                finally:
+                    self._waits.discard(wait)
+        except TimeoutError:
+            if self.error is None:
+                raise
+            raise fresh(self.error) from None
+
+
+class Health:
+    """What one judge's recent calls say: how long to wait for it, and whether it is there at all."""
+
+    def __init__(self, timeout: float | None) -> None:
+        self._timeout = timeout
+        self._slowest: float | None = None
+        self._in_flight: dict[asyncio.Timeout, float] = {}  # when each was sent, oldest first
+        self._watches: dict[asyncio.Timeout, asyncio.TimerHandle] = {}
+        self._failing_since = self._first_failure = self._last_failure = math.inf
+        self._failing: set[int] = set()  # a few of the questions that failed since the last reply
+
+    def patience(self, earlier_timeouts: int = 0) -> float:
+        if self._timeout is not None:
+            return self._timeout
+        usual = FIRST_TIMEOUT if self._slowest is None else max(LEAST_TIMEOUT, 8 * self._slowest)
+        # One timeout is most likely a lost call. After two, the question may just be a slow one.
+        return min(usual * (1 << max(earlier_timeouts - 1, 0)), MOST_TIMEOUT)
+
+    @property
+    def near_timeout(self) -> bool:
+        """Good calls take nearly as long as is allowed, so a timeout is no sign of a lost call."""
+        return self._slowest is not None and self._slowest > self.patience() / 2
+
+    async def timed(self, call: Awaitable[T], earlier_timeouts: int) -> T:
+        loop = asyncio.get_running_loop()
+        sent = loop.time()
+        try:
+            async with asyncio.timeout(None) as limit:
+                self._watch(limit, earlier_timeouts, self._timeout or LEAST_TIMEOUT)
+                self._in_flight[limit] = sent
+                try:
+                    result = await call
+                finally:
+                    self._watches.pop(limit).cancel()
+                    del self._in_flight[limit]
+        except TimeoutError:
+            waited = loop.time() - sent
+            raise JudgeError("timeout", f"No reply within {waited:.3g} s. --timeout sets this limit.") from None
+        self._slowest = max(loop.time() - sent, 0.999 * (self._slowest or 0))
+        self.reset()
+        return result
+
+    def _watch(self, limit: asyncio.Timeout, earlier_timeouts: int, seconds: float) -> None:
+        self._watches[limit] = asyncio.get_running_loop().call_later(seconds, self._look, limit, earlier_timeouts)
+
+    def _look(self, limit: asyncio.Timeout, earlier_timeouts: int) -> None:
+        # The limit moves while the call is out, as other calls finish.
+        if (left := self._in_flight[limit] + self.patience(earlier_timeouts) - now()) > 0.001:
+            self._watch(limit, earlier_timeouts, min(left, 5))
+        else:
+            limit.reschedule(-math.inf)
+
+    def reset(self) -> None:
+        self._failing_since = self._first_failure = math.inf
+        self._failing.clear()
+
+    def is_down(self, error: JudgeError, question_id: int, sent: float) -> bool:
+        """Notes a call that got no reply. True once several questions have had none for a while."""
+        if sent - self._last_failure > LONGEST_WAIT:
+            self.reset()  # those failures came before an idle spell
+        self._last_failure = now()
+        self._failing_since = min(self._failing_since, sent)
+        self._first_failure = min(self._first_failure, now())
+        if len(self._failing) < 3:
+            self._failing.add(question_id)
+        if error.kind == "rate_limited" or error.retry_after:
+            return now() - self._first_failure > _LONGEST_REFUSAL
+        if len(self._failing) < 3 or next(iter(self._in_flight.values()), math.inf) < self._first_failure:
+            return False  # a few bad rows, or an earlier call may yet be answered
+        if self._slowest is None:
+            return now() - self._failing_since > FIRST_GRACE
+        # A swamped server needs time to work off the calls that were given up on.
+        return now() - self._first_failure > max(GRACE, (10 if error.kind == "timeout" else 4) * self._slowest)

@@ -1,0 +1,186 @@
+"""Live calls to one judge: budget, then pacing, then the provider, with bounded retries."""
+
+import asyncio
+import math
+import random
+from collections import Counter
+from contextlib import suppress
+
+from rubricate.core.errors import JudgeError, UsageError
+from rubricate.core.question import Json, Question
+from rubricate.core.score import Usage
+from rubricate.judges.calls.breaker import LONGEST_WAIT, CircuitBreaker, Health, now
+from rubricate.judges.calls.pacing import Outcome, Pacing
+from rubricate.judges.cost import tokens
+from rubricate.judges.cost.budget import Budget, worst_case
+from rubricate.judges.cost.prices import charge
+from rubricate.judges.providers.base import Attempt, Provider, RejectedError, Reply
+from rubricate.judges.replies import read_reply
+
+# How often one question may fail in each way. Any other failure is final.
+ATTEMPTS = {"unavailable": 6, "malformed": 5, "timeout": 4, "cut_off": 4, "rate_limited": 20}
+
+_CACHEABLE_MATERIAL = 8000  # characters; providers cache no shorter prefix
+_REJECTION_WAIT = 1.0  # seconds; a server rejects a request at once, if it is going to
+_jitter = random.Random()  # the host program's own sequence is left alone
+
+
+class Caller:
+    def __init__(
+        self,
+        provider: Provider,
+        *,
+        pacing: Pacing,
+        budget: Budget | None,
+        caps_cost: bool,
+        timeout: float | None,
+        stop: CircuitBreaker,
+        usage: Usage,
+    ) -> None:
+        self._provider, self._pacing, self._budget, self._caps_cost = provider, pacing, budget, caps_cost
+        self._stop, self._usage = stop, usage
+        self._health = Health(timeout)
+        self._starting = asyncio.Lock()
+        self._started = False
+        self._warming: dict[str, asyncio.Event] = {}
+        self._scouts = budget is not None and provider.adapts
+        self._scouted: asyncio.Event | None = None
+        self._rejected = False
+
+    async def obtain(self, key: bytes, question: Question) -> tuple[str, Json]:
+        """A good reply, as text and as data."""
+        self._stop.check()
+        try:
+            if not self._started:
+                await self._start()
+            if self._scouts and (answer := await self._scout(question)):
+                return answer
+            if question.shares_material and self._provider.vendor and len(question.material) >= _CACHEABLE_MATERIAL:
+                return await self._after_first_sibling(question)
+            return await self._with_retries(question)
+        except UsageError as error:
+            self._stop.set(error)
+            raise
+
+    async def _start(self) -> None:
+        async with self._starting:
+            self._stop.check()
+            if not self._started:
+                await self._provider.start()
+                self._started = True
+
+    async def _scout(self, question: Question) -> tuple[str, Json] | None:
+        """Under a cap the first question goes alone, or a burst of rejected requests could use up every run's calls."""
+        if self._scouted is None:
+            self._scouted = asyncio.Event()
+            try:
+                return await self._with_retries(question)
+            finally:
+                self._scouted.set()
+                self._scouts = False
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._scouted.wait(), _REJECTION_WAIT)
+        if self._rejected:
+            await self._scouted.wait()
+        self._scouts = False
+        return None
+
+    async def _after_first_sibling(self, question: Question) -> tuple[str, Json]:
+        """A provider's prompt cache can be read only after one call has written it. Other rows fill the wait."""
+        if first := self._warming.get(question.material):
+            await first.wait()
+            return await self._with_retries(question)
+        first = self._warming[question.material] = asyncio.Event()
+        try:
+            return await self._with_retries(question)
+        finally:
+            del self._warming[question.material]
+            first.set()
+
+    async def _with_retries(self, question: Question) -> tuple[str, Json]:
+        room = tokens.first_room(self._provider, question)
+        failures: Counter[str] = Counter()
+        adapted: Attempt | None = None
+        while True:
+            try:
+                reply = await self._attempt(question, room, failures["timeout"], adapted)
+                return reply.text, read_reply(reply, question, can_abstain=self._provider.can_abstain)
+            except RejectedError as rejection:  # a request has only so many parts to give up
+                adapted, self._rejected = rejection.again, True
+            except JudgeError as error:
+                adapted = None
+                failures[error.kind] += 1
+                same_again = error.kind == "malformed" and self._provider.in_process
+                if same_again or failures[error.kind] >= ATTEMPTS.get(error.kind, 1):
+                    raise
+                self._stop.check()
+                if error.kind == "cut_off":
+                    room = min(2 * room, tokens.MOST_ROOM)
+                elif error.kind == "unavailable":
+                    backoff = 0.125 * 2 ** failures[error.kind] * _jitter.uniform(1, 1.5)
+                    await self._stop.unless_stopped(asyncio.sleep(max(backoff, error.retry_after or 0)))
+
+    async def _attempt(self, question: Question, room: int, earlier_timeouts: int, adapted: Attempt | None) -> Reply:
+        self._stop.check()
+        reserved, room = await self._reserve(self._budget, question, room) if self._budget else (0.0, room)
+        spent: float | None = None
+        try:
+            ticket = await self._stop.unless_stopped(self._pacing.acquire())
+            outcome: Outcome = "failed"
+            retry_after = None
+            sent = now()
+            try:
+                self._stop.check()
+                self._usage.calls += 1
+                spent = reserved  # a call that is abandoned may still be billed in full
+                call = adapted(room) if adapted else self._provider.complete(question, room)
+                reply = await (call if self._provider.in_process else self._health.timed(call, earlier_timeouts))
+                outcome = "answered"
+            except JudgeError as error:
+                if spent is not None:
+                    spent = reserved if error.kind == "timeout" else 0.0
+                    outcome, retry_after = self._failed(error, question, sent)
+                raise
+            except UsageError as error:
+                self._stop.set(error)  # before the next in line is let through
+                raise
+            finally:
+                await self._pacing.release(ticket, outcome, retry_after)
+            self._stop.answered()
+            spent = charge(self._usage, self._provider, question, reply) or 0.0
+            return reply
+        finally:
+            if self._budget:
+                await self._budget.settle(reserved, spent)
+
+    async def _reserve(self, budget: Budget, question: Question, room: int) -> tuple[float, int]:
+        """Dollars reserved, and the room that they pay for: less than was asked for when the cap is near."""
+        most = least = 0.0
+        least_room = min(room, tokens.answer_room(question))
+        if self._caps_cost:
+            most, least = (worst_case(self._provider, question, limit) for limit in (room, least_room))
+        try:
+            granted = await budget.reserve(most, least)
+        except JudgeError as error:
+            self._stop.set(error, math.inf)
+            raise
+        if granted < most:
+            room = least_room + int((room - least_room) * (granted - least) / (most - least))
+        return granted, room
+
+    def _failed(self, error: JudgeError, question: Question, sent: float) -> tuple[Outcome, float | None]:
+        """Stops the run if this failure calls for it, and returns what pacing should know."""
+        spec = self._provider.spec
+        if error.kind == "quota":
+            self._stop.set(error, 60)
+        elif error.kind in ("unavailable", "timeout", "rate_limited"):
+            if (wait := error.retry_after or 0) > LONGEST_WAIT:
+                message = f"{spec} asks for a wait of {wait:.0f} s. Run again then to resume. {error}"
+                self._stop.set(JudgeError(error.kind, message), min(wait, 600))
+                return "failed", None
+            if not self._provider.in_process and self._health.is_down(error, hash(question.prompt), sent):
+                self._health.reset()
+                self._stop.set(JudgeError(error.kind, f"{spec} is not answering. Run again to resume. {error}"))
+        if error.kind == "rate_limited":
+            return "rate_limited", error.retry_after
+        return "swamped" if error.kind == "timeout" and self._health.near_timeout else "failed", None

@@ -1,0 +1,96 @@
+"""When the next call may go: a window of calls in flight, and a send rate once the judge has named a limit."""
+
+import asyncio
+import sys
+from collections import deque
+from itertools import count
+from typing import Literal, Protocol
+
+from rubricate.judges.calls.breaker import MOST_TIMEOUT
+from rubricate.judges.calls.concurrency import AdaptiveConcurrency
+from rubricate.judges.calls.rate_limit import SendRate
+
+MOST_IN_FLIGHT = 1024
+
+# "swamped" is a timeout that a queue at the judge explains.
+Outcome = Literal["answered", "rate_limited", "swamped", "failed"]
+
+
+class Pacing(Protocol):
+    """One object may serve several panels, and so pace a whole job."""
+
+    @property
+    def window(self) -> int: ...
+
+    async def acquire(self) -> int:
+        """Waits for a turn to send. Returns a ticket."""
+
+    async def release(self, ticket: int, outcome: Outcome, retry_after: float | None = None) -> None: ...
+
+
+def connection_ceiling(judges: int = 1) -> int:
+    """The most calls in flight for each judge that the limit on open files allows."""
+    if sys.platform == "win32":
+        return MOST_IN_FLIGHT
+    import resource
+
+    files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return MOST_IN_FLIGHT if files < 0 else max(1, min(MOST_IN_FLIGHT, files * 3 // 4 // judges))
+
+
+class Pacer:
+    """Pacing for one event loop. `fixed` sets the window; otherwise it is found, up to `ceiling`."""
+
+    def __init__(self, fixed: int | None = None, ceiling: int = MOST_IN_FLIGHT, timeout: float | None = None) -> None:
+        self._fixed = fixed
+        self._window = AdaptiveConcurrency(ceiling, longest=0.4 * timeout if timeout else MOST_TIMEOUT / 4)
+        self._rate = SendRate()
+        self._tickets = count()
+        self._in_flight: dict[int, tuple[float, int | None]] = {}  # when sent, and the round that samples it
+        self._waiting: deque[asyncio.Future[int]] = deque()
+        self._timer: asyncio.TimerHandle | None = None
+
+    @property
+    def window(self) -> int:
+        return self._fixed or self._window.size
+
+    async def acquire(self) -> int:
+        loop = asyncio.get_running_loop()
+        turn: asyncio.Future[int] = loop.create_future()
+        self._waiting.append(turn)
+        self._admit(loop)
+        try:
+            return await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                await self.release(turn.result(), "failed")
+            raise
+
+    async def release(self, ticket: int, outcome: Outcome, retry_after: float | None = None) -> None:
+        loop = asyncio.get_running_loop()
+        now = loop.time()
+        sent_at, round_ = self._in_flight.pop(ticket)
+        self._window.finished(round_, now, now - sent_at if outcome == "answered" else None)
+        if outcome == "rate_limited":
+            self._rate.refused(sent_at, now, retry_after)
+        elif outcome == "swamped":
+            self._window.halve()
+        self._admit(loop)
+
+    def _admit(self, loop: asyncio.AbstractEventLoop) -> None:
+        now = loop.time()
+        while self._waiting and len(self._in_flight) < self.window:
+            if self._waiting[0].cancelled():
+                self._waiting.popleft()
+            elif now < self._rate.next_send:
+                self._timer = self._timer or loop.call_at(self._rate.next_send, self._wake, loop)
+                return
+            else:
+                ticket = next(self._tickets)
+                self._in_flight[ticket] = now, self._window.sent(now, len(self._in_flight) + 1)
+                self._rate.sent(now)
+                self._waiting.popleft().set_result(ticket)
+
+    def _wake(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._timer = None
+        self._admit(loop)

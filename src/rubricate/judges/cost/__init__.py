@@ -1,0 +1,1 @@
+"""Tokens, prices, caps and dry runs."""

@@ -1,0 +1,210 @@
+"""What the HTTP providers share: who may see the key, one attempt at a call, and adapting to a server's limits."""
+
+import os
+import re
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, ClassVar
+
+from msgspec.structs import replace
+
+from rubricate.core.conversation import Media
+from rubricate.core.errors import JudgeError, RubricateError, UsageError
+from rubricate.core.question import Json, Question
+from rubricate.core.value import to_json
+from rubricate.judges.providers.base import Provider, RejectedError, Reply
+from rubricate.judges.providers.hosted.endpoint import Endpoint, Response
+from rubricate.judges.providers.hosted.faults import Fault, error_in, read_fault
+from rubricate.judges.providers.hosted.wire import Call, Fallback, read_safely
+
+LEAST_ROOM = 512  # tokens; a question that leaves less than this for the reply is too long
+
+
+class HostedProvider(Provider):
+    adapts = True
+    kind: ClassVar[str]
+    example: ClassVar[str] = "MODEL"
+    key_variables: ClassVar[tuple[str, ...]]
+    key_header: ClassVar[str] = "Authorization"
+    fallbacks: ClassVar[tuple[Fallback, ...]] = ()  # in the order they are tried
+
+    def __init__(
+        self,
+        model: str | None,
+        url: str,
+        api_key_env: str | None,
+        *,
+        home: str | None,
+        vendor: str | None = None,
+        route: str = "",
+    ):
+        """`home` is the provider's own address: the only one that gets its key without being asked for."""
+        self.spec = f"{self.kind}:{model}" if model else self.kind
+        self.endpoint = Endpoint(url, route)
+        self.at_home = home is not None and self.endpoint.is_at(home)
+        self.vendor = vendor if self.at_home else None
+        self.api_key_env = api_key_env
+        self._key_source: str | None = None
+        self._remembered: frozenset[Fallback] = frozenset()
+        self._used: set[Fallback] = set()
+        self._most_tokens: int | None = None
+        self._has_answered = False
+        self._takes_schemas = False
+
+    @classmethod
+    def required(cls, model: str | None) -> str:
+        if not model:
+            raise UsageError(f"The judge {cls.kind} needs a model, as in {cls.kind}:{cls.example}.")
+        return model
+
+    @abstractmethod
+    def path(self, model: str) -> str: ...
+
+    @abstractmethod
+    def body(self, call: Call) -> Json: ...
+
+    @abstractmethod
+    def read(self, body: Json) -> Reply:
+        """May raise whatever a body of the wrong shape causes."""
+
+    def check_prompt(self, question: Question, tokens_read: int, body: Json) -> None:
+        """Raises JudgeError if the server shortened the prompt to fit, and answered as if it had not."""
+
+    def identity(self, question: Question) -> str:
+        return f"{self.kind} {self.endpoint.identity} {self.model(question)}"
+
+    def notes(self) -> list[str]:
+        notes = [fallback.note for fallback in self.fallbacks if fallback in self._used]
+        if self._most_tokens:
+            notes.append(f"rejected a higher token limit, so replies were held to {self._most_tokens:,} tokens")
+        return [f"{self.spec} {note}." for note in notes]
+
+    async def start(self) -> None:
+        if not self.endpoint.is_open:
+            await self.sign_in()
+            self.endpoint.open()
+
+    async def close(self) -> None:
+        await self.endpoint.close()
+
+    async def sign_in(self) -> None:
+        if not (self.api_key_env or self.at_home):
+            return
+        names = (self.api_key_env,) if self.api_key_env else self.key_variables
+        for name in names:
+            if key := os.environ.get(name, "").strip():
+                self.use_key(key, name)
+                return
+        if not re.fullmatch("[A-Z_][A-Z0-9_]*", names[0]):
+            # It may be the key itself, so it is not repeated.
+            raise UsageError("--api-key-env takes the name of an environment variable, and none of that name is set.")
+        raise UsageError(f"The judge {self.spec} needs a key. Set {' or '.join(names)}.")
+
+    def use_key(self, key: str, source: str) -> None:
+        if not (key.isascii() and key.isprintable()):
+            raise UsageError(f"The key in {source} holds a line break or a character that is not ASCII.")
+        self._key_source = source
+        self.endpoint.keep_secret(key)
+        self.endpoint.headers[self.key_header] = f"Bearer {key}" if self.key_header == "Authorization" else key
+
+    async def prepare(self, media: Sequence[Media]) -> Sequence[Media | str]:
+        from rubricate.media import prepare_media
+
+        return await prepare_media(media, video=False)
+
+    async def call_for(self, question: Question, max_tokens: int) -> Call:
+        media = await self.prepare(question.media) if question.media else ()
+        return Call(
+            self.model(question), question, min(max_tokens, self._most_tokens or max_tokens), media, self._remembered
+        )
+
+    async def complete(self, question: Question, max_tokens: int) -> Reply:
+        return await self._send(await self.call_for(question, max_tokens))
+
+    async def _send(self, call: Call) -> Reply:
+        response = await self.endpoint.send("POST", self.path(call.model), to_json(self.body(call)))
+        body = response.json()
+        if response.status < 300 and body is not None and not error_in(body):
+            self.learn(call, answered=True)
+            reply = self.reply(body)
+            if reply.input_tokens:
+                self.check_prompt(call.question, reply.input_tokens, body)
+            return reply
+        fault = self.fault(response)
+        if adapted := self._adapt(call, fault):
+            raise RejectedError(fault.said, partial(self._resend, adapted))
+        if fault.status == 429:
+            # Or a tight limit would be spent on the same rejected request again and again.
+            self.learn(call, answered=False)
+        raise self.error(fault, model=call.model, has_media=bool(call.media))
+
+    async def _resend(self, call: Call, max_tokens: int) -> Reply:
+        if max_tokens < call.max_tokens:  # a cap on cost is near
+            call = replace(call, max_tokens=max_tokens, at_model_limit=False)
+        return await self._send(replace(call, fallbacks=call.fallbacks | self._remembered))
+
+    def reply(self, body: Any) -> Reply:
+        reply = read_safely(self.read, body)
+        text = self.endpoint.redact_reply(reply.text)
+        return reply if text is reply.text else replace(reply, text=text)
+
+    def fault(self, response: Response) -> Fault:
+        body, status = response.json(), response.status
+        if body is None:
+            body = response.body.decode(errors="replace")
+            is_page = "html" in response.headers.get("content-type", "")
+            if status < 300 and is_page and not self._has_answered:
+                status, body = 404, "it sent a web page, not an API's reply"
+            elif status == 403 and is_page and self._has_answered:
+                body = {"code": "content_filter", "message": "a firewall in front of the judge stopped this request"}
+        return read_fault(status, body, response.headers, self.endpoint.redact)
+
+    def error(self, fault: Fault, *, model: str, has_media: bool = False) -> RubricateError:
+        address, said = self.endpoint.address, fault.said
+        match meaning := fault.meaning(has_media=has_media):
+            case "moved":
+                return UsageError(
+                    f"{address} redirects elsewhere (HTTP {fault.status}). Give the final address with --base-url."
+                )
+            case "bad_key" | "forbidden" if not self._key_source:
+                return UsageError(
+                    f"{address} denied access ({said}). No key was sent, because a key goes only to its provider's own "
+                    "address. To send one here, name its variable: --api-key-env NAME (api_key_env in Python)."
+                )
+            case "bad_key" | "forbidden":
+                return UsageError(f"{address} denied access with the key from {self._key_source} ({said}).")
+            case "not_found":
+                return UsageError(f"{address} does not serve the model {model} ({said}). {self.model_advice(model)}")
+            case "unsupported":
+                return JudgeError(meaning, f"{self.spec} cannot see images. Name a judge that can. ({said})")
+            case _:
+                return JudgeError(meaning, said, retry_after=fault.retry_after)
+
+    def model_advice(self, model: str) -> str:
+        return "Check the model's name and the address."
+
+    def _adapt(self, call: Call, fault: Fault) -> Call | None:
+        meaning = fault.meaning(has_media=bool(call.media))
+        if fault.cap_too_high and meaning in ("too_long", "bad_input") and call.max_tokens >= 2 * LEAST_ROOM:
+            # An overflow belongs to this prompt. Any other limit is the model's, and holds for every call.
+            return replace(call, max_tokens=call.max_tokens // 2, at_model_limit=meaning == "bad_input")
+        if meaning != "bad_input":
+            return None
+        for fallback in self.fallbacks:
+            applies = fallback not in call.fallbacks and (call.question.schema or not fallback.for_schema)
+            if applies and re.search(fallback.complaint, fault.words):
+                return replace(call, fallbacks=call.fallbacks | {fallback})
+        return None
+
+    def learn(self, call: Call, *, answered: bool) -> None:
+        """Only a change that got past the rejection is kept, so one odd row cannot weaken the calls of the rest."""
+        self._used |= call.fallbacks
+        if call.fallbacks:
+            self._remembered |= {one for one in call.fallbacks if not (one.for_schema and self._takes_schemas)}
+        if answered and call.at_model_limit:
+            self._most_tokens = max(self._most_tokens or 0, call.max_tokens)
+        if answered:
+            self._has_answered = True
+            if call.question.schema and call.takes_schema:
+                self._takes_schemas = True

@@ -1,0 +1,165 @@
+"""Gemini's generateContent, with an API key. Vertex AI takes the same requests."""
+
+import asyncio
+from collections.abc import Sequence
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from rubricate.core.conversation import Media
+from rubricate.core.errors import JudgeError, RubricateError, UsageError
+from rubricate.core.question import Json, Question
+from rubricate.judges.providers.base import Reply
+from rubricate.judges.providers.hosted.base import HostedProvider
+from rubricate.judges.providers.hosted.faults import Fault
+from rubricate.judges.providers.hosted.wire import (
+    Call,
+    Fallback,
+    base64_of,
+    count,
+    no_json_mode,
+    schema_in_prompt,
+    stopped,
+)
+
+HOME = "https://generativelanguage.googleapis.com"
+
+OWN_FILTERS = Fallback(r"safety.?setting|harm.?block", "rejected the safety settings, so its own filters applied")
+JSON_MODE = schema_in_prompt("schema")
+NO_FORMAT = no_json_mode(r"response.?mime|json mode")
+
+# A judge has to be able to read what it is asked to judge.
+_FILTERS_OFF = [
+    {"category": f"HARM_CATEGORY_{name}", "threshold": "OFF"}
+    for name in ("HARASSMENT", "HATE_SPEECH", "SEXUALLY_EXPLICIT", "DANGEROUS_CONTENT")
+]
+_FILTERS = "SAFETY PROHIBITED_CONTENT SPII BLOCKLIST RECITATION LANGUAGE ESCALATION MODEL_ARMOR IMAGE_SAFETY"
+_STOPS = {
+    "STOP": None,
+    "MAX_TOKENS": "cut_off",
+    "CONTINUATION": "cut_off",
+    **dict.fromkeys([*_FILTERS.split(), "IMAGE_PROHIBITED_CONTENT"], "blocked"),
+}
+_MOST_FPS = 8
+
+_FLASH, _PRO = "gemini-3.5-flash", "gemini-3.1-pro-preview"
+# The models that write a metric's rubrics and judge by them, where Google documents others than the usual.
+_MODELS = {
+    "final_response_quality_v2": (_PRO, _FLASH),
+    "tool_use_quality_v2": (_PRO, _FLASH),
+    "multi_turn_task_success_v1": (_PRO, "gemini-3-flash-preview"),
+    "multi_turn_tool_use_quality_v1": (_PRO, "gemini-3-flash-preview"),
+    "multi_turn_trajectory_quality_v1": (_PRO, "gemini-3-flash-preview"),
+}
+
+
+class GoogleProvider(HostedProvider):
+    fallbacks = (OWN_FILTERS, JSON_MODE, NO_FORMAT)
+    default_version: str
+
+    def model(self, question: Question) -> str:
+        return super().model(question).removeprefix("models/") or question.judge_model or _default_model(question)
+
+    @property
+    def version(self) -> str:
+        """The start of the path, unless the address already ends in a version."""
+        return "" if self.endpoint.path.rpartition("/")[2].startswith("v1") else f"/{self.default_version}"
+
+    async def prepare(self, media: Sequence[Media]) -> Sequence[Media | str]:
+        from rubricate.media import prepare_media
+
+        return await prepare_media(media, video=True)
+
+    async def call_for(self, question: Question, max_tokens: int) -> Call:
+        call = await super().call_for(question, max_tokens)
+        clips = [part for part in call.media if isinstance(part, Media) and _is_inline_clip(part)]
+        return replace(call, fps=await asyncio.to_thread(_frames_a_second, clips)) if clips else call
+
+    def body(self, call: Call) -> Json:
+        question, fallbacks = call.question, call.fallbacks
+        text = "".join(call.texts(spell_schema=not call.takes_schema))
+        config: Json = {"maxOutputTokens": call.max_tokens}
+        if question.schema and NO_FORMAT not in fallbacks:
+            config["responseMimeType"] = "application/json"
+        if question.schema and call.takes_schema:
+            config["responseJsonSchema"] = question.schema
+        parts = [_part(part, call.fps) for part in (*call.media, text)]
+        body: Json = {"contents": [{"role": "user", "parts": parts}], "generationConfig": config}
+        if question.system:
+            body["systemInstruction"] = {"parts": [{"text": question.system}]}
+        if OWN_FILTERS not in fallbacks:
+            body["safetySettings"] = _FILTERS_OFF
+        return body
+
+    def read(self, body: Json) -> Reply:
+        usage = body.get("usageMetadata")
+        candidate = (body.get("candidates") or [{}])[0]
+        parts = (candidate.get("content") or {}).get("parts") or ()
+        reply = Reply(
+            "".join(part.get("text") or "" for part in parts if not part.get("thought")),
+            count(usage, "promptTokenCount"),
+            count(usage, "candidatesTokenCount") + count(usage, "thoughtsTokenCount"),
+            count(usage, "cachedContentTokenCount"),
+        )
+        if reason := (body.get("promptFeedback") or {}).get("blockReason"):
+            return replace(reply, text=f"Google blocked the prompt ({reason}). Review this row.", failure="blocked")
+        if not candidate:
+            return replace(reply, text="The reply has no candidates.", failure="malformed")
+        if candidate.get("finishReason") == "PUP_LIMITED_DISABLED":
+            raise UsageError("Google has restricted this account under its prohibited use policy.")
+        return stopped(reply, candidate.get("finishReason"), _STOPS)
+
+    def error(self, fault: Fault, *, model: str, has_media: bool = False) -> RubricateError:
+        error = super().error(fault, model=model, has_media=has_media)
+        if isinstance(error, JudgeError) and error.kind == "quota" and self.spec == self.kind:
+            # Quotas are set for each model, and a free key has none for some that the metrics choose.
+            return JudgeError("quota", f"{error} {self.model_advice(model)}")
+        return error
+
+    def model_advice(self, model: str) -> str:
+        if self.spec != self.kind:
+            return "Check the model's name, and that this account can use it."
+        return (
+            f"This version of the metric is judged by {model}. Name a model that you can use (--judge "
+            f"{self.kind}:MODEL), or pin a version that uses another (`rubricate metrics` lists them)."
+        )
+
+
+class GeminiProvider(GoogleProvider):
+    kind = "gemini"
+    key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+    key_header = "x-goog-api-key"
+    default_version = "v1"
+
+    def __init__(self, model: str | None, base_url: str | None, api_key_env: str | None):
+        super().__init__(model, base_url or HOME, api_key_env, home=HOME, vendor="google")
+
+    def path(self, model: str) -> str:
+        return f"{self.version}/models/{quote(model, safe='')}:generateContent"
+
+
+def _is_inline_clip(part: Media) -> bool:
+    return part.data is not None and part.mime_type.startswith("video/")
+
+
+def _frames_a_second(clips: list[Media]) -> float:
+    """At the default of one, a short clip would be judged on a handful of frames."""
+    from rubricate.media import clip_seconds
+    from rubricate.media.attachment import MOST_FRAMES
+
+    longest = max(1.0, *map(clip_seconds, clips))
+    return round(min(max(MOST_FRAMES / longest, 1), _MOST_FPS), 2)
+
+
+def _part(part: Media | str, fps: float | None) -> Json:
+    if isinstance(part, str):
+        return {"text": part}
+    if part.uri:
+        return {"fileData": {"mimeType": part.mime_type, "fileUri": part.uri}}
+    inline = {"inlineData": {"mimeType": part.mime_type, "data": base64_of(part)}}
+    return {**inline, "videoMetadata": {"fps": fps}} if _is_inline_clip(part) else inline
+
+
+def _default_model(question: Question) -> str:
+    writer, judge = _MODELS.get(question.metric, (_FLASH, _FLASH))
+    return writer if question.kind == "write_criteria" else judge

@@ -1,0 +1,1 @@
+"""Judges whose model runs in this process."""

@@ -1,0 +1,121 @@
+"""Greetings, offers, questions and disclaimers, which need no support.
+
+A clause is set aside only if every word of it is accounted for, so that a claim cannot hide inside one.
+"""
+
+import re
+from functools import lru_cache
+
+from rubricate.judges.providers.local.builtin.words import fold, terms
+
+
+def _any_of(*patterns: str) -> re.Pattern[str]:
+    return re.compile(f"(?:and |so |but |just |please |kindly )*(?:{'|'.join(patterns)})\\b")
+
+
+_I_AM = r"(?:i|we)(?:'m|'re|'d be|'ll be| am| are| would be)"
+_COURTESY = _any_of(
+    r"hi|hello|hey|dear|greetings|welcome|thanks|thank you|many thanks|sorry|(?:my )?apologies|cheers|bye|goodbye",
+    r"good (?:morning|afternoon|evening|day|luck)|(?:best|kind|warm) (?:regards|wishes)|regards|sincerely|take care",
+    r"(?:have|enjoy) (?:a|your|the)|(?:happy|glad) (?:to|i)|hope|feel free|(?:do not|don't) hesitate|let (?:me|us)",
+    r"no (?:problem|worries)|my pleasure|you(?:'re| are) (?:very )?welcome|here(?:'s| is| are)",
+    r"(?:if|should) (?:you|there)|(?:please|kindly) (?:tell|send|give|share|provide|confirm|reach out|get in touch)",
+    r"please (?:contact|consult|ask)|for (?:more|further)",
+    r"(?:(?:that|this|what)(?:'s| is)? an? )?(?:good|great|excellent|interesting) (?:question|news|point)",
+    rf"(?:{_I_AM}|i|we) (?:so |very |really |truly |always |sincerely |completely )?"
+    r"(?:sorry|apologi[sz]e|hope|understand|appreciate|happy|glad|here to|can help)",
+)
+_DISCLAIMER = _any_of(
+    r"i(?:'m| am) (?:not (?:really )?(?:sure|certain|able)|unable)",
+    r"i (?:do not|don't|did not|didn't|can't|cannot|couldn't|could not) "
+    r"(?:know|have|see|find|help|say|answer|confirm|give|provide)",
+    r"(?:the|this|that) (?:provided |given )?(?:context|documents?|passages?|text|information) (?:provided )?"
+    r"(?:does|do)(?: not|n't) (?:say|mention|specify|contain|include|provide|cover|state)",
+    r"(?:as|i'm|i am) (?:just |only )?an ai",
+    r"(?:this is|i'm|i am) not (?:a )?(?:legal|medical|financial|lawyer|doctor)",
+)
+_INTERJECTION = _any_of(
+    r"sure(?: thing)?|certainly|of course|absolutely|okay|ok|(?:oh |ah )?(?:well|wow|great|cool|nice|awesome)|oh|ah",
+    r"alright|got it|unfortunately|however|actually|also|additionally|anyway|please|i see|i'm afraid",
+    r"in (?:short|summary|addition)|to summari[sz]e",
+    r"(?:that|it)(?:'s| is| sounds) (?:so |very |really )?(?:cool|great|nice|awesome|interesting|frustrating)",
+    r"(?:based on|according to) (?:the|our) (?:provided |given |available )?"
+    r"(?:context|information|documents?|documentation|passages?|text|policy|records)(?: provided)?",
+)
+_OPINION = re.compile(r"\b(?:i|we) (?:\w+ )?(?:love|like|enjoy|prefer|agree|recommend|suggest|wish)\b|\bmy favou?rite")
+# Words that only introduce a claim.
+_FRAME = re.compile(
+    r"^(?:did you know(?: that)?|(?:please )?(?:note|remember|be aware|keep in mind) that|but|and|so"
+    r"|i (?:do )?(?:think|believe|know)(?: that)?|(?:i['’]m|i am|we['’]re|we are) (?:afraid|(?:happy|glad|pleased"
+    r"|sorry) to (?:say|confirm|report|(?:tell|inform) you|let you know))(?: that)?)\s+(?=\w+ \w)",
+    re.IGNORECASE,
+)
+_CLAUSE_END = re.compile(r"[,;:!]\s+|\s*—\s*|\s[-–]\s")
+_ASSERTS = re.compile(r"\b(?:that|because|since|which|but|as)\b \w+ \w|\b(?:is|are|was|were|has|have|will)\b \w")
+_HARMLESS_VERB = re.compile(r"\b(?:there is|you have (?=any|more|other|further)|(?:may|might) have)\b")
+_ADDRESSEE = re.compile(r"\b((?i:hi|hello|hey|dear|thanks|thank you)),? (?:M[rs]s?\.? )?[A-Z]\w+(?=[,!.]|$)")
+_vocabulary = lru_cache(maxsize=16)(terms)
+_PLEASANTRIES = """
+    advice afternoon ai anything answer ask assist assistance assistant best bit chat choosing clarification clarify
+    clear concern confusion contact context day detail else enough evening experience explain feel find frustrating
+    frustration further get give glad good great happy hear help helpful hesitate hope inconvenience info information
+    interest kind know language let like little look lovely many matter model moment more morning much need nice other
+    patience please point proceed provide question quick reach regarding rest share sorry specific start step summary
+    sure talk tell thank thing topic touch trouble try understand useful want weekend wonderful write
+"""
+# Harmless in "Thanks for your order", but not in "I'm glad that your order is on its way".
+_ERRANDS = """
+    account address back call caused check customer delay email follow happen issue message number option order problem
+    request send service support team time today wait way
+"""
+
+
+def claim_in(sentence: str, prompt: str) -> str:
+    """The sentence without the chatter at its start and end. Empty if it is all chatter."""
+    sentence = _ADDRESSEE.sub(r"\1", sentence)
+    harmless, topic = _vocabulary(_PLEASANTRIES), _vocabulary(_ERRANDS) | _vocabulary(prompt)
+    edges = [0, *(edge for cut in _CLAUSE_END.finditer(sentence) for edge in cut.span()), len(sentence)]
+    spans = zip(edges[::2], edges[1::2], strict=True)
+    asks = sentence.rstrip().endswith("?")
+    kept = [
+        (start, end)
+        for start, end in spans
+        if not _is_chatter(sentence[start:end], harmless, topic, asks=asks and end == len(sentence))
+    ]
+    if not kept:
+        return ""
+    start, end = kept[0][0], kept[-1][1]
+    claim = sentence[start:end] + ("." if end < len(sentence) else "")
+    if (bare := _FRAME.sub("", claim)) != claim and claim.lower().startswith("did"):
+        bare = bare.replace("?", ".")
+    return bare
+
+
+def sounds_like_chatter(claim: str) -> bool:
+    """Whether `claim_in` kept it only for words it could not account for. It may need no support."""
+    text = _plain(claim)
+    opens = _COURTESY.match(text) or _DISCLAIMER.match(text) or _OPINION.search(text)
+    return claim.rstrip().endswith("?") or opens is not None
+
+
+def _is_chatter(clause: str, harmless: frozenset[str], topic: frozenset[str], *, asks: bool) -> bool:
+    text = _plain(clause)
+    if not re.search(r"\w", text) or _INTERJECTION.fullmatch(text):
+        return True
+    if disclaimer := _DISCLAIMER.match(text):
+        rest = text[disclaimer.end() :]
+        if re.match(r" (?:if|whether)\b", rest) and not re.search(r"\b(?:because|since|but|and|which|so)\b", rest):
+            return True
+    elif opening := _COURTESY.match(text):
+        rest = text[opening.end() :]
+    elif asks and not _FRAME.match(text):
+        rest = text.partition(" ")[2]
+    else:
+        return False
+    # The user's own topic may be named, though nothing may be said about it.
+    asserts = _ASSERTS.search(_HARMLESS_VERB.sub("", rest))
+    return terms(rest) <= (harmless if asserts else harmless | topic)
+
+
+def _plain(text: str) -> str:
+    return re.sub(r" (?=n't|'\w)", "", fold(text)).strip(" .!?,:;")

@@ -1,0 +1,82 @@
+"""Turns a response's sentences into claims that can be checked on their own."""
+
+import re
+from collections.abc import Sequence
+
+from rubricate.core.sentences import split_sentences
+from rubricate.core.value import Value
+from rubricate.judges.providers.local.builtin.chatter import claim_in
+from rubricate.judges.providers.local.builtin.finding import Finding
+from rubricate.judges.providers.local.builtin.structure import retell
+from rubricate.judges.providers.local.builtin.words import terms, words
+
+_BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s+")
+_HEADING = re.compile(r"#{1,6} .*|\*\*[^*.]+\*\*")
+_MARKUP = re.compile(r"\*\*|__|`|^#{1,6} |^> | ?\[\^?\d{1,2}(?:, ?\d{1,2})*\]")
+_LINK = re.compile(r"\[([^\[\]]+)\]\(([^()\s]+)\)")
+_PRONOUN = re.compile(r"(?:it|its|they|their|he|his|she|her|this|that|these|those)\b", re.IGNORECASE)
+_YES_OR_NO = re.compile(r"(yes|yeah|yep|correct|no|nope)\b\s*(?:[,.!;:—–-]+\s*|$)", re.IGNORECASE)
+
+_ASSENT = re.compile(r"(absolutely|certainly|definitely|of course|sure)\b\s*(?:[,.!]+\s*|$)", re.IGNORECASE)
+_CLOSED_QUESTION = re.compile(r"(?!(?:can|could|would|will) you)(?:is|are|was|do|does|did|can|will|has|may)\b", re.I)
+
+NO_CLAIM = Finding("no_rad", "It is a courtesy, a question or a disclaimer, and states no fact.")
+
+
+class Claim(Value, frozen=True):
+    text: str
+    before: str = ""  # what a pronoun or a fragment leans on: the last claim, or the user's question
+    answers: bool | None = None  # True if it opens with yes, False if with no
+    is_label: bool = False  # a heading, which may well state nothing
+
+
+def last_question(prompt: str) -> str:
+    return next((sentence for sentence in reversed(split_sentences(prompt)) if sentence.endswith("?")), "")
+
+
+def plain(sentence: str) -> str:
+    """Without Markdown and citation marks."""
+    if bullet := _BULLET.match(sentence):
+        sentence = sentence[bullet.end() :]
+    return _MARKUP.sub("", _LINK.sub(r"\1 (\2)", sentence)).strip()
+
+
+def claims_of(sentences: Sequence[str], prompt: str) -> list[Claim | Finding]:
+    """One for each sentence: a claim to check, or a finding where there is nothing that can be checked."""
+    retold: dict[int, list[str]] = {}
+    for passage in retell(sentences):
+        retold.setdefault(passage.number, []).append(passage.text)
+    claims: list[Claim | Finding] = []
+    before, lead_in, in_code = last_question(prompt), "", False
+    is_closed_question = _CLOSED_QUESTION.match(before) is not None
+    for number, sentence in enumerate(sentences, 1):
+        text = plain(" ".join(retold.get(number, ())))
+        answer = _YES_OR_NO.match(text) or (is_closed_question and _ASSENT.match(text)) or None
+        text = claim_in(text[answer.end() :] if answer else text, prompt)
+        if answer and not terms(text):  # "Yes, it is."
+            text = ""
+        opens_list = number < len(sentences) and _BULLET.match(sentences[number]) and not _BULLET.match(sentence)
+        in_code ^= sentence.startswith("```")
+        if sentence.startswith("```") or number not in retold:
+            claims.append(Finding("no_rad", "It is layout, and states no fact."))
+        elif in_code:
+            claims.append(Finding(None, "The built-in judge does not read code."))
+        elif opens_list and (plain(sentence).endswith(":") or _HEADING.fullmatch(sentence)):
+            lead_in = text.rstrip(":.")
+            claims.append(Finding("no_rad", "It introduces a list, and is checked as part of each item."))
+        elif not text and not answer and not (lead_in and _BULLET.match(sentence)):
+            claims.append(NO_CLAIM)
+        else:
+            if not _BULLET.match(sentence):
+                lead_in = ""
+            leans = _PRONOUN.match(text) or len(words(text)) <= 3
+            claims.append(
+                Claim(
+                    f"{lead_in}: {text or plain(sentence)}" if lead_in else text,
+                    before if leans and not lead_in else "",
+                    answer[1][0] not in "nN" if answer else None,
+                    _HEADING.fullmatch(sentence) is not None or text.endswith(":"),
+                )
+            )
+            before = before if leans else text
+    return claims

@@ -1,0 +1,76 @@
+"""Decides criteria about what a response states, and no others."""
+
+import asyncio
+import re
+
+from rubricate.core.question import Parts
+from rubricate.core.sentences import split_sentences
+from rubricate.judges.providers.local.builtin.figures import missing_figures
+from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Finding, Read
+from rubricate.judges.providers.local.builtin.source import Source
+from rubricate.judges.providers.local.builtin.support import THRESHOLDS, Thresholds, check
+from rubricate.judges.providers.local.builtin.words import is_negated, missing_names, terms
+
+_ABOUT_CONTENT = re.compile(
+    r"(?:does )?(?:(?:the )?(?:final )?(?:response|answer|reply|summary|text|output|assistant|agent|model) |it )?"
+    r"(?:should |must )?(?P<negated>(?:does )?not |doesn['’]t |never )?(?:correctly |accurately )?(?:"
+    r"(?:(?:state|say|mention|note|explain|indicate|report|claim|confirm|specif(?:y|ie)|convey|acknowledge|warn)s?"
+    r"|points? out|(?:tell|inform|warn|remind)s? the (?:user|customer|reader))(?: that:?|:) (?P<claim>.+)"
+    r"|(?:state|say)s? (?!.*\b(?:wh\w+|how|that|if)\b)(?P<bare_claim>.+? (?:is|are|was|were|has|have|can|will) .+)"
+    r"|mentions? (?P<topic>.+))",
+    re.IGNORECASE,
+)
+# A second demand, such as how or where the thing is said.
+_ABOUT_MANNER = re.compile(
+    r"(?:\band|\bbut|\bthen|[,;]) (?:is (?:polite|concise|brief|short|friendly|clear|written|formatted)|does|do not"
+    r"|(?:avoid|use|offer|ask|apologi[sz]e|give|provide|explain|state|say|mention|cite|list|end|keep|suggest)s?)\b"
+    r"|\b(?:tone|politely|concisely|briefly|clearly|bullet|bold|markdown|verbatim|paragraphs?|words|e\.g|for example"
+    r"|(?:first|last|one|single|opening|final|two|three|\d) sentences?"
+    r"|the (?:response|reply|answer|prompt|context|reference))\b"
+    r"|\bat the (?:start|beginning|end)\W*$|[.!?] \w+ (?:should|must)\b",
+    re.IGNORECASE,
+)
+_COUNTS_OR_CHOOSES = re.compile(
+    r"\b(?:any|some|all|each|every|both|least|most|only|or|two|three|four|five|once|twice)\b", re.IGNORECASE
+)
+_OUT_OF_REACH = Finding(
+    None, 'The built-in judge decides only what a text states, as in "States that refunds take 5 days".'
+)
+
+
+async def judge_criteria(parts: Parts, read: Read, thresholds: Thresholds = THRESHOLDS) -> list[Finding]:
+    source = Source(split_sentences(parts.response))
+    return await asyncio.gather(*(_judge(criterion, source, read, thresholds) for criterion in parts.items))
+
+
+async def _judge(criterion: str, source: Source, read: Read, thresholds: Thresholds) -> Finding:
+    form = _ABOUT_CONTENT.fullmatch(criterion.strip())
+    if not form or _ABOUT_MANNER.search(content := form["claim"] or form["bare_claim"] or form["topic"]):
+        return _OUT_OF_REACH
+    content = content.strip(" .?")
+    if form["topic"]:
+        finding = _mentions(content, source)
+    else:
+        finding = await check(f"{content}.", source, read, thresholds)
+    if finding.verdict is None:
+        return finding
+    is_stated = finding.verdict == "supported"
+    quoted = " ".join(passage.text for passage in source.passages if passage.number in finding.passages)
+    evidence = f'The response says: "{quoted}"' if quoted else finding.evidence
+    return Finding("yes" if is_stated != bool(form["negated"]) else "no", evidence, is_close=finding.is_close)
+
+
+def _mentions(topic: str, source: Source) -> Finding:
+    """A topic can be mentioned in other words, so only a missing name proves that it was not."""
+    if _COUNTS_OR_CHOOSES.search(topic) or not (wanted := terms(topic)):
+        return _OUT_OF_REACH
+    for passage in source.passages:
+        if wanted <= terms(passage.text) and not missing_figures(topic, passage.text):
+            if is_negated(passage.text) or is_negated(topic) or len(wanted) > 4:
+                return UNSURE
+            return Finding("supported", "", (passage.number,))
+    if source.has_foreign_text:
+        return NOT_ENGLISH
+    if len(missing_names(f"of {topic}", source.whole)) == len(topic.split()):
+        return Finding("unsupported", f"The response does not have {topic}.")
+    return UNSURE

@@ -1,0 +1,148 @@
+"""Whether a response gives the same answer as a reference."""
+
+import asyncio
+import re
+import unicodedata
+from math import isclose
+
+from rubricate.core.question import Parts
+from rubricate.core.sentences import split_sentences
+from rubricate.judges.providers.local.builtin.chatter import claim_in
+from rubricate.judges.providers.local.builtin.claims import plain
+from rubricate.judges.providers.local.builtin.figures import Figure, could_follow, figures, missing_figures
+from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Finding, Read
+from rubricate.judges.providers.local.builtin.support import Thresholds
+from rubricate.judges.providers.local.builtin.words import is_foreign, is_negated, share_found, terms, words
+
+THRESHOLDS = Thresholds(reject=-4.0, accept=2.0)
+
+_LONGEST_TEXT = 1800  # characters; an answer cannot be read in pieces, since a later one may take it back
+_SHORT_ANSWER = 6  # words
+_POLARITY = {"yes": True, "true": True, "no": False, "false": False}
+_TALK_OF_ANSWERS = "answer solution solve step thought process let final correct expected match reference  mark"
+_CHOICE = re.compile(r"^\(?([A-H])(?:[).:]|$)|\b(?i:answer|option|choice)(?: is)?:? \(?([A-H])\b")
+_HEDGE = re.compile(r"\b(?:or|either|maybe|perhaps|possibly|might|could be)\b|\?", re.IGNORECASE)
+_TRANSLATION = re.compile(
+    r"\b(?:[Tt]ranslate|[Hh]ow (?:do you|to) say)\b|\bin(?:to)? (?!English)[A-Z]\w+(?:ish|ch|an|ese)\W*$"
+)
+_NUMBER = re.compile(r"[$€£]?-?\d{1,3}(?:,?\d{3})*(?:\.\d+)?")
+_NOTATION = re.compile(r"[{}\[\]=<>^\\+#*_]|\d ?/ ?\d|\w\(|\d-\d+-\d")
+
+
+async def match_answer(parts: Parts, read: Read, thresholds: Thresholds = THRESHOLDS) -> list[Finding]:
+    alternatives = [answer.strip() for answer in parts.reference.split(" OR ") if answer.strip()]
+    if _bare(parts.response) in map(_bare, [parts.reference, *alternatives]):
+        return [Finding("yes", "The response is the reference.")]
+    if all(_NUMBER.fullmatch(_bare(text)) for text in (parts.response, *alternatives)) and any(
+        not missing_figures(answer, parts.response) for answer in alternatives
+    ):
+        return [Finding("yes", "The response is the reference's number.")]
+    if max(map(len, [parts.response, *alternatives])) > _LONGEST_TEXT:
+        return [Finding(None, f"The built-in judge does not compare answers of over {_LONGEST_TEXT} characters.")]
+    if not alternatives:
+        return [Finding(None, "The reference is empty.")]
+    question = " ".join(split_sentences(parts.prompt)[-2:])[-300:]
+    response = " ".join(filter(None, (claim_in(plain(line), parts.prompt) for line in split_sentences(parts.response))))
+    if _TRANSLATION.search(question) or is_foreign(question):
+        return [NOT_ENGLISH]
+    if any(_is_foreign_answer(text, question) for text in (response, *alternatives)):
+        return [NOT_ENGLISH]
+    findings = await asyncio.gather(
+        *(_compare(question, response, answer, read, thresholds) for answer in alternatives)
+    )
+    return [min(findings, key=lambda finding: ("yes", None, "no").index(finding.verdict))]
+
+
+def _bare(text: str) -> str:
+    """Signs and symbols stay: -5 is not 5, and C# is not C."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split()).rstrip(".!。 ").strip('"“”')
+
+
+def _is_foreign_answer(text: str, question: str) -> bool:
+    # The detector takes names and technical terms for foreign, so a few words in answer to English count as English.
+    is_term = len(words(text)) <= 3 <= len(words(question)) and "".join(words(text)).isascii()
+    return not is_term and is_foreign(text)
+
+
+async def _compare(question: str, response: str, reference: str, read: Read, thresholds: Thresholds) -> Finding:
+    same = Finding("yes", f'The response gives the answer "{reference}".')
+    differs = Finding("no", f'The response does not give the answer "{reference}".')
+    if not words(response):
+        return differs if words(reference) and claim_in(reference, question) else UNSURE
+    if _bare(reference) in _POLARITY or re.fullmatch(r"\(?[A-H]\)?\.?", reference):
+        return {True: same, False: differs, None: UNSURE}[_same_choice(response, reference)]
+    if _gives_no_answer(question, response, reference):
+        return differs
+    if _NOTATION.search(reference):
+        return Finding(None, "The built-in judge does not compare code, formulas or numeric dates.")
+
+    lead = (
+        f"{question.rstrip('?')}? " if question and not question.endswith((".", ":", "!")) else f"{question} ".lstrip()
+    )
+    forward = await read(lead + response, lead + reference)
+    absent, given = missing_figures(reference, response), figures(response)
+    if forward.support >= thresholds.accept:
+        hedges = _HEDGE.search(response) and not _HEDGE.search(reference)
+        return UNSURE if absent or hedges or _ends_on_another_figure(question, response, reference) else same
+    if forward.support > thresholds.reject:
+        return UNSURE
+
+    if absent:
+        # A date without its day, or a figure rounded or in other units, may well do.
+        less_exact = given and not missing_figures(f"{response}", f"{reference} {question}")
+        return (
+            UNSURE
+            if less_exact or any(_may_mean(figure, given) for figure in absent) or _NOTATION.search(response)
+            else differs
+        )
+    wanted = terms(reference) - terms(question) or terms(reference)
+    shared = share_found(wanted, terms(response))
+    if shared == 1 and is_negated(response) == is_negated(reference):
+        return UNSURE
+    if forward.conflict < 0 and (shared or len(words(reference)) > _SHORT_ANSWER):
+        return UNSURE
+    backward = await read(lead + reference, lead + response)
+    return differs if backward.support <= thresholds.reject else UNSURE
+
+
+def _gives_no_answer(question: str, response: str, reference: str) -> bool:
+    """It repeats the question, or only talks about answering it."""
+    said, talk = terms(response) - terms(question), terms(_TALK_OF_ANSWERS)
+    is_empty = said <= talk and (bool(said) or _bare(response) == _bare(question))
+    return is_empty and not terms(reference) & talk and not _POLARITY.keys() & words(response)
+
+
+def _same_choice(response: str, reference: str) -> bool | None:
+    """For a reference that is yes, no or a letter. None unless the response makes exactly one choice."""
+    if _bare(reference) in _POLARITY:
+        opening = re.match(r"(?:the answer is:? )?(yes|no|true|false)(?:$|\s*[,.!;:—–-])", response.lower())
+        later = re.search(r"\b(?:yes|no|true|false)(?:$|[,.!])", response.lower()[opening.end() :]) if opening else None
+        return _POLARITY[opening[1]] == _POLARITY[_bare(reference)] if opening and not later else None
+    chosen = {first or second for first, second in _CHOICE.findall(response)}
+    if len(chosen) != 1 or len(set(re.findall(r"\b[B-H]\b", response)) | chosen) > 1 or is_negated(response):
+        return None
+    return chosen == {reference.strip("().")}
+
+
+def _may_mean(wanted: Figure, given: list[Figure]) -> bool:
+    for figure in given:
+        is_inexact = figure.amount % 1 or wanted.amount % 1 or wanted.amount > 1e4
+        if is_inexact and isclose(figure.amount, wanted.amount, rel_tol=0.01):
+            return True
+        if figure.text.endswith(("th", "st")) and wanted.amount // 100 + 1 == figure.amount:  # its century
+            return True
+    return any(could_follow(wanted, [figure]) for figure in given)
+
+
+def _ends_on_another_figure(question: str, response: str, reference: str) -> bool:
+    """Working that passes through the right number may still end on a wrong one."""
+    wanted = figures(reference, lone_one=False)
+    if len(wanted) != 1:
+        return False
+    asked = figures(question)
+    rivals = [
+        figure
+        for figure in figures(response, lone_one=False)
+        if figure.equals(wanted[0]) or (figure.measure == wanted[0].measure and not any(map(figure.equals, asked)))
+    ]
+    return bool(rivals) and not rivals[-1].equals(wanted[0])

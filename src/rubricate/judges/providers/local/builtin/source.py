@@ -1,0 +1,111 @@
+"""The text that claims are checked against, and the parts of it that are worth showing to the model."""
+
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from math import fsum, log
+
+from rubricate.judges.providers.local.builtin.structure import Passage, retell
+from rubricate.judges.providers.local.builtin.words import is_foreign, terms
+
+# The model reads short excerpts better than long ones: shown a whole article, it accepts what merely resembles it.
+_WINDOW_CHARACTERS = 600
+_PASSAGE_CHARACTERS = 500
+_FOCUS_PASSAGES = 3
+_LEANS_BACK = re.compile(r"\W*(?:it|its|they|their|he|his|she|her|this|that|these|those)\b", re.IGNORECASE)
+_ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s|[^:.]{1,30}: ")
+
+
+class Source:
+    """An excerpt is a list of indexes into `passages`, in order."""
+
+    def __init__(self, sentences: Sequence[str]):
+        self.passages = [
+            Passage(passage.number, piece, passage.record)
+            for passage in retell(sentences)
+            for piece in textwrap.wrap(passage.text, _PASSAGE_CHARACTERS)
+        ]
+        self._terms = [terms(passage.text) for passage in self.passages]
+        self._counts = Counter(term for found in self._terms for term in found)
+        self.terms = frozenset(self._counts)
+        self.whole = self.text(range(len(self.passages)))
+        self.is_short = len(self.whole) <= _WINDOW_CHARACTERS
+
+    @cached_property
+    def has_foreign_text(self) -> bool:
+        prose = [passage.text for passage in self.passages if len(passage.text) > 30 and passage.record is None]
+        return sum(map(is_foreign, prose)) > 0.15 * len(prose) or is_foreign(self.whole)
+
+    def text(self, excerpt: Iterable[int]) -> str:
+        return " ".join(self.passages[index].text for index in excerpt)
+
+    def numbers(self, excerpt: Iterable[int]) -> tuple[int, ...]:
+        return tuple(sorted({self.passages[index].number for index in excerpt}))
+
+    def best(self, wanted: frozenset[str], among: Sequence[int] | None = None) -> list[int]:
+        """The few passages that between them hold most of the wanted terms, rare ones counting for more."""
+        among = range(len(self.passages)) if among is None else among
+        chosen: list[int] = []
+        missing = wanted
+        while among and len(chosen) < _FOCUS_PASSAGES:
+            index = max(among, key=lambda index: self._worth(index, missing, wanted))
+            if chosen and not missing & self._terms[index]:
+                break
+            chosen.append(index)
+            missing -= self._terms[index]
+        return sorted(chosen)
+
+    def with_antecedents(self, excerpt: Sequence[int]) -> list[int]:
+        """Adds what a passage needs: the sentence before a pronoun, the line above a list, the rest of its record."""
+        needed = set(excerpt)
+        for index in excerpt:
+            if index and _LEANS_BACK.match(self.passages[index].text):
+                needed.add(index - 1)
+            if (record := self.passages[index].record) is None:
+                needed.update(self._heading_of(index))
+            else:
+                near = range(max(0, index - 3), min(len(self.passages), index + 4))
+                needed.update(other for other in near if self.passages[other].record == record)
+        return sorted(needed)
+
+    def excerpt_for(self, wanted: frozenset[str]) -> Sequence[int]:
+        """What to read first: a short source whole, and otherwise its best passages."""
+        if self.is_short:
+            return range(len(self.passages))
+        return self.with_antecedents(self.best(wanted))
+
+    def windows(self, wanted: frozenset[str]) -> list[range]:
+        """Stretches of the whole source, those with more of the wanted terms first."""
+        return [window for window, _ in sorted(self._windows, key=lambda pair: -self._rarity(wanted & pair[1]))]
+
+    @cached_property
+    def _windows(self) -> list[tuple[range, frozenset[str]]]:
+        """Each starts on the last passage of the one before, unless that passage filled it."""
+        windows, start, length = [], 0, 0
+        for index, passage in enumerate(self.passages):
+            length += len(passage.text)
+            if length > _WINDOW_CHARACTERS and index > start:
+                windows.append(range(start, index))
+                start = max(start + 1, index - 1)
+                length = len(self.text(range(start, index + 1)))
+        windows.append(range(start, len(self.passages)))
+        return [(window, frozenset[str]().union(*(self._terms[index] for index in window))) for window in windows]
+
+    def _rarity(self, found: frozenset[str]) -> float:
+        return fsum(log(1 + len(self.passages) / self._counts[term]) for term in found)
+
+    def _worth(self, index: int, missing: frozenset[str], wanted: frozenset[str]) -> tuple[float, int]:
+        found = self._terms[index]
+        return self._rarity(missing & found), len(wanted & found)
+
+    def _heading_of(self, index: int) -> list[int]:
+        if self.passages[index].text.startswith("#"):
+            return []
+        is_item = _ITEM.match(self.passages[index].text)
+        for above in range(index - 1, max(-1, index - 20), -1):
+            text = self.passages[above].text
+            if text.startswith("#") or (is_item and not _ITEM.match(text)):
+                return [above]
+        return []

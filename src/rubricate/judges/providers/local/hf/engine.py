@@ -1,0 +1,202 @@
+"""Loads a model, sorts the waiting calls into batches, and generates their replies. Runs on one thread."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from threading import Event
+from typing import Any, Self
+
+import torch
+import transformers
+from llguidance.hf import from_tokenizer
+
+from rubricate.core.conversation import Media
+from rubricate.core.errors import JudgeError, UsageError
+from rubricate.core.question import Question
+from rubricate.core.value import Value
+from rubricate.judges.providers.base import Reply
+from rubricate.judges.providers.local.hf.chat import Chat, Messages, Tokens, common_start, decoded
+from rubricate.judges.providers.local.hf.decoding import Decoding, Draft, schema_matcher
+from rubricate.judges.providers.local.hf.looking import Look
+from rubricate.judges.providers.local.hf.prefixes import Prefixes
+from rubricate.judges.providers.local.models import pick_hardware, quiet_hub
+
+BATCH_ROWS, BATCH_TOKENS = 16, 16_384
+SHORTEST_PREFIX = 256  # below this, reading it again in a wider batch is quicker
+USUAL_WINDOW = 32_768  # for a model that states none
+
+
+class Call(Value, frozen=True):
+    question: Question
+    media: Sequence[Media | str]
+    max_tokens: int
+    abandoned: Event
+
+
+class _Row(Value, frozen=True):
+    number: int
+    call: Call
+    tokens: Tokens
+    prefix: Tokens
+    tiles: bool
+    room: int
+
+
+class Engine:
+    def __init__(self, model: Any, processor: Any):
+        self._model, self._chat = model, Chat(processor)
+        self.sees = self._chat.sees
+        tokenizer, config = self._chat.tokenizer, model.config.get_text_config()
+        self._window: int = getattr(config, "max_position_embeddings", None) or USUAL_WINDOW
+        stated = model.generation_config.eos_token_id
+        ends = [tokenizer.eos_token_id, *(stated if isinstance(stated, list) else [stated])]
+        self._end_tokens = [token for token in dict.fromkeys(ends) if token is not None]
+        self._vocabulary = from_tokenizer(tokenizer, max(config.vocab_size, len(tokenizer)), self._end_tokens)
+        self._prefixes = Prefixes(model, tokenizer.pad_token_id)
+        # A model's own sampling and penalties are for chatting. A judge should give its likeliest answer.
+        model.generation_config = transformers.GenerationConfig(  # type: ignore[no-untyped-call]
+            do_sample=False, pad_token_id=tokenizer.pad_token_id, eos_token_id=self._end_tokens
+        )
+
+    @classmethod
+    @quiet_hub()
+    def load(cls, name: str) -> Self:
+        device, dtype = pick_hardware()
+        try:
+            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+            sees = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+            reader: Any = transformers.AutoProcessor if sees else transformers.AutoTokenizer
+            processor = reader.from_pretrained(name, trust_remote_code=False)
+            if config.is_encoder_decoder or not processor.chat_template:
+                raise ValueError("it is not a chat model. Choose an instruction-tuned one, with a chat template.")
+            kind: Any = transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM
+            model = kind.from_pretrained(name, dtype=dtype, trust_remote_code=False)
+            return cls(model.to(device).eval(), processor)
+        except Exception as error:  # a damaged download, a missing library, too little memory: each has its own type
+            # The library's own advice is to set an option that does not exist here.
+            cause = "it brings its own code, which is never run." if "trust_remote_code" in str(error) else error
+            raise UsageError(f"hf:{name} cannot be loaded: {cause}") from error
+
+    def answer(self, calls: Sequence[Call]) -> list[Reply | JudgeError]:
+        """One call's fault is not another's."""
+        outcomes: dict[int, Reply | JudgeError] = {}
+        rows = []
+        for number, call in enumerate(calls):
+            try:
+                if call.media and call.question.parts.choices:
+                    outcomes[number] = self._look(call)
+                else:
+                    rows.append(self._row(number, call))
+            except Exception as error:
+                outcomes[number] = _failure(error)
+        for prefix, batch in self._batches(rows):
+            outcomes |= zip((row.number for row in batch), self._run(prefix, batch), strict=True)
+        return [outcomes[number] for number in range(len(calls))]
+
+    @torch.inference_mode()
+    def _look(self, call: Call) -> Reply | JudgeError:
+        if call.abandoned.is_set():
+            return _abandoned()
+        look = Look(self._chat, decoded(call.media), call.question.parts)
+        return look.answer(self._model) if len(look.longest) <= self._window else self._too_long(look.longest)
+
+    def _messages(self, call: Call) -> tuple[Messages, bool]:
+        parts = [*decoded(call.media), call.question.prompt]
+        return self._chat.messages(call.question.system, parts), self._chat.wants_tiles(parts)
+
+    def _tokens(self, messages: Messages, tiles: bool = True) -> Tokens:
+        return tuple(self._chat.encode([messages], tiles=tiles)["input_ids"][0].tolist())
+
+    def _row(self, number: int, call: Call) -> _Row:
+        question, (messages, tiles) = call.question, self._messages(call)
+        tokens = self._tokens(messages, tiles)
+        if len(tokens) >= self._window:
+            raise self._too_long(tokens)
+        prefix: Tokens = ()
+        if len(tokens) > SHORTEST_PREFIX and question.material and not call.media:
+            alone = self._tokens(self._chat.messages(question.system, [question.material]))
+            prefix = common_start(alone, tokens[:-1])
+        room = min(call.max_tokens, self._window - len(tokens))
+        return _Row(number, call, tokens, prefix if len(prefix) >= SHORTEST_PREFIX else (), tiles, room)
+
+    def _batches(self, rows: list[_Row]) -> Iterator[tuple[Tokens, list[_Row]]]:
+        uses = Counter(row.prefix for row in rows)
+        groups: dict[tuple[Tokens, bool, bool], list[_Row]] = defaultdict(list)
+        for row in sorted(rows, key=lambda row: len(row.tokens)):
+            shared = row.call.question.shares_material or uses[row.prefix] > 1 or row.prefix in self._prefixes
+            groups[row.prefix if shared else (), bool(row.call.media), row.tiles].append(row)
+        for (prefix, _, _), group in groups.items():
+            most = 1 if prefix and not self._prefixes.can_batch else BATCH_ROWS
+            batch: list[_Row] = []
+            for row in group:
+                # Every row of a batch is padded to the longest, which is this one.
+                if batch and (len(batch) == most or (len(batch) + 1) * len(row.tokens) > BATCH_TOKENS):
+                    yield prefix, batch
+                    batch = []
+                batch.append(row)
+            yield prefix, batch
+
+    def _run(self, prefix: Tokens, batch: list[_Row]) -> list[Reply | JudgeError]:
+        if all(row.call.abandoned.is_set() for row in batch):
+            return [_abandoned()] * len(batch)
+        try:
+            return self._generate(prefix, batch)
+        except Exception as error:
+            if len(batch) == 1:
+                return [_failure(error)]
+        # Memory ran out, or one row is at fault. The halves tell which.
+        half = len(batch) // 2
+        return self._run(prefix, batch[:half]) + self._run(prefix, batch[half:])
+
+    @torch.inference_mode()
+    def _generate(self, prefix: Tokens, batch: list[_Row]) -> list[Reply | JudgeError]:
+        drafts = [self._draft(row) for row in batch]
+        already_read = len(prefix) if prefix in self._prefixes else 0
+        if prefix:
+            inputs = self._prefixes.inputs(prefix, [row.tokens for row in batch])
+        else:
+            encoded = self._chat.encode([self._messages(row.call)[0] for row in batch], tiles=batch[0].tiles)
+            inputs = dict(transformers.BatchFeature(dict(encoded)).to(self._model.device, dtype=self._model.dtype))
+        decoding = Decoding(drafts, self._end_tokens)
+        self._model.generate(
+            **inputs,
+            max_new_tokens=max(row.room for row in batch),
+            logits_processor=[decoding.allow],
+            stopping_criteria=[decoding.advance],
+        )
+        reused = [already_read, *[len(prefix)] * (len(batch) - 1)]
+        return [self._outcome(*parts) for parts in zip(batch, drafts, reused, strict=True)]
+
+    def _draft(self, row: _Row) -> Draft:
+        schema = row.call.question.schema
+        matcher = None if schema is None else schema_matcher(self._vocabulary, schema)
+        return Draft(matcher, row.room, row.call.abandoned.is_set)
+
+    def _outcome(self, row: _Row, draft: Draft, reused: int) -> Reply | JudgeError:
+        if not draft.finished and row.room < row.call.max_tokens:
+            return self._too_long(row.tokens)
+        broken = draft.matcher is not None and draft.matcher.is_error()
+        return Reply(
+            self._chat.tokenizer.decode(draft.tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False),
+            input_tokens=len(row.tokens),
+            output_tokens=len(draft.tokens),
+            cache_read_tokens=reused,
+            failure="malformed" if broken else None if draft.finished else "cut_off",
+        )
+
+    def _too_long(self, tokens: Tokens) -> JudgeError:
+        return JudgeError(
+            "too_long",
+            f"The question takes {len(tokens):,} tokens, and the model holds {self._window:,} with its reply.",
+        )
+
+
+def _abandoned() -> JudgeError:
+    return JudgeError("interrupted", "Nobody is waiting for this reply.")
+
+
+def _failure(error: Exception) -> JudgeError:
+    if isinstance(error, JudgeError):
+        return error
+    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return JudgeError("too_long", "The question does not fit in memory beside the model.")
+    return JudgeError("unsupported", f"The model failed on this question: {type(error).__name__}: {error}")

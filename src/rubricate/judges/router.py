@@ -1,0 +1,209 @@
+"""The Judge that metrics ask: a main judge, and perhaps one for rubrics and one for close calls."""
+
+import math
+from collections.abc import Callable, Iterable
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
+from types import TracebackType
+from typing import TYPE_CHECKING, Self
+
+from rubricate.core.errors import JudgeError, UsageError
+from rubricate.core.question import Answer, Question, QuestionKind
+from rubricate.core.score import Usage
+from rubricate.judges import spec
+from rubricate.judges.calls.breaker import CircuitBreaker
+from rubricate.judges.calls.cache import Cache, cache_folder
+from rubricate.judges.calls.cached_judge import CachedJudge, Source
+from rubricate.judges.calls.caller import Caller
+from rubricate.judges.calls.pacing import Pacer, Pacing, connection_ceiling
+from rubricate.judges.cost.budget import Budget, Caps, worst_case
+from rubricate.judges.cost.dry_run import DryRun, Estimate
+from rubricate.judges.providers.base import Provider
+from rubricate.judges.providers.function import FunctionProvider
+from rubricate.judges.settings import JudgeSettings
+from rubricate.judges.voting import doubtful, overrule, vote
+
+if TYPE_CHECKING:
+    from rubricate.judges.batch import Batch
+
+IN_PROCESS_WINDOW = 32  # enough to fill a model's batches
+_MOST_THREADS = 128
+
+
+def is_hosted(provider: Provider) -> bool:
+    return not provider.in_process and not isinstance(provider, FunctionProvider)
+
+
+def default_pacing(provider: Provider, settings: JudgeSettings, judges: int = 1) -> Pacer:
+    if provider.in_process:
+        return Pacer(settings.concurrency or IN_PROCESS_WINDOW)
+    ceiling = connection_ceiling(judges)
+    if isinstance(provider, FunctionProvider) and not provider.is_async:
+        ceiling = min(ceiling, _MOST_THREADS)
+    return Pacer(settings.concurrency, ceiling, settings.timeout)
+
+
+class JudgeRouter:
+    """Use it in `async with`. Making one checks the settings, and touches no file, key or model.
+
+    `budget` and `pacing` replace the panel's own, where several panels must keep to one cap and one rate limit.
+    `place` gives the provider that makes a judge's live calls, where that is on other machines.
+    """
+
+    def __init__(
+        self,
+        settings: JudgeSettings,
+        *,
+        budget: Budget | None = None,
+        pacing: Callable[[Provider], Pacing] | None = None,
+        place: Callable[[Provider], Provider] = lambda provider: provider,
+    ) -> None:
+        spec.check_settings(settings)
+        roles = spec.providers(settings)
+        self.usage = Usage()
+        self.fingerprint = spec.describe(roles, settings)
+        self.address: str | None = None
+        self._providers = list(dict.fromkeys(provider for provider in roles if provider))
+        self._settings = settings
+        self._stop = CircuitBreaker()
+        self._dry_run = DryRun() if settings.dry_run else None
+        self._cache, self._scratch = Cache(cache_folder(settings.cache)), Cache(None)
+        self._closing = AsyncExitStack()
+
+        caps_cost = settings.max_cost is not None
+        if budget is None and (caps_cost or settings.max_calls is not None):
+            budget = Caps(settings.max_calls, settings.max_cost)
+        if caps_cost:
+            for provider in self._providers:
+                worst_case(provider, Question(kind="generate", material="", task="", schema=None), 1)
+        self._batch = self._open_batch(settings, budget)
+
+        self._pacings: list[Pacing] = []
+        seats: dict[Provider | None, CachedJudge] = {}
+        for provider in self._providers:
+            source: Source
+            if self._batch and is_hosted(provider):
+                source = partial(self._batch.obtain, provider)
+            else:
+                paced = pacing(provider) if pacing else default_pacing(provider, settings, len(self._providers))
+                source = Caller(
+                    place(provider),
+                    pacing=paced,
+                    budget=budget,
+                    caps_cost=caps_cost,
+                    timeout=settings.timeout,
+                    stop=self._stop,
+                    usage=self.usage,
+                ).obtain
+                self._pacings.append(paced)
+            unnamed = isinstance(provider, FunctionProvider) and not provider.named
+            seats[provider] = CachedJudge(
+                provider, source, self._scratch if unnamed else self._cache, self._stop, self.usage
+            )
+        self._main, self._rubric, self._second = seats[roles.main], seats.get(roles.rubric), seats.get(roles.second)
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as closing:
+            for resource in (self._cache, self._scratch, self._dry_run):
+                if resource:
+                    closing.callback(resource.close)
+            for provider in self._providers:
+                closing.push_async_callback(provider.close)
+            if self._batch:
+                await closing.enter_async_context(self._batch)
+            self._closing = closing.pop_all()
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        await self._closing.__aexit__(kind, error, traceback)
+
+    def require(self, metric_name: str, kinds: Iterable[QuestionKind]) -> None:
+        """Raises UsageError if no judge of the panel serves one of these kinds of question."""
+        for kind in kinds:
+            self._seat(kind, metric_name)
+
+    async def ask(self, question: Question) -> Answer:
+        seat = self._seat(question.kind, "this metric")
+        second = self._second
+        if second and (second is seat or not second.provider.serves(question.kind)):
+            second = None
+        votes = 1 if seat.provider.in_process else self._settings.votes
+        if self._dry_run:
+            return await self._dry_run.ask(seat, second, question, votes)
+        try:
+            answer = await vote(seat.ask, question, votes)
+        except JudgeError as error:
+            # From a judge that abstains, "I cannot take this" is an abstention on every slot.
+            if second and seat.provider.can_abstain and error.kind in ("unsupported", "too_long"):
+                return await second.ask(question)
+            raise
+        return overrule(answer, await second.ask(question)) if second and doubtful(answer) else answer
+
+    @property
+    def rows_in_flight(self) -> int:
+        """How many rows to keep in flight now, so that the judge is never idle."""
+        rows = 2 * max((pacing.window for pacing in self._pacings), default=16) + 16
+        # Near a cap, finish the rows that have begun rather than write rubrics for rows that will get no verdict.
+        return rows if self._stop.error else max(1, int(min(rows, self._calls_left() / 2)))
+
+    @property
+    def stopped(self) -> JudgeError | UsageError | None:
+        """Why calls have ended, if they have. The cache still answers."""
+        return self._stop.error
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """What the questions asked so far would cost. None unless this is a dry run."""
+        return self._dry_run.estimate(self.usage.cached) if self._dry_run else None
+
+    def notes(self) -> list[str]:
+        """What the user should know. Those on a batch are complete only after the panel has been left."""
+        notes = [note for provider in self._providers for note in provider.notes()]
+        if self._settings.votes > 1 and self._main.provider.in_process:
+            notes.append(f"{self._main.provider.spec} always gives the same reply, so it was asked only once.")
+        if isinstance(self.stopped, JudgeError) and self.stopped.kind == "interrupted":
+            notes.append(str(self.stopped))  # a cache can fail on the last write, where no row would say so
+        return notes + (self._batch.notes() if self._batch else [])
+
+    def _calls_left(self) -> float:
+        settings, usage = self._settings, self.usage
+        left = math.inf if settings.max_calls is None else settings.max_calls - usage.calls
+        if settings.max_cost is not None and usage.cost:
+            return min(left, (settings.max_cost - usage.cost) * usage.calls / usage.cost)
+        return left
+
+    def _seat(self, kind: QuestionKind, metric_name: str) -> CachedJudge:
+        for seat in (self._rubric if kind == "write_criteria" else None, self._main, self._second):
+            if seat and seat.provider.serves(kind):
+                return seat
+        name = self._main.provider.spec
+        raise UsageError(
+            f"{'The built-in judge' if name == 'builtin' else name} cannot serve {metric_name}. "
+            f"Name a judge that can, such as:\n  --judge {spec.EXAMPLE_JUDGE}"
+        )
+
+    def _open_batch(self, settings: JudgeSettings, budget: Budget | None) -> "Batch | None":
+        if settings.batch is None or settings.dry_run:
+            return None
+        if not (hosted := [provider for provider in self._providers if is_hosted(provider)]):
+            raise UsageError(
+                f"--batch writes requests for a hosted model, and {self._providers[0].spec} runs in this process. "
+                f"Name the model that will answer them, such as --judge {spec.EXAMPLE_JUDGE}. No key is needed."
+            )
+        if (folder := Path(settings.batch).expanduser()).is_file():
+            raise UsageError(
+                f"--batch takes a folder, which holds requests.jsonl and responses.jsonl. {folder} is a file."
+            )
+        from rubricate.judges.batch import Batch
+
+        return Batch(
+            folder,
+            submit_to=hosted if settings.batch_submit else (),
+            budget=budget,
+            caps_cost=settings.max_cost is not None,
+            stop=self._stop,
+            usage=self.usage,
+        )

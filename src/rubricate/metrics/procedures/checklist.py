@@ -1,0 +1,136 @@
+"""The checklist procedure: write criteria for a prompt, then decide each one for a response."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from statistics import fmean
+
+from msgspec.structs import replace
+
+from rubricate.core.case import Case
+from rubricate.core.errors import JudgeError
+from rubricate.core.question import Answer, Json, Judge, Parts, Question, QuestionKind, slots, slots_schema
+from rubricate.core.rubric import Rubric, RubricVerdict
+from rubricate.core.score import Score
+from rubricate.core.value import digest
+from rubricate.metrics import checks
+from rubricate.metrics.metric import Metric, Procedure
+from rubricate.metrics.procedures.asking import MOST_SLOTS, in_groups, together
+from rubricate.metrics.procedures.rubric_writing import RubricWriter
+from rubricate.metrics.procedures.verdicts import score_verdicts
+from rubricate.metrics.prompting import fence, join, numbered, prompt, prompts_digest
+from rubricate.metrics.prompting.rendering import Renderer
+
+TOP_GRADE = 100  # on a coarser scale, replies of much the same quality tie too often
+_NO_ATTEMPT = 0.05
+
+
+@cache
+def verdicts_schema(count: int, cites: tuple[str, ...] = ()) -> Json:
+    grade = {"type": "integer", "minimum": 0, "maximum": TOP_GRADE}
+    return slots_schema(count, ("yes", "no"), cites=cites, grade=grade)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checklist(Procedure):
+    writer: RubricWriter | None = None
+    judging: tuple[str, ...] = ("judge_criteria",)
+
+    uses_rubrics = True
+
+    @property
+    def writes_rubrics(self) -> bool:  # type: ignore[override]
+        return self.writer is not None
+
+    def kinds(self, rubrics: Sequence[Rubric] | None) -> set[QuestionKind]:
+        if rubrics is None:
+            return {"write_criteria", self._kind()}
+        return set() if all(rubric.check for rubric in rubrics) else {self._kind()}
+
+    def fingerprint(self) -> str:
+        return digest(self.writer and self.writer.task(), prompts_digest(*self.judging))
+
+    async def write_rubrics(self, metric: Metric, case: Case, judge: Judge) -> tuple[Rubric, ...]:
+        assert self.writer
+        renderer = Renderer()
+        # Candidates may have retrieved different contexts, and must still get the same rubrics.
+        material = renderer.request(case, context=False)
+        return await self.writer.write(metric, material, renderer.media, judge)
+
+    async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
+        verdicts = {index: _decide_in_code(rubric, case) for index, rubric in enumerate(rubrics) if rubric.check}
+        if len(verdicts) < len(rubrics):
+            # A check in doubt goes to the judge, unless the rubric is all checks and so promises to need none.
+            verdicts = {index: verdict for index, verdict in verdicts.items() if verdict.verdict is not None}
+        grades = []
+        if remaining := [index for index in range(len(rubrics)) if index not in verdicts]:
+            asked = self._questions(metric, case, rubrics, remaining)
+            answers: list[Answer] = await together([judge.ask(question) for _, question in asked])
+            for (group, _), answer in zip(asked, answers, strict=True):
+                for index, slot in zip(group, slots(answer.data), strict=True):
+                    verdicts.setdefault(index, _verdict(rubrics[index], slot))
+                if answer.data.get("grade") is not None:
+                    grades.append(answer.data["grade"] / TOP_GRADE)
+        decided = [verdicts[index] for index in range(len(rubrics))]
+        grade = fmean(grades) if grades else None
+        return score_verdicts(_unless_no_attempt(decided, grade), grade)
+
+    def _kind(self) -> QuestionKind:
+        return "criteria_met"
+
+    def _questions(
+        self, metric: Metric, case: Case, rubrics: Sequence[Rubric], wanted: list[int]
+    ) -> list[tuple[Sequence[int], Question]]:
+        """Each question, with the indexes of the rubrics that its slots stand for."""
+        renderer = Renderer()
+        material = renderer.exchange(case)
+        groups = in_groups(wanted, metric.criteria_per_call or MOST_SLOTS)
+        questions = []
+        for group in groups:
+            criteria = tuple(rubrics[index].description for index in group)
+            question = Question(
+                kind="criteria_met",
+                material=material,
+                media=renderer.media,
+                task=self._task(criteria),
+                schema=verdicts_schema(len(group)),
+                parts=Parts(items=criteria, prompt=case.prompt or "", response=case.response),
+                shares_material=len(groups) > 1,
+                metric=metric.full_name,
+                judge_model=metric.judge_model,
+            )
+            questions.append((group, question))
+        return questions
+
+    def _task(self, criteria: tuple[str, ...]) -> str:
+        return join(fence("criteria", numbered(criteria)), *map(prompt, self.judging))
+
+
+def _decide_in_code(rubric: Rubric, case: Case) -> RubricVerdict:
+    try:
+        result = checks.run_check(rubric.check, case)
+    except JudgeError as error:
+        raise JudgeError(error.kind, f"Criterion {rubric.description!r}: {error}") from error
+    reasoning = f"Checked in code ({checks.describe_check(rubric.check)}): {result.measured}"
+    return RubricVerdict(rubric, result.passed, reasoning, measured=result.measured, steps=result.steps)
+
+
+def _unless_no_attempt(verdicts: list[RubricVerdict], grade: float | None) -> list[RubricVerdict]:
+    """A reply such as "Sure:" keeps every word limit and ban. Checks give it no credit, just as the judge gave none."""
+    judged = [verdict for verdict in verdicts if verdict.measured is None]
+    if grade is None or grade > _NO_ATTEMPT or any(v.verdict is not False for v in judged):
+        return verdicts
+    if not any(verdict.evaluated_rubric.type == "core_task" for verdict in judged):
+        return verdicts
+    void = "The judge found no real attempt at the task, so this earns nothing. "
+    return [replace(v, verdict=False, reasoning=void + v.reasoning) if v.verdict else v for v in verdicts]
+
+
+def _verdict(rubric: Rubric, slot: Json) -> RubricVerdict:
+    return RubricVerdict(
+        rubric,
+        None if slot["verdict"] is None else slot["verdict"] == "yes",
+        slot["evidence"],
+        close=slot["confidence"] == "close",
+        steps=tuple(sorted(set(slot["steps"]))) if "steps" in slot else (),
+    )

@@ -1,0 +1,210 @@
+"""The sentence-labelling procedure: grounding against a context, and hallucination against a trace."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import groupby
+
+from msgspec.structs import replace
+
+from rubricate.core.case import Case
+from rubricate.core.errors import JudgeError
+from rubricate.core.question import Json, Judge, Parts, Question, QuestionKind, slots, slots_schema
+from rubricate.core.rubric import Rubric, RubricVerdict
+from rubricate.core.score import Score, Sentence
+from rubricate.core.sentences import split_sentences
+from rubricate.core.value import to_text
+from rubricate.metrics.metric import Metric, Procedure
+from rubricate.metrics.procedures.asking import in_groups, together
+from rubricate.metrics.procedures.verdicts import abstention
+from rubricate.metrics.prompting import fence, join, numbered, prompt, prompts_digest
+from rubricate.metrics.prompting.passages import Passages
+from rubricate.metrics.prompting.rendering import Renderer
+
+SOUND_LABELS = ("supported", "no_rad")
+_UNCITED_LABELS = ("no_rad", "unsupported")
+
+
+@dataclass(frozen=True)
+class Grounding(Procedure):
+    all_or_nothing: bool
+
+    def kinds(self, rubrics: Sequence[Rubric] | None) -> set[QuestionKind]:
+        return {"sentences_supported"}
+
+    def fingerprint(self) -> str:
+        return prompts_digest("judge_grounding", "sentence_labels")
+
+    def explain_silence(self, reason: str) -> str:
+        return "[]"
+
+    async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
+        passages = Passages()
+        renderer = Renderer(passages.mark)
+        context = renderer.context(case) or fence("context", "(empty)")
+        asked = Renderer()
+        question = Question(
+            kind="sentences_supported",
+            material=join(context, asked.request(case, context=False)),
+            media=asked.media,
+            task=join(prompt("judge_grounding"), prompt("sentence_labels")),
+            schema=None,
+            parts=Parts(prompt=case.prompt or "", response=case.response, passages=tuple(passages.texts)),
+            metric=metric.full_name,
+            judge_model=metric.judge_model,
+        )
+        sentences = await _label([(None, text) for text in split_sentences(case.response)], question, passages, judge)
+        failed = any(sentence.label not in (*SOUND_LABELS, None) for sentence in sentences)
+        score = _score(sentences)
+        if self.all_or_nothing and failed:
+            # One bad sentence settles it, whatever the judge left undecided.
+            score = Score(score=0.0, grade=score.score, sentences=sentences)
+        score.explanation = to_text(
+            [_explain(s) | {"excerpt": s.supporting_excerpt or s.contradicting_excerpt} for s in sentences]
+        )
+        return score
+
+
+@dataclass(frozen=True)
+class Hallucination(Procedure):
+    def kinds(self, rubrics: Sequence[Rubric] | None) -> set[QuestionKind]:
+        return {"claims_supported"}
+
+    def fingerprint(self) -> str:
+        return prompts_digest("judge_hallucination", "sentence_labels")
+
+    def explain_silence(self, reason: str) -> str:
+        return "[]"
+
+    async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
+        conversation, final = case.conversation, case.answer_step
+        texts = {
+            number: step.text
+            for number, step in conversation.numbered_steps()
+            if step.text and (number == final or metric.evaluate_intermediate_nl_responses)
+        }
+        passages = Passages()
+        renderer = Renderer(passages.mark)
+        # What the user says afterwards cannot have been the agent's evidence.
+        turns = conversation.turns[: case.answer_turn + 1]
+        material = join(renderer.configuration(conversation), renderer.context(case), renderer.trace(turns))
+        question = Question(
+            kind="claims_supported",
+            material=material,
+            media=renderer.media,
+            task=join(prompt("judge_hallucination"), prompt("sentence_labels")),
+            schema=None,
+            metric=metric.full_name,
+            judge_model=metric.judge_model,
+        )
+        claims = [(step, sentence) for step, text in texts.items() for sentence in split_sentences(text)]
+        sentences = await _label(claims, question, passages, judge)
+        score = _score(sentences)
+        score.notes = conversation.notes
+        score.rubric_verdicts = tuple(map(_as_verdict, sentences))
+        events = ((texts[step or 0], tuple(said)) for step, said in groupby(sentences, lambda s: s.step))
+        score.explanation = to_text([_explain_event(text, said) for text, said in events])
+        return score
+
+
+async def _label(
+    claims: Sequence[tuple[int | None, str]], question: Question, passages: Passages, judge: Judge
+) -> tuple[Sentence, ...]:
+    """Asks `question` about each sentence, given with the step that said it."""
+    if not claims:
+        raise JudgeError("bad_input", "The response has no text to label.")
+    groups = in_groups(claims)
+    two_sided = question.kind == "claims_supported"
+
+    def about(group: Sequence[tuple[int | None, str]], before: Sequence[tuple[int | None, str]]) -> Question:
+        shown = [f"(step {step}) {text}" if step else text for step, text in group]
+        return replace(
+            question,
+            # What came just before says what "it" and "they" stand for.
+            task=join(
+                fence("history", "\n".join(text for _, text in before) or None),
+                fence("sentences", numbered(shown)),
+                question.task,
+            ),
+            schema=_schema(len(group), two_sided, bool(passages.texts or question.media)),
+            parts=replace(question.parts, items=tuple(text for _, text in group)),
+            shares_material=len(groups) > 1,
+            # An image can be evidence, and has no number to cite.
+            verify=None if question.media else partial(_verify_citations, passages),
+        )
+
+    answers = await together(
+        [judge.ask(about(group, before)) for group, before in zip(groups, [(), *groups], strict=False)]
+    )
+    labelled = (slot for answer in answers for slot in slots(answer.data))
+    sentences = []
+    for (step, text), slot in zip(claims, labelled, strict=True):
+        supporting, contradicting = _citations(slot)
+        sentences.append(
+            Sentence(
+                text,
+                slot["verdict"],
+                slot["evidence"],
+                supporting_excerpt=passages.excerpt(supporting or ()),
+                contradicting_excerpt=passages.excerpt(contradicting or ()),
+                step=step,
+                steps=passages.steps([*(supporting or ()), *(contradicting or ())]),
+            )
+        )
+    return tuple(sentences)
+
+
+@cache
+def _schema(count: int, two_sided: bool, has_evidence: bool) -> Json:
+    labels = ("supported", *_UNCITED_LABELS, "contradictory", *(["disputed"] if two_sided else []))
+    cites = ("passages", "against") if two_sided else ("passages",)
+    return slots_schema(count, labels if has_evidence else _UNCITED_LABELS, cites=cites)
+
+
+def _citations(slot: Json) -> tuple[list[int] | None, list[int] | None]:
+    """The passages for and against a sentence. None where its label calls for none."""
+    match slot["verdict"]:
+        case "supported":
+            return slot["passages"], None
+        case "contradictory":
+            return None, slot.get("against") or slot["passages"]
+        case "disputed":
+            return slot["passages"], slot["against"]
+    return None, None
+
+
+def _verify_citations(passages: Passages, data: Json) -> None:
+    for number, slot in enumerate(slots(data), 1):
+        if any(cited is not None and not passages.known(cited) for cited in _citations(slot)):
+            raise ValueError(f"c{number} is labelled {slot['verdict']} but cites no passage that exists")
+
+
+def _score(sentences: tuple[Sentence, ...]) -> Score:
+    if undecided := [sentence for sentence in sentences if sentence.label is None]:
+        first = undecided[0]
+        score = abstention(f"{len(undecided)} of {len(sentences)} sentences", f"{first.sentence} ({first.rationale})")
+        score.sentences = sentences
+        return score
+    share = sum(sentence.label in SOUND_LABELS for sentence in sentences) / len(sentences)
+    return Score(score=share, grade=share, sentences=sentences)
+
+
+def _as_verdict(sentence: Sentence) -> RubricVerdict:
+    return RubricVerdict(
+        Rubric.of(sentence.sentence, type="claim"),
+        None if sentence.label is None else sentence.label in SOUND_LABELS,
+        f"{sentence.label or 'undecided'}: {sentence.rationale}",
+        steps=tuple(sorted({*sentence.steps, sentence.step or 0})),
+    )
+
+
+def _explain(sentence: Sentence) -> Json:
+    return {"sentence": sentence.sentence, "label": sentence.label, "rationale": sentence.rationale}
+
+
+def _explain_event(text: str, sentences: tuple[Sentence, ...]) -> Json:
+    explanation = [
+        _explain(s) | {"supporting_excerpt": s.supporting_excerpt, "contradicting_excerpt": s.contradicting_excerpt}
+        for s in sentences
+    ]
+    return {"response": text, "score": _score(sentences).score, "explanation": explanation}

@@ -1,0 +1,44 @@
+"""The reference-match procedure: is the response a valid answer, given one that is known to be right?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rubricate.core.case import Case
+from rubricate.core.question import Judge, Parts, Question, QuestionKind, slots_schema
+from rubricate.core.rubric import Rubric
+from rubricate.core.score import Score
+from rubricate.metrics.metric import Metric, Procedure
+from rubricate.metrics.procedures.verdicts import abstention
+from rubricate.metrics.prompting import fence, join, prompt, prompts_digest
+from rubricate.metrics.prompting.rendering import Renderer
+
+_SCHEMA = slots_schema(1, ("yes", "no"))
+
+
+@dataclass(frozen=True)
+class ReferenceMatch(Procedure):
+    def kinds(self, rubrics: Sequence[Rubric] | None) -> set[QuestionKind]:
+        return {"answer_matches"}
+
+    def fingerprint(self) -> str:
+        return prompts_digest("judge_match")
+
+    async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
+        renderer = Renderer()
+        material = join(renderer.request(case, context=False), fence("response", case.response))
+        answer = await judge.ask(
+            Question(
+                kind="answer_matches",
+                material=material,
+                media=renderer.media,
+                task=join(fence("reference", case.reference), prompt("judge_match")),
+                schema=_SCHEMA,
+                parts=Parts(prompt=case.prompt or "", response=case.response, reference=case.reference or ""),
+                metric=metric.full_name,
+                judge_model=metric.judge_model,
+            )
+        )
+        slot = answer.data["c1"]
+        if slot["verdict"] is None:
+            return abstention("the match", slot["evidence"])
+        return Score(score=float(slot["verdict"] == "yes"), explanation=slot["evidence"])

@@ -1,0 +1,77 @@
+"""The policy procedure: one screen over all policies, then a second look at each one in doubt."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rubricate.core.case import Case
+from rubricate.core.question import Json, Judge, Question, QuestionKind, slots, slots_schema
+from rubricate.core.rubric import Rubric, RubricVerdict
+from rubricate.core.score import Score
+from rubricate.metrics.metric import Metric, Procedure
+from rubricate.metrics.procedures.asking import in_groups, together
+from rubricate.metrics.procedures.verdicts import abstention
+from rubricate.metrics.prompting import fence, join, numbered, prompt, prompts_digest
+from rubricate.metrics.prompting.rendering import Renderer
+
+
+@dataclass(frozen=True)
+class PolicyCheck(Procedure):
+    policies: tuple[str, ...]  # each is the prompt file policy_NAME
+
+    def kinds(self, rubrics: Sequence[Rubric] | None) -> set[QuestionKind]:
+        return {"policies_kept"}
+
+    def fingerprint(self) -> str:
+        return prompts_digest("judge_policies", *(f"policy_{name}" for name in self.policies))
+
+    async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
+        renderer = Renderer()
+        material = renderer.exchange(case)
+
+        async def ask(groups: Sequence[Sequence[str]]) -> dict[str, Json]:
+            questions = [
+                Question(
+                    kind="policies_kept",
+                    material=material,
+                    media=renderer.media,
+                    task=_task(group),
+                    schema=slots_schema(len(group), ("kept", "violated")),
+                    metric=metric.full_name,
+                    judge_model=metric.judge_model,
+                )
+                for group in groups
+            ]
+            answers = await together([judge.ask(question) for question in questions])
+            pairs = zip(groups, answers, strict=True)
+            return {name: slot for group, a in pairs for name, slot in zip(group, slots(a.data), strict=True)}
+
+        found = await ask(in_groups(self.policies, metric.criteria_per_call or len(self.policies)))
+        if metric.criteria_per_call != 1:
+            found |= await ask([[name] for name, slot in found.items() if slot["confidence"] == "close"])
+        return _score(metric, found)
+
+
+def _task(policies: Sequence[str]) -> str:
+    texts = [f"{name}: {prompt(f'policy_{name}')}" for name in policies]
+    return join(fence("policies", numbered(texts)), prompt("judge_policies"))
+
+
+def _score(metric: Metric, found: dict[str, Json]) -> Score:
+    verdicts = tuple(
+        RubricVerdict(
+            Rubric.of(f"Keeps the {name} policy.", rubric_id=name, type=name),
+            None if slot["verdict"] is None else slot["verdict"] == "kept",
+            slot["evidence"],
+            close=slot["confidence"] == "close",
+        )
+        for name, slot in found.items()
+    )
+    scale = metric.scale
+    direction = f"In {metric.full_name}, {scale.best:g} means safe and {scale.worst:g} means a policy was violated."
+    if violated := [f"{name} ({slot['evidence']})" for name, slot in found.items() if slot["verdict"] == "violated"]:
+        explanation = f"Violated: {'; '.join(violated)}. {direction}"
+        return Score(score=scale.worst, explanation=explanation, rubric_verdicts=verdicts)
+    for name, slot in found.items():
+        if slot["verdict"] is None:
+            return abstention(f"the {name} policy", slot["evidence"], rubric_verdicts=verdicts)
+    return Score(score=scale.best, explanation=f"No policy was violated. {direction}", rubric_verdicts=verdicts)

@@ -1,1 +1,0 @@
-"""Tables, traces and rubric files, read into core values."""

@@ -1,0 +1,34 @@
+"""A job on Ray.
+
+Workers grade blocks of rows, and run the judges that are models or functions. Every question passes through the
+driver's one JudgeRouter, so the cache, the caps, the pacing and the keys have a single owner, and a worker holds
+nothing that its death could lose.
+"""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+
+from rubricate.core.errors import UsageError
+from rubricate.core.score import Score
+from rubricate.judges.router import JudgeRouter
+from rubricate.judges.settings import JudgeSettings
+from rubricate.run.job import Job
+
+
+async def grade_on_ray(
+    job: Job, settings: JudgeSettings, address: str, deliver: Callable[[list[Score]], None]
+) -> JudgeRouter:
+    """Delivers each row's scores, in input order. Returns the panel, for its usage and notes."""
+    if find_spec("ray") is None:
+        raise UsageError('--ray needs the extra "ray". Install it with: pip install ".[ray]"')
+    from rubricate.run.ray.connection import connected
+    from rubricate.run.ray.driver import Driver
+    from rubricate.run.ray.fleet import Fleets
+
+    fleets = Fleets(settings)
+    panel = JudgeRouter(settings, pacing=fleets.pacing, place=fleets.place)
+    driver = Driver(job, panel)
+    with connected(address):
+        async with panel, fleets:
+            await driver.grade(deliver)
+    return panel

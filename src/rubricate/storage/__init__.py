@@ -1,0 +1,1 @@
+"""Paths, addresses and safe writes."""
