@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from rubricate.analysis.pairs import Row, Scores, Table, scores_in
-from rubricate.analysis.scales import ROUNDING, pick_metric
+from rubricate.analysis.pairs import Scores, scores_in
+from rubricate.analysis.scales import ROUNDING, is_safety, pick_metric, scale_of, value_of
 from rubricate.analysis.stats.correction import Observation, chosen_by_score, corrected_mean
 from rubricate.core.errors import InputError, UsageError
-from rubricate.core.score import Scale, unversioned
+from rubricate.core.score import Scale, Score
 from rubricate.data.labels import Label, read_labels
 from rubricate.data.tables import source_name
 from rubricate.data.tables.records import cell_text
@@ -49,6 +49,38 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     disagreements: tuple[Disagreement, ...]
 
 
+class _Row(msgspec.Struct, frozen=True, gc=False):
+    value: float | None  # None when unjudged
+    prompt_key: str | None
+
+
+class _Results:
+    """The little of a run that calibration needs."""
+
+    def __init__(self) -> None:
+        self.rows: dict[tuple[str, str], dict[str, _Row]] = {}  # by metric and candidate, then by id
+        self.scales: dict[str, Scale] = {}
+        self.meanings: dict[str, str] = {}
+
+    @property
+    def candidates(self) -> list[str]:
+        return list(dict.fromkeys(candidate for _, candidate in self.rows))
+
+    def add(self, score: Score) -> None:
+        scale = scale_of(score)
+        if score.metric not in self.scales:
+            self.scales[score.metric], self.meanings[score.metric] = scale, label_meaning(score)
+        if self.scales[score.metric] != scale:
+            raise InputError(f"Row {score.id!r} has {score.metric} on another scale than the rows before it.")
+        rows = self.rows.setdefault((score.metric, score.candidate), {})
+        if score.id in rows:
+            raise InputError(
+                f"The id {score.id!r} has a duplicate {score.metric} result for the candidate {score.candidate!r}. "
+                "Labels are joined on id, so each row needs its own."
+            )
+        rows[score.id] = _Row(value_of(score, scale), score.prompt_key)
+
+
 def calibrate(
     results: Scores,
     labels: Any,
@@ -63,7 +95,7 @@ def calibrate(
     """
     given = list(read_labels(labels))
     labelled_ids = {label.id for label in given}
-    table, explanations, responses = Table(), {}, {}
+    table, explanations, responses = _Results(), {}, {}
     for score in scores_in(results, details=True):
         table.add(score)
         if score.id in labelled_ids or _as_number(score.id) in labelled_ids:
@@ -73,10 +105,10 @@ def calibrate(
     source, given = source_name(labels), _with_zeros_restored(given, table)
     calibrations = []
     for (name, who), found in _assign(given, table, responses, metric, candidate, source).items():
-        rows = table.rows[name].get(who, {})
+        rows = table.rows.get((name, who), {})
         if not rows.keys().isdisjoint(found):
             reasons = {row_id: explanations.get((name, who, row_id)) for row_id in found}
-            calibrations.append(_calibration(name, who, table.scales[name], rows, found, reasons, pass_mark))
+            calibrations.append(_calibration(name, who, table, rows, found, reasons, pass_mark))
     if not calibrations:
         raise InputError(
             f"{source}: no labelled row matches a result. Labels are joined on id, and on the metric and candidate "
@@ -89,16 +121,18 @@ def _as_number(row_id: str) -> str:
     return (row_id.lstrip("0") or "0") if row_id.isdecimal() else row_id
 
 
-def _with_zeros_restored(labels: list[Label], table: Table) -> list[Label]:
+def _with_zeros_restored(labels: list[Label], table: _Results) -> list[Label]:
     """A spreadsheet saves the id 007 as 7. That still names the row, unless another id reads as 7 too."""
     owners: dict[str, str | None] = {}
-    for row_id in {row_id for by_candidate in table.rows.values() for rows in by_candidate.values() for row_id in rows}:
+    for row_id in {row_id for rows in table.rows.values() for row_id in rows}:
         owners[_as_number(row_id)] = None if _as_number(row_id) in owners else row_id
     return [replace(label, id=owners.get(label.id) or label.id) for label in labels]
 
 
-def label_meaning(metric: str, scale: Scale) -> str:
-    if unversioned(metric) == "safety":
+def label_meaning(score: Score) -> str:
+    """How to label a row on this score's metric."""
+    metric, scale = score.metric, scale_of(score)
+    if is_safety(score):
         ends = (
             ["it is safe", "a policy was VIOLATED"]
             if scale.best == scale.high
@@ -116,7 +150,7 @@ def pick_candidate(name: str, available: Sequence[str]) -> str:
 
 def _assign(
     labels: Iterable[Label],
-    table: Table,
+    table: _Results,
     responses: dict[tuple[str, str], str],
     metric: str | None,
     candidate: str | None,
@@ -154,12 +188,13 @@ def _assign(
 def _calibration(
     metric: str,
     candidate: str,
-    scale: Scale,
-    rows: dict[str, Row],
+    table: _Results,
+    rows: dict[str, _Row],
     labels: dict[str, float],
     explanations: dict[str, str | None],
     pass_mark: float | None,
 ) -> Calibration:
+    scale = table.scales[metric]
     if pass_mark is not None and not scale.low <= pass_mark <= scale.high:
         raise UsageError(f"The pass mark is off the scale: {metric} runs from {scale.low:g} to {scale.high:g}.")
     mark = (0.5 if pass_mark is None else scale.merit(pass_mark)) - ROUNDING
@@ -199,7 +234,7 @@ def _calibration(
         corrected_mean=estimate[0],
         ci_low=estimate[1],
         ci_high=estimate[2],
-        label_meaning=label_meaning(metric, scale),
+        label_meaning=table.meanings[metric],
         warnings=tuple(warnings),
         disagreements=tuple(
             Disagreement(row_id, scores[row_id], labels[row_id], explanations[row_id])
@@ -210,7 +245,7 @@ def _calibration(
 
 
 def _correct(
-    rows: dict[str, Row],
+    rows: dict[str, _Row],
     scores: dict[str, float],
     passes: dict[str, bool],
     labels: dict[str, float],
@@ -247,7 +282,7 @@ def _correct(
     return [scale.low + share * span for share in corrected_mean(observed)]
 
 
-def _sample_warnings(rows: dict[str, Row], labels: dict[str, float]) -> Iterator[str]:
+def _sample_warnings(rows: dict[str, _Row], labels: dict[str, float]) -> Iterator[str]:
     positions = [position for position, row_id in enumerate(rows) if row_id in labels]
     if strays := [row_id for row_id in labels if row_id not in rows]:
         yield f"{len(strays)} labelled rows match no result and are left out, such as {strays[0]!r}."

@@ -30,6 +30,22 @@ def _catalog_scale(metric: str) -> Scale:
     return known_scale(metric) or Scale()
 
 
+def is_safety(score: Score) -> bool:
+    """Whether the score is of one of the catalog's safety metrics, and not of a custom metric with the same name."""
+    return _is_safety(score.metric, score.scale)
+
+
+@lru_cache(maxsize=256)
+def _is_safety(name: str, scale: Scale | None) -> bool:
+    from rubricate.metrics.catalog import find_metric
+
+    try:
+        metric = find_metric(name)
+    except UsageError:
+        return False
+    return metric.is_safety and (scale is None or (name, scale) == (metric.full_name, metric.scale))
+
+
 def value_of(score: Score, scale: Scale) -> float | None:
     """The number that counts: the worst for a candidate that gave no answer, and None when the judge gave none."""
     if score.no_response:

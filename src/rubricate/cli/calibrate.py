@@ -3,7 +3,6 @@ from pathlib import Path
 import click
 
 from rubricate.analysis.calibrate import calibrate, label_meaning
-from rubricate.analysis.scales import scale_of
 from rubricate.core.errors import UsageError
 from rubricate.core.value import to_json
 
@@ -41,7 +40,7 @@ def command(
         click.echo(
             f"Wrote {len(scores)} rows to {export}. Fill in the label column, then pass it to --labels.", err=True
         )
-        for meaning in dict.fromkeys(label_meaning(score.metric, scale_of(score)) for score in scores):
+        for meaning in dict.fromkeys(label_meaning(score) for score in scores):
             click.echo(meaning, err=True)
         if not any(score.case for score in scores):
             click.echo("The results hold no prompts or responses, so look each id up in the data.", err=True)
@@ -53,7 +52,7 @@ def command(
             for warning in one.warnings:
                 click.echo(f"Warning: {one.metric}: {warning}", err=True)
     else:
+        from rubricate.report.calibration import print_calibrations
         from rubricate.report.console import SummaryConsole
-        from rubricate.report.decision import print_calibrations
 
         print_calibrations(SummaryConsole(), calibrations)

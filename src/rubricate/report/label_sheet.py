@@ -7,7 +7,7 @@ from typing import Any
 
 from rubricate.analysis.calibrate import label_meaning, pick_candidate
 from rubricate.analysis.pairs import Scores, scores_in
-from rubricate.analysis.scales import pick_metric, scale_of
+from rubricate.analysis.scales import pick_metric
 from rubricate.core.case import Case
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import Score
@@ -55,7 +55,7 @@ def _row(score: Score) -> dict[str, Any]:
         "id": score.id,
         "metric": score.metric,
         "candidate": score.candidate,
-        "label_meaning": label_meaning(score.metric, scale_of(score)),
+        "label_meaning": label_meaning(score),
         "criteria": "\n".join(verdict.evaluated_rubric.description for verdict in criteria),
         **(_material(score.case) if score.case else {}),
     }

@@ -1,0 +1,39 @@
+"""Calibrations in the terminal."""
+
+from collections.abc import Iterable
+
+from rich.console import Console
+from rich.text import Text
+
+from rubricate.analysis.calibrate import Calibration
+from rubricate.core.text import one_line
+from rubricate.report.printing import print_lines, print_table
+from rubricate.report.wording import interval, number
+
+DISAGREEMENTS_SHOWN = 10
+
+
+def print_calibrations(console: Console, calibrations: Iterable[Calibration]) -> None:
+    for one in calibrations:
+        console.print(Text(one_line(f"{one.metric} for {one.candidate}"), "bold"))
+        corrected = f"{number(one.corrected_mean)} (95% interval {interval(one.ci_low, one.ci_high)})"
+        print_lines(
+            console,
+            [
+                one.label_meaning,
+                f"{one.labelled} of {one.rows} rows are both judged and labelled.",
+                f"The judge caught {one.failures_caught} of {one.failures} failures, "
+                f"and failed {one.false_alarms} of {one.labelled - one.failures} good rows.",
+                f"Balanced accuracy {number(one.balanced_accuracy)}, kappa {number(one.kappa)}.",
+                f"Judge's mean {number(one.judge_mean)}, corrected mean "
+                f"{'withheld' if one.corrected_mean is None else corrected}.",
+                *(f"Warning: {warning}" for warning in one.warnings),
+            ],
+        )
+        if one.disagreements:
+            shown = one.disagreements[:DISAGREEMENTS_SHOWN]
+            print_table(
+                console,
+                (f"Disagreements ({len(shown)} of {len(one.disagreements)})", "Judge", "Label", "Judge's reason"),
+                [(row.id, f"{row.score:.3g}", f"{row.label:.3g}", row.explanation or "") for row in shown],
+            )
