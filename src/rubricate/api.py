@@ -7,7 +7,7 @@ from typing import Any
 from rubricate.analysis.pairs import Scores, scores_in
 from rubricate.blocking import wait_for
 from rubricate.core.score import Score
-from rubricate.google.convert import announce, metric_notes
+from rubricate.google.convert import metric_notes
 from rubricate.options import as_candidates, listed_metrics, split_options, with_dataset_media
 from rubricate.report.progress import progress_bar
 from rubricate.result import EvaluationResult
@@ -40,7 +40,7 @@ async def aevaluate(
     Raises UsageError for bad input or settings. A row that the judge fails on has no score, and raises nothing.
     """
     chosen, settings, read = split_options(metrics, options)
-    notes = announce(metric_notes(listed_metrics(metrics), settings))
+    notes = metric_notes(listed_metrics(metrics), settings)
     candidates, read = as_candidates(dataset, agent_info), with_dataset_media(read, dataset)
     gates, slices = ([one] if isinstance(one, str) else list(one or ()) for one in (gates, slices))
     undeclared = undeclared_metrics(chosen, gates, has_baseline=baseline is not None)

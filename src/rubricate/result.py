@@ -1,24 +1,20 @@
 """What `evaluate` returns: the scores and findings of a run, also under the names of Google's SDK."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
-from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-from msgspec.structs import asdict
 
 from rubricate.analysis.compare import WinRates, win_rates
 from rubricate.analysis.gates import exit_status
 from rubricate.core.errors import UsageError
 from rubricate.core.score import Score
+from rubricate.data.cases import ReadOptions
 from rubricate.data.cases.media_paths import MediaFolders
-from rubricate.google.types import EvalCaseResult, EvaluationDataset, EvaluationRunMetadata, ResponseCandidateResult
-from rubricate.google.types.results import MetricResult, MetricResults
-from rubricate.google.types.shape import Dumps
-from rubricate.google.types.summaries import AggregatedMetricResult
+from rubricate.google import results
+from rubricate.google.types import EvalCaseResult
 from rubricate.run.output import check_destination, write_results
 from rubricate.run.review import RunSummary
 from rubricate.storage.places import as_place
@@ -29,7 +25,7 @@ if TYPE_CHECKING:
 _COLUMNS = ("id", "candidate", "metric", "score", "status", "error", "grade", "explanation")
 
 
-class EvaluationResult(Dumps):
+class EvaluationResult:
     def __init__(
         self,
         scores: Sequence[Score],
@@ -41,7 +37,7 @@ class EvaluationResult(Dumps):
         self.scores = list(scores)  # by row, then candidate, then metric
         self.findings = findings
         self._baseline = baseline
-        self.summary_metrics = [AggregatedMetricResult(**asdict(one)) for one in findings.summary_metrics]
+        self.summary_metrics = results.summaries(findings.summary_metrics)
         self.comparisons = findings.comparisons
         self.gates = findings.gates
         self.causes = findings.causes
@@ -50,11 +46,9 @@ class EvaluationResult(Dumps):
         self.estimate = findings.estimate
         self.complete = findings.complete
         self.agent_info = agent_info
-        self.evaluation_dataset = [
-            EvaluationDataset(eval_dataset_df=source, candidate_name=name) for name, source in (sources or {}).items()
-        ]
+        self.evaluation_dataset = results.datasets(sources or {}, ReadOptions())
         names = list(sources or dict.fromkeys(score.candidate for score in self.scores))
-        self.metadata = EvaluationRunMetadata(candidate_names=names, creation_timestamp=datetime.now(UTC))
+        self.metadata = results.metadata(names, datetime.now(UTC))
 
     @property
     def exit_status(self) -> int:
@@ -63,16 +57,7 @@ class EvaluationResult(Dumps):
 
     @cached_property
     def eval_case_results(self) -> list[EvalCaseResult]:
-        return [
-            EvalCaseResult(
-                index,
-                [
-                    ResponseCandidateResult(position, MetricResults({s.metric: MetricResult.of(s) for s in scores}))
-                    for position, (_, scores) in enumerate(groupby(row, lambda score: score.candidate))
-                ],
-            )
-            for index, (_, row) in enumerate(groupby(self.scores, lambda score: score.id))
-        ]
+        return results.case_results(self.scores)
 
     @cached_property
     def win_rates(self) -> dict[str, WinRates] | None:
@@ -118,8 +103,14 @@ class EvaluationResult(Dumps):
         before = None if self._baseline is None else Source(self._baseline, MediaFolders(Path.cwd(), ()))
         return Report(self.findings, Source(self.scores), before)
 
-    def _dumped(self) -> Iterable[str]:
-        return "eval_case_results", "summary_metrics", "win_rates", "evaluation_dataset", "metadata", "agent_info"
+    def model_dump(self, **options: Any) -> dict[str, Any]:
+        return results.as_model(self).model_dump(**options)
+
+    def model_dump_json(self, **options: Any) -> str:
+        return results.as_model(self).model_dump_json(**options)
+
+    def to_json_dict(self) -> dict[str, Any]:
+        return results.as_model(self).to_json_dict()
 
     def __repr__(self) -> str:
         means = (

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from rubricate.core.errors import UsageError
+from rubricate.google.types import EvaluationDataset
 from rubricate.google.types import metrics as google
 from rubricate.google.types.shape import snake_case
 from rubricate.judges.settings import JudgeSettings
@@ -33,7 +34,26 @@ _UNUSED = ("judge_model_generation_config", "judge_model_step_configs", "aggrega
 _PARAMETERS = ("guidelines", "rubric_group_key", "evaluate_intermediate_nl_responses", "criteria_per_call", "tool_name")
 
 
-def to_metric(given: google.Metric) -> Metric:
+def unwrap_dataset(dataset: object) -> tuple[list[Any], str | None, tuple[str, ...]]:
+    """The sources, candidate name and media folders of an EvaluationDataset or a list of EvalCase."""
+    wrapped = EvaluationDataset.of(dataset)
+    return wrapped.sources(), wrapped.candidate_name, wrapped.allow_media
+
+
+def _is_google_metric(given: object) -> bool:
+    kinds = {kind.__name__ for kind in type(given).__mro__}
+    return isinstance(given, Mapping) or ("Metric" in kinds and hasattr(given, "model_dump"))
+
+
+def _google_metrics(given: Sequence[object]) -> list[google.Metric]:
+    return [google.Metric.model_validate(one) for one in given if _is_google_metric(one)]
+
+
+def to_metric(given: object) -> Metric:
+    """From a types.Metric, the object of that name in Google's SDK, or a dict."""
+    if not _is_google_metric(given):
+        raise UsageError(f"A metric is a name such as 'grounding', or one of types.RubricMetric; not {given!r}.")
+    given = google.Metric.model_validate(given)
     for field, reason in _REFUSED.items():
         if getattr(given, field):
             raise UsageError(f"The {field} of {given.name!r} cannot be used: {reason}.")
@@ -104,16 +124,22 @@ def judge_spec(settings: JudgeSettings) -> str:
     return judge.strip() if isinstance(judge, str) else ""
 
 
+def votes_wanted(given: Sequence[object]) -> int:
+    return max((one.judge_model_sampling_count or 1 for one in _google_metrics(given)), default=1)
+
+
 def with_votes(settings: JudgeSettings, metrics: Sequence[Any]) -> JudgeSettings:
-    counts = [one.judge_model_sampling_count or 1 for one in metrics if isinstance(one, google.Metric)]
-    wanted = max(counts, default=1)
+    wanted = votes_wanted(metrics)
     return replace(settings, votes=wanted) if wanted > 1 and wanted > settings.votes else settings
 
 
-def metric_notes(metrics: Sequence[Any], settings: JudgeSettings) -> Iterator[str]:
+def metric_notes(given: Sequence[object], settings: JudgeSettings) -> list[str]:
+    """A note on each option that is not followed. They have been announced as warnings."""
+    return announce(_metric_notes(_google_metrics(given), settings))
+
+
+def _metric_notes(metrics: Sequence[google.Metric], settings: JudgeSettings) -> Iterator[str]:
     for given in metrics:
-        if not isinstance(given, google.Metric):
-            continue
         metric, parameters = to_metric(given), _parameters(given)
         procedure, template = metric.procedure, template_text(given.prompt_template or "")
         applies = {

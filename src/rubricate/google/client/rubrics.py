@@ -49,13 +49,13 @@ async def agenerate_rubrics(
         raise UsageError(f"Rubrics are written as PROPERTY statements, not as {rubric_content_type}.")
     given = _writer([predefined_spec_name, metric], prompt_template, rubric_type_ontology, metric_spec_parameters)
     (writer,), settings, read = split_options([given], options)
-    notes = [*metric_notes([given], settings), *unused_notes(types.RubricGenerationConfig.model_validate(config or {}))]
+    notes = [*unused_notes(types.RubricGenerationConfig.model_validate(config or {}))]
     generator = types.AutoraterConfig.model_validate(generator_model_config or {})
     notes += unused_notes(generator, used=("autorater_model",))
     if generator.autorater_model:
         writer = with_gemini_model(writer, generator.autorater_model)
         notes += model_notes("The generator's model", generator.autorater_model, settings)
-    notes = announce(notes)
+    notes = [*metric_notes([given], settings), *announce(notes)]
 
     source, read = open_source(src), with_dataset_media(read, src)
     originals = rows_by_place(source, read)
