@@ -50,7 +50,7 @@ def test_a_missing_column_is_found_before_any_call():
     assert not judge.calls
 
 
-@pytest.mark.parametrize(("given", "kept"), [(4, 4), (6, None), (0, None), ("high", None)])
+@pytest.mark.parametrize(("given", "kept"), [(5, 5), (4, None), (4.98, None), (6, None), (0, None), ("high", None)])
 def test_a_builder_declares_the_scale_and_nothing_is_clamped(given, kept):
     metric = types.LLMMetric(name="polite", prompt_template=BUILT)
     result = rubricate.evaluate([ROW, ROW | {"response": ""}], metric, judge=rating(given))

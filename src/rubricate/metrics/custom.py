@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 from rubricate.core.case import Case
 from rubricate.core.errors import JudgeError, UsageError
-from rubricate.core.question import STRING, Json, Judge, Question, QuestionKind, record
+from rubricate.core.question import STRING, Json, Judge, Question, QuestionKind, one_of, record
 from rubricate.core.rubric import Rubric
 from rubricate.core.score import UNDECLARED, Scale, Score
 from rubricate.core.value import digest
@@ -20,24 +20,106 @@ from rubricate.metrics.metric import Input, Metric, Procedure
 from rubricate.metrics.procedures.checklist import Checklist
 from rubricate.metrics.procedures.rubric_writing import RubricWriter
 from rubricate.metrics.prompting import prompt, prompts_digest
-from rubricate.metrics.prompting.placeholders import fill, placeholders
+from rubricate.metrics.prompting.placeholders import fill, has_part, placeholders
 
+BUILDER_PARTS = (
+    "criteria",
+    "rating_scores",
+    "instruction",
+    "metric_definition",
+    "evaluation_steps",
+    "few_shot_examples",
+)
+
+# A builder's template is known by this section, since Google's SDK sends a server only the text.
 _RATING_SECTION = re.compile(r"^#+ Rating Scores:?[ \t]*\n(.*?)(?=^#|\Z)", re.MULTILINE | re.DOTALL)
-_RATING = re.compile(r"^([+-]?\d+(?:\.\d+)?): ", re.MULTILINE)
+_NUMBER = r"[+-]?\d+(?:\.\d+)?"
+_RATING = re.compile(rf"^({_NUMBER})(?: ?(?:-|–|to) ?({_NUMBER}))?: ", re.MULTILINE)  # "4: " or "1-3: "
+_OPTIONAL_SECTIONS = {
+    "instruction": "The instruction that the model was given",
+    "history": "Earlier turns",
+    "context": "The context that the model was given",
+    "reference": "Reference answer",
+}
 
 
-def template_metric(name: str, template: str, *, system: str | None = None, scale: Any = None) -> Metric:
-    """Without `scale`, it is that of the ratings that a MetricPromptBuilder listed, or else undeclared."""
+def builder_template(
+    *,
+    criteria: Any = None,
+    rating_scores: Any = None,
+    instruction: Any = None,
+    metric_definition: Any = None,
+    evaluation_steps: Any = None,
+    few_shot_examples: Any = None,
+) -> str:
+    """The template that a MetricPromptBuilder writes from its parts."""
+    if not all(part and isinstance(part, Mapping) for part in (criteria, rating_scores)):
+        raise UsageError("`criteria` and `rating_scores` are both needed, each as a dict of names and meanings.")
+    sections = {
+        "Metric Definition": metric_definition,
+        "Criteria": criteria,
+        "Rating Scores": rating_scores,
+        "Evaluation Steps": evaluation_steps,
+        "Evaluation Examples": few_shot_examples,
+        "Prompt": "{prompt}",
+        "Response": "{response}",
+    }
+    opening = instruction or "Hold the response against the criteria, and choose the rating that fits it best."
+    return "\n\n".join([str(opening), *(f"## {title}\n{as_lines(body)}" for title, body in sections.items() if body)])
+
+
+def as_lines(value: Any) -> str:
+    """Text as it is, and a list or dict with one item a line."""
+    if isinstance(value, Mapping):
+        return "\n".join(f"{name}: {' '.join(str(text).split())}" for name, text in value.items())
+    return "\n".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+
+
+def builder_metric(
+    name: str,
+    parts: Mapping[str, Any],
+    *,
+    system: str | None = None,
+    scale: Any = None,
+    rubric_group: str | None = None,
+) -> Metric:
+    """A metric from the parts of a MetricPromptBuilder."""
+    return template_metric(name, builder_template(**parts), system=system, scale=scale, rubric_group=rubric_group)
+
+
+def template_metric(
+    name: str, template: str, *, system: str | None = None, scale: Any = None, rubric_group: str | None = None
+) -> Metric:
+    """A metric from a prompt. Without `scale`, it has that of the ratings that the prompt lists, or else none."""
     names = placeholders(template)
     if not names:
         raise UsageError(f"The template of {name!r} has no placeholder such as {{response}}, so it shows no row.")
-    chosen = _listed_scale(template) if scale is None else as_scale(scale)
+    if rubric_group and "rubrics" not in names:
+        template += "\n\n{rubrics}"
+    section = _RATING_SECTION.search(template)
+    listed = _RATING.findall(section[1]) if section else []
+    ratings = sorted({float(end) for ends in listed for end in ends if end})
+    if scale is not None:
+        chosen = as_scale(scale)
+    else:
+        chosen = as_scale((ratings[0], ratings[-1])) if len(ratings) > 1 else UNDECLARED
+    if ratings and not chosen.low <= ratings[0] <= ratings[-1] <= chosen.high:
+        raise UsageError(f"{name!r} lists a rating outside its scale of {chosen.low:g} to {chosen.high:g}.")
+    is_choice = len(ratings) > 1 and not any(upper for _, upper in listed)
+    procedure = TemplateRating(
+        not chosen.declared,
+        template,
+        system,
+        ratings=tuple(sorted(ratings, key=chosen.merit, reverse=True)) if is_choice else (),
+        optional=tuple(part for part in _OPTIONAL_SECTIONS if section and part not in names),
+    )
     return Metric(
         name=_checked_name(name),
         summary="A custom prompt",
         needs=tuple(need for need in get_args(Input) if need in names and need in ("history", "prompt", "response")),
-        procedure=TemplateRating(chosen == UNDECLARED, template, system),
+        procedure=procedure,
         scale=chosen,
+        rubric_group=rubric_group,
     )
 
 
@@ -75,12 +157,6 @@ def as_scale(scale: Any) -> Scale:
     raise UsageError(f"A scale is [low, high] or [low, high, best], such as [1, 5] or [0, 1, 0]; not {scale!r}.")
 
 
-def _listed_scale(template: str) -> Scale:
-    section = _RATING_SECTION.search(template)
-    ratings = {float(rating) for rating in _RATING.findall(section[1])} if section else set()
-    return as_scale((min(ratings), max(ratings))) if len(ratings) > 1 else UNDECLARED
-
-
 def _checked_name(name: str) -> str:
     if not isinstance(name, str) or not name.strip() or not name.isprintable():
         raise UsageError(f"A custom metric needs a name, such as 'politeness'; not {name!r}.")
@@ -101,22 +177,28 @@ class _CustomRating(Procedure):
 class TemplateRating(_CustomRating):
     template: str
     system: str | None
+    ratings: tuple[float, ...] = ()  # the only scores allowed, best first; empty for any number on the scale
+    optional: tuple[str, ...] = ()  # parts that the template does not name, shown where the row has them
 
     def kinds(self, rubrics: Sequence[Rubric] | None) -> set[QuestionKind]:
         return {"rate"}
 
     def fingerprint(self) -> str:
-        return digest(self.template, self.system, prompts_digest("rate"))
+        return digest(self.template, self.system, prompts_digest("rate"), *self.ratings, *self.optional)
 
     def check_input(self, metric: Metric, case: Case) -> None:
         fill(self.template, case, metric.rubric_group)
 
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
-        scale, score, task = metric.scale, {"type": "number"}, prompt("rate")
-        bounds: Json = {} if self.undeclared else {"minimum": scale.low, "maximum": scale.high}
-        if bounds:
+        scale, task = metric.scale, prompt("rate")
+        score: Json = {"type": "number"}
+        if self.ratings:
+            score = one_of(*(f"{rating:.15g}" for rating in self.ratings))
+        elif scale.declared:
+            score |= {"minimum": scale.low, "maximum": scale.high}
             task += f" It runs from {scale.low:g} to {scale.high:g}."
-        material, media = fill(self.template, case, metric.rubric_group)
+        sections = (f"\n\n## {_OPTIONAL_SECTIONS[part]}\n{{{part}}}" for part in self.optional if has_part(case, part))
+        material, media = fill(self.template + "".join(sections), case, metric.rubric_group)
         answer = await judge.ask(
             Question(
                 kind="rate",
@@ -124,10 +206,10 @@ class TemplateRating(_CustomRating):
                 media=media,
                 task=task,
                 system=self.system,
-                schema=record(explanation=STRING, score=score | bounds),
+                schema=record(explanation=STRING, score=score),
                 metric=metric.full_name,
                 judge_model=metric.judge_model,
-                verify=lambda data: _check_range(data["score"], scale),
+                verify=lambda data: _check_range(float(data["score"]), scale),
             )
         )
         return Score(score=float(answer.data["score"]), explanation=answer.data["explanation"])

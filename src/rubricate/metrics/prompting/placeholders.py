@@ -41,6 +41,17 @@ def column(case: Case, name: str) -> str | None:
     return None if found is None else to_text(found)
 
 
+def has_part(case: Case, name: str) -> bool:
+    """Whether the row has an instruction, a history, a context or a reference."""
+    parts = {
+        "instruction": case.conversation.system,
+        "history": case.history,
+        "context": any(case.context or ()),
+        "reference": case.reference,
+    }
+    return bool(parts[name])
+
+
 def fill(template: str, case: Case, rubric_group: str | None = None) -> tuple[str, tuple[Media, ...]]:
     """The text with each value fenced, and the media it mentions. Raises ValueError for a value that the row lacks."""
     renderer = Renderer()
