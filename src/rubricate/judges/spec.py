@@ -41,10 +41,27 @@ def check_settings(settings: JudgeSettings) -> None:
         raise UsageError("--batch-submit needs --batch DIR, where it keeps track of what was sent.")
 
 
+def main_judge(judge: JudgeSpec | None) -> JudgeSpec:
+    """The judge that was named, else that of RUBRICATE_JUDGE, else the built-in one."""
+    return judge or os.environ.get("RUBRICATE_JUDGE") or "builtin"
+
+
+def settings_for(spec: JudgeSpec, settings: JudgeSettings) -> JudgeSettings:
+    """The settings with `spec` as their only judge. Use it for any judge or model that is asked beside their own.
+
+    `base_url` and `api_key_env` stay only if `spec` is of the kind that they were given for, so that a key goes to no
+    other service: the main judge's kind, or else that of the one hosted judge. `judge_name` stays with the main judge.
+    """
+    own = settings if spec == main_judge(settings.judge) else replace(settings, judge_name=None)
+    if callable(spec) or _addressed_kinds(settings) != {judge_kind(spec)}:
+        own = replace(own, base_url=None, api_key_env=None)
+    return replace(own, judge=spec, rubric_judge=None, second_judge=None)
+
+
 def providers(settings: JudgeSettings) -> Roles:
-    main = settings.judge or os.environ.get("RUBRICATE_JUDGE") or "builtin"
+    main = main_judge(settings.judge)
     specs = {"judge": main, "rubric judge": settings.rubric_judge, "second judge": settings.second_judge}
-    addressed = _addressed_kind(settings, list(specs.values()))
+    _check_address(settings)
     made: list[tuple[JudgeSpec, Provider]] = []
 
     def provider(spec: JudgeSpec, role: str) -> Provider:
@@ -57,8 +74,7 @@ def providers(settings: JudgeSettings) -> Roles:
                 name = f"{name} ({role})"
             made.append((spec, FunctionProvider(spec, name)))
         else:
-            own = settings if _kind(spec) == addressed else replace(settings, base_url=None, api_key_env=None)
-            made.append((spec, _named_provider(spec, own)))
+            made.append((spec, _named_provider(spec, settings_for(spec, settings))))
         return made[-1][1]
 
     first = provider(main, "judge")
@@ -68,22 +84,25 @@ def providers(settings: JudgeSettings) -> Roles:
     return Roles(first, rubric, second)
 
 
-def _kind(spec: JudgeSpec) -> str:
+def judge_kind(spec: JudgeSpec) -> str:
+    """What stands before the colon in a judge's name, such as "openai"."""
     if not isinstance(spec, str):
         raise UsageError(f"A judge is a name such as {EXAMPLE_JUDGE!r} or a function, not {type(spec).__name__}.")
     return spec.partition(":")[0].strip().lower()
 
 
-def _addressed_kind(settings: JudgeSettings, specs: list[JudgeSpec | None]) -> str | None:
-    """The one kind of judge that the base URL and the key are meant for."""
-    if not (settings.base_url or settings.api_key_env):
-        return None
-    kinds = [_kind(spec) if spec and not callable(spec) else None for spec in specs]
+def _addressed_kinds(settings: JudgeSettings) -> set[str]:
+    """The kinds of judge that `base_url` and `api_key_env` could be meant for."""
+    specs = main_judge(settings.judge), settings.rubric_judge, settings.second_judge
+    kinds = [judge_kind(spec) if spec and not callable(spec) else None for spec in specs]
     hosted = {kind for kind in kinds if kind and kind not in _IN_PROCESS}
-    if kinds[0] in hosted:
-        return kinds[0]
-    if len(hosted) == 1:
-        return hosted.pop()
+    return {kinds[0]} if kinds[0] in hosted else hosted
+
+
+def _check_address(settings: JudgeSettings) -> None:
+    hosted = _addressed_kinds(settings)
+    if len(hosted) == 1 or not (settings.base_url or settings.api_key_env):
+        return
     option = "--base-url" if settings.base_url else "--api-key-env"
     if hosted:
         raise UsageError(f"{option} could be meant for {' or '.join(sorted(hosted))}. Set their own variables instead.")
@@ -91,7 +110,7 @@ def _addressed_kind(settings: JudgeSettings, specs: list[JudgeSpec | None]) -> s
 
 
 def _named_provider(spec: str, settings: JudgeSettings) -> Provider:
-    kind, model = _kind(spec), spec.partition(":")[2].strip()
+    kind, model = judge_kind(spec), spec.partition(":")[2].strip()
     if kind == "builtin" and not model:
         from rubricate.judges.providers.local.builtin import BuiltinProvider
 

@@ -15,8 +15,8 @@ import ray.data
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from rubricate.core.errors import JudgeError, RubricateError, UsageError
+from rubricate.core.functions import in_thread
 from rubricate.core.score import Score
-from rubricate.judges.providers.function import in_thread
 from rubricate.judges.router import JudgeRouter
 from rubricate.run.job import Job
 from rubricate.run.ray.relay import MOST_CALLS, Letter, Relay, pack

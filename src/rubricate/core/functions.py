@@ -1,0 +1,112 @@
+"""Users' own functions (a judge, a model under test, a metric, a check): how one is called, and its fingerprint."""
+
+import asyncio
+import contextvars
+import inspect
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TypeVar
+
+from rubricate.core.code_digest import code_digest as code_digest
+from rubricate.core.errors import FailureKind, JudgeError, UsageError
+from rubricate.core.text import shorten
+
+T = TypeVar("T")
+
+
+class UserFunction:
+    """A function that is called as `f(first)`, with each of `extras` added by name if its signature names it.
+
+    `role` and `first` are words for messages: "A judge is called as f(prompt)". If the function's first parameter is
+    the extra `instead`, it gets that and not the first argument. The extra `second` also goes to a required second
+    parameter of any name. What it raises becomes a JudgeError of this `kind`, except the classes in `passes`.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        role: str,
+        *,
+        first: str = "prompt",
+        extras: Sequence[str] = (),
+        instead: str | None = None,
+        second: str | None = None,
+        kind: FailureKind = "check_error",
+        passes: tuple[type[Exception], ...] = (),
+        name: str | None = None,
+    ) -> None:
+        self.function, self.role, self.name = function, role, name or function_name(function)
+        self.is_async = inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+        self._kind, self._passes = kind, passes
+        try:
+            signature = inspect.signature(function)
+        except ValueError:  # some built-in functions have none
+            signature = inspect.signature(lambda first: None)
+        parameters = list(signature.parameters.values())
+        by_name = [one.name for one in parameters if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)]
+        required = [one for one in parameters if one.kind <= one.POSITIONAL_OR_KEYWORD and one.default is one.empty]
+        self._named = [extra for extra in extras if extra in by_name]
+        self._takes_first = not (instead in self._named and parameters[0].name == instead)
+        self._positional = [second] if second and second not in self._named and len(required) > 1 else []
+        self.extras = (*self._positional, *self._named)  # those that the function takes
+        try:
+            signature.bind(*[None] * (self._takes_first + len(self._positional)), **dict.fromkeys(self._named))
+        except TypeError as error:
+            raise UsageError(f"A {role} is called as f({first}), which {self.name} does not allow: {error}.") from None
+
+    async def call(self, first: object, /, **extras: object) -> Any:
+        """The function's result. A plain function runs on a thread, since it may well wait on a network."""
+        bound = self._bind(first, extras)
+        with self._errors_reported():
+            result = bound() if self.is_async else await in_thread(bound)
+            return await result if inspect.isawaitable(result) else result
+
+    def call_here(self, first: object, /, **extras: object) -> Any:
+        """The function's result, from a call on this thread. Nothing is awaited."""
+        bound = self._bind(first, extras)
+        with self._errors_reported():
+            return bound()
+
+    def bad_result(self, result: object, expected: str) -> JudgeError:
+        """The error to raise for a result that is not `expected`, such as "text or a dict"."""
+        shown = shorten(repr(result), 80)
+        return JudgeError(self._kind, f"The {self.role} {self.name} returned {shown}, not {expected}.")
+
+    def _bind(self, first: object, extras: dict[str, object]) -> Callable[[], Any]:
+        positional = [first] if self._takes_first else []
+        positional += [extras[name] for name in self._positional]
+        return partial(self.function, *positional, **{name: extras[name] for name in self._named})
+
+    @contextmanager
+    def _errors_reported(self) -> Iterator[None]:
+        try:
+            yield
+        except self._passes:
+            raise
+        except (Exception, SystemExit) as error:  # sys.exit(0) in a function must not end the run as a success
+            message = f"The {self.role} {self.name} raised {shorten(repr(error), 500)}."
+            raise JudgeError(self._kind, message) from error
+
+
+def function_name(function: Callable[..., Any]) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def in_thread(call: Callable[[], T]) -> asyncio.Future[T]:
+    """Runs `call` on a daemon thread. Python joins a pool's threads at exit, so there a hung call would hold it up."""
+    result: Future[T] = Future()
+
+    def work() -> None:
+        if result.set_running_or_notify_cancel():
+            try:
+                result.set_result(call())
+            except StopIteration as error:  # no future can carry this one
+                result.set_exception(RuntimeError(repr(error)))
+            except BaseException as error:
+                result.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    return asyncio.wrap_future(result)

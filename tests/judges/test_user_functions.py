@@ -1,0 +1,118 @@
+"""How users' functions are called, and how their code is fingerprinted."""
+
+import asyncio
+import os
+import pickle
+import subprocess
+import sys
+
+import pytest
+from ray import cloudpickle
+
+from rubricate.core.errors import JudgeError, UsageError
+from rubricate.core.functions import UserFunction, code_digest
+
+
+def load(source, path="a.py"):
+    scope = {"__name__": path, "__file__": path}
+    exec(compile(f"import dataclasses, functools, operator, re\n{source}", path, "exec"), scope)
+    return scope["f"]
+
+
+# In each, what stands at @@ bears on the result.
+FUNCTIONS = [
+    "f = lambda t: len(t) > @@",
+    "def f(t, n=@@): return n",
+    "def f(t, *, n=@@): return n",
+    "def f(t): return dict(a@@=t)",
+    "def f(t): return [c for c in t if c in {'a', 'b', 'c', '@@'}]",
+    "N = @@\ndef f(t): return [N for c in t]",
+    "WORDS = ['a', '@@']\ndef f(t):\n out = []\n out.append(t in WORDS)\n return out",
+    "LIMITS = {'a': {@@}}\ndef f(t): return LIMITS.get(t)",
+    "P = re.compile('@@')\ndef f(t): return P.search(t)",
+    "f = re.compile('@@').search",
+    "f = operator.methodcaller('count', '@@')",
+    "def g(t): return @@ if t else f('a')\ndef f(t): return g(t)",
+    "@functools.cache\ndef g(t): return @@\ndef f(t): return g(t)",
+    "@functools.lru_cache\ndef f(t): return @@",
+    "def make(n): return lambda t: n\nf = make(@@)",
+    "def deco(g): return lambda *a: g(*a)\n@deco\ndef f(t): return @@",
+    "f = functools.partial(lambda n, t: n, @@)",
+    "f = functools.partial(max, '@@')",
+    "f = functools.partial(lambda t, n: n, n=[@@])",
+    "class A:\n def __call__(self, t): return self.g()\n def g(self): return @@\nf = A()",
+    "class A:\n def __init__(self, n): self.n = n\n def g(self, t): return self.n\nf = A(@@).g",
+    "@dataclasses.dataclass(slots=True)\nclass A:\n n: 0\nC = A(@@)\ndef f(t): return C.n",
+    "def f(t):\n class A:\n  n = @@\n return A.n",
+    "n = 0\ndef f(t):\n global n\n n += 1\n return @@",
+    "seen = []\ndef g(t): seen.append(t)\ndef f(t):\n len(seen)\n g(t)\n return @@",
+    "def make():\n n, c = 0, {'n': 0}\n def f(t):\n"
+    "  nonlocal n\n  n += 1\n  c['n'] += 1\n  return @@\n return f\nf = make()",
+    "class A:\n def __init__(s): s.n, s.seen, s.k = 0, [], @@\n"
+    " def __call__(s, t):\n  s.n += 1\n  s.seen.append(t)\n  return s.k\nf = A()",
+    "def f(t, memo={}):\n memo[t] = @@\n return memo[t]",
+    "f = functools.partial(lambda log, t: log.append(t) or @@, [])",
+]
+
+
+@pytest.mark.parametrize("source", FUNCTIONS)
+def test_a_digest_follows_what_a_function_does_and_not_its_place_or_its_own_state(source):
+    one = source.replace("@@", "1")
+    function = load(one)
+    before = code_digest(function)
+    function("a")
+    assert code_digest(function) == before
+    assert code_digest(load("\n\n" + one.replace("\n", "\n# a comment\n"), "b/c.py")) == before
+    assert code_digest(load(source.replace("@@", "2"))) != before
+
+
+def test_a_digest_ignores_a_docstring_and_tells_builtins_apart():
+    assert code_digest(load("def f(t):\n 'Says.'\n return 'a'")) == code_digest(load("def f(t): return 'a'"))
+    builtins = [len, bool, int, str.isupper, str.islower, "a".count, "b".count]
+    assert len(set(map(code_digest, builtins))) == len(builtins)
+
+
+def test_a_digest_is_the_same_in_another_process():
+    program = "import sys; from rubricate.core.functions import code_digest\nfor source in sys.argv[1:]:\n"
+    program += " scope = {'__name__': 'm'}; exec('import dataclasses, functools, operator, re\\n' + source, scope)\n"
+    program += " print(code_digest(scope['f']))"
+    sources = [source.replace("@@", "1") for source in FUNCTIONS]
+    printed = subprocess.check_output(
+        [sys.executable, "-c", program, *sources], env=os.environ | {"PYTHONHASHSEED": "7"}, text=True
+    )
+    assert printed.split() == [code_digest(load(source)) for source in sources]
+
+
+async def later(text):
+    return text
+
+
+@pytest.mark.parametrize(
+    ("function", "expected"),
+    [
+        (str.upper, "A"),
+        (later, "a"),
+        (lambda text: later(text), "a"),
+        (lambda text, limit=5: (text, limit), ("a", 5)),
+        (lambda text, row: (text, row), ("a", 1)),
+        (lambda text, *, case: (text, case), ("a", 1)),
+        (lambda case: case, 1),
+    ],
+)
+def test_a_function_gets_what_its_signature_asks_for_even_after_pickling(function, expected):
+    adapted = UserFunction(function, "check", extras=["case"], instead="case", second="case")
+    assert asyncio.run(pickle.loads(cloudpickle.dumps(adapted)).call("a", case=1)) == expected
+
+
+def test_a_signature_that_cannot_be_called_is_refused_at_once():
+    with pytest.raises(UsageError, match=r"A metric is called as f\(row\), which <lambda> does not allow"):
+        UserFunction(lambda: 1, "metric", first="row")
+
+
+@pytest.mark.parametrize("function", [int, sys.exit, lambda text: next(iter(()))])
+def test_what_a_function_raises_is_a_failure_of_the_chosen_kind(function):
+    adapted = UserFunction(function, "model", kind="app_error", name="mine")
+    for call in (adapted.call_here, lambda text: asyncio.run(adapted.call(text))):
+        with pytest.raises(JudgeError, match="The model mine raised") as caught:
+            call("a")
+        assert caught.value.kind == "app_error"
