@@ -14,7 +14,7 @@ from rubricate.judges.providers.local import models as local
 from rubricate.judges.providers.local.builtin import BuiltinProvider
 from rubricate.judges.providers.local.builtin.figures import figures, missing_figures
 from rubricate.judges.providers.local.builtin.finding import Reading
-from rubricate.judges.providers.local.builtin.source import Source
+from rubricate.judges.providers.local.builtin.source import SourceText
 
 pytest.importorskip("text_to_num")
 pytest.importorskip("snowballstemmer")
@@ -94,14 +94,14 @@ def test_thousands_separators_do_not_change_a_number(number):
 
 @given(st.lists(st.text('ab1 {}[]":,|\t-.$', min_size=1, max_size=12) | st.text(min_size=1), max_size=6))
 def test_any_text_can_be_a_source(sentences):
-    source = Source(sentences)
+    source = SourceText(sentences)
     assert all(1 <= passage.number <= len(sentences) for passage in source.passages)
     assert not missing_figures(source.whole, source.whole)
 
 
 @given(st.lists(st.integers(1, 900), min_size=1, max_size=30))
 def test_windows_cover_the_whole_source(lengths):
-    source = Source(["w" * length for length in lengths])
+    source = SourceText(["w" * length for length in lengths])
     assert {index for window in source.windows(frozenset()) for index in window} == set(range(len(source.passages)))
 
 

@@ -23,7 +23,7 @@ def usual_keys(monkeypatch):
 def test_another_address_gets_no_key(server, vendor, usual_keys):
     server.answer = vendor.error(401, "Who are you?")
     provider = provider_at(server, vendor.kind)
-    assert "--api-key-env" in str(ask(provider))
+    assert "api_key_env=" in str(ask(provider))
     assert KEY not in str(server.requests[0].headers)
     assert provider.vendor is None
 

@@ -216,10 +216,10 @@ def test_one_odd_row_does_not_weaken_the_rest(server):
         assert server.requests[-1].json["response_format"]["type"] == "json_schema"
 
 
-@pytest.mark.parametrize(("room", "expected"), [(1500, None), (100, "too_long")])
-def test_a_prompt_that_fits_is_not_lost_to_a_generous_cap(server, room, expected):
+@pytest.mark.parametrize(("most_tokens", "expected"), [(1500, None), (100, "too_long")])
+def test_a_prompt_that_fits_is_not_lost_to_a_generous_cap(server, most_tokens, expected):
     def answer(request):
-        if (cap := request.json["max_completion_tokens"]) <= room:
+        if (cap := request.json["max_completion_tokens"]) <= most_tokens:
             return openai.reply(ANSWER)
         return openai.error(400, f"The maximum context length is 4096. However, you requested {cap} output tokens.")
 

@@ -121,14 +121,14 @@ def skip_waits(coroutine):
         return runner.run(coroutine)
 
 
-async def ask_all(panel, questions):
-    """Asks as a run does, with as many in flight as the panel wants. Gives each one's Answer or JudgeError."""
+async def ask_all(router, questions):
+    """Asks as a run does, with as many in flight as the router wants. Gives each one's Answer or JudgeError."""
     finished = asyncio.Event()
     running, tasks = set(), []
 
     async def ask(one):
         try:
-            return await panel.ask(one)
+            return await router.ask(one)
         except JudgeError as error:
             return error
         finally:
@@ -136,7 +136,7 @@ async def ask_all(panel, questions):
             finished.set()
 
     for one in questions:
-        while len(running) >= panel.rows_in_flight:
+        while len(running) >= router.rows_in_flight:
             finished.clear()
             await finished.wait()
         tasks.append(asyncio.create_task(ask(one)))
@@ -149,17 +149,17 @@ async def ask_all(panel, questions):
 
 
 class Run:
-    """Run(questions, **settings): .results, .panel and .seconds. `questions` may be a count."""
+    """Run(questions, **settings): .results, .router and .seconds. `questions` may be a count."""
 
     def __init__(self, questions, real_time=False, **settings):
         self.questions = map(question, range(questions)) if isinstance(questions, int) else questions
-        self.panel = JudgeRouter(JudgeSettings(**settings))
+        self.router = JudgeRouter(JudgeSettings(**settings))
         (asyncio.run if real_time or "base_url" in settings else skip_waits)(self.run())
 
     async def run(self):
         started = now()
-        async with self.panel:
-            self.results = await ask_all(self.panel, self.questions)
+        async with self.router:
+            self.results = await ask_all(self.router, self.questions)
         self.seconds = now() - started
 
     @property

@@ -59,7 +59,7 @@ def test_each_miss_is_written_once_with_no_key(folder):
     assert [(row_of(one), one["url"], one["body"]["model"]) for one in folder.requests()] == [
         (row, "/v1/chat/completions", "gpt-6-luna") for row in range(3)
     ]
-    assert "responses.jsonl" in run.panel.notes()[0]
+    assert "responses.jsonl" in run.router.notes()[0]
 
 
 @pytest.mark.parametrize("cache", [True, False])
@@ -81,7 +81,7 @@ def test_shuffled_missing_and_failed_lines_are_asked_again(folder, cache):
     second = folder.run(cache=cache)
     assert second.kinds == ["pending"] * 7 + ["answered"] * 3
     assert "Late." in str(second.results[1])
-    notes = "\n".join(second.panel.notes())
+    notes = "\n".join(second.router.notes())
     for words in ("taken in: 7", "unusable: 4", "did not need: 1", "not readable: 1", "requests.jsonl: 7"):
         assert words in notes
     again = folder.requests()
@@ -90,15 +90,15 @@ def test_shuffled_missing_and_failed_lines_are_asked_again(folder, cache):
     folder.answer(map(response, again))
     third = folder.run(cache=cache)
     assert right(third)
-    assert third.panel.usage.input_tokens == 700
+    assert third.router.usage.input_tokens == 700
     assert not (folder.path / "requests.jsonl").exists()
-    assert folder.run(cache=cache).panel.usage.input_tokens == 0
+    assert folder.run(cache=cache).router.usage.input_tokens == 0
 
 
 def test_batch_replies_serve_a_live_run_and_cost_half(folder):
     folder.run()
     folder.answer(map(response, folder.requests()))
-    assert folder.run().panel.usage.cost == pytest.approx(1000 * 0.10 / 1e6 / 2)
+    assert folder.run().router.usage.cost == pytest.approx(1000 * 0.10 / 1e6 / 2)
     assert right(Run(10, judge="openai:gpt-6-luna"))
 
 
@@ -181,9 +181,9 @@ class BatchApi:
 async def submit(server, folder):
     url = str(server.make_url("/v1"))
     settings = JudgeSettings(judge="openai:sim", base_url=url, batch=folder.path, batch_submit=True, cache=False)
-    async with JudgeRouter(settings) as panel:
-        results = await ask_all(panel, map(question, range(6)))
-    return [getattr(result, "kind", None) for result in results].count("pending"), " ".join(panel.notes())
+    async with JudgeRouter(settings) as router:
+        results = await ask_all(router, map(question, range(6)))
+    return [getattr(result, "kind", None) for result in results].count("pending"), " ".join(router.notes())
 
 
 def test_a_submitted_batch_is_never_paid_for_twice(folder):

@@ -20,7 +20,7 @@ def start(sim, folder, rows, prelude=""):
     """A run in another process. It prints how many were answered, then why it stopped or the answers."""
     settings = sim.options | {"cache": str(folder), "concurrency": 8}
     script = f"from judges.helpers import Run\n{prelude}\nrun = Run({rows}, **{settings})\n"
-    script += "print(run.kinds.count('answered'), run.panel.stopped or run.data)"
+    script += "print(run.kinds.count('answered'), run.router.stopped or run.data)"
     return subprocess.Popen(
         [sys.executable, "-c", script], cwd=Path(__file__).parents[1], stdout=subprocess.PIPE, text=True
     )
@@ -31,7 +31,7 @@ def test_a_second_run_sends_nothing_and_can_still_be_audited():
     first, second = (Run(3, judge=judge, judge_name="mine") for _ in range(2))
     assert len(judge.prompts) == 3
     assert second.results == first.results
-    assert (second.panel.usage.calls, second.panel.usage.cached) == (0, 3)
+    assert (second.router.usage.calls, second.router.usage.cached) == (0, 3)
     [exchange] = second.results[1].exchanges
     assert (exchange.judge, exchange.material, exchange.task, exchange.reply) == ("function:mine", "1", "Judge.", YES)
 
@@ -39,10 +39,10 @@ def test_a_second_run_sends_nothing_and_can_still_be_audited():
 def test_any_change_to_the_request_or_the_judge_is_a_miss(simulator):
     one, other = simulator(), simulator()
     questions = [question(), question("Other."), question(task="Look."), question(count=2), question(system="Hi.")]
-    assert Run(questions, **one.options).panel.usage.calls == 5
-    assert Run(questions, **one.options).panel.usage.calls == 0
-    assert Run(questions, **other.options).panel.usage.calls == 5
-    assert Run(questions, judge="openai:other", base_url=one.url).panel.usage.calls == 5
+    assert Run(questions, **one.options).router.usage.calls == 5
+    assert Run(questions, **one.options).router.usage.calls == 0
+    assert Run(questions, **other.options).router.usage.calls == 5
+    assert Run(questions, judge="openai:other", base_url=one.url).router.usage.calls == 5
 
 
 def test_the_bytes_behind_a_path_are_in_the_key(tmp_path):
@@ -54,7 +54,7 @@ def test_the_bytes_behind_a_path_are_in_the_key(tmp_path):
     calls = []
     for content in map(png, ("red", "red", "blue")):
         image.write_bytes(content)
-        calls.append(Run(asked, judge=judge, judge_name="eyes").panel.usage.calls)
+        calls.append(Run(asked, judge=judge, judge_name="eyes").router.usage.calls)
     assert calls == [1, 0, 1]
     image.unlink()
     assert Run(asked, judge=judge).kinds == ["bad_input"]
@@ -72,26 +72,26 @@ def test_a_stored_reply_that_no_longer_passes_is_replaced():
 
     Run([question()], judge=scripted(YES), judge_name="mine")
     runs = [Run([question(verify=verify)], judge=scripted(NO), judge_name="mine") for _ in range(2)]
-    assert [run.panel.usage.calls for run in runs] == [1, 0]
+    assert [run.router.usage.calls for run in runs] == [1, 0]
 
 
 def test_with_no_cache_identical_questions_still_share_a_call_and_nothing_is_kept(tmp_path):
     judge = scripted(YES)
     run = Run([question(number % 2) for number in range(200)], judge=judge, judge_name="mine", cache=False)
-    assert (len(judge.prompts), run.panel.usage.cached) == (2, 198)
+    assert (len(judge.prompts), run.router.usage.cached) == (2, 198)
     assert not list(tmp_path.iterdir())
 
 
 def test_a_scratch_cache_forgets_its_oldest_replies(monkeypatch):
     monkeypatch.setattr(cache, "SCRATCH_REPLIES", 5)
     run = Run([question(number) for number in (*range(100), 0)], judge=scripted(YES), cache=False, concurrency=1)
-    assert run.panel.usage.calls == 101
+    assert run.router.usage.calls == 101
 
 
 def test_one_asker_giving_up_does_not_fail_the_others():
     async def run():
-        async with JudgeRouter(JudgeSettings(judge=scripted(YES), concurrency=1)) as panel:
-            first, second = (asyncio.create_task(panel.ask(question())) for _ in range(2))
+        async with JudgeRouter(JudgeSettings(judge=scripted(YES), concurrency=1)) as router:
+            first, second = (asyncio.create_task(router.ask(question())) for _ in range(2))
             await asyncio.sleep(0.005)
             first.cancel()
             return await second
@@ -114,8 +114,8 @@ def test_after_kill_9_a_run_resumes(simulator, tmp_path):
     process.kill()
     process.communicate()
     second, third = (Run(400, **sim.options, cache=tmp_path) for _ in range(2))
-    assert second.panel.usage.calls <= 220
-    assert third.panel.usage.calls == 0
+    assert second.router.usage.calls <= 220
+    assert third.router.usage.calls == 0
     assert sim.stats()["repeated_answers"] <= 8
 
 
@@ -134,7 +134,7 @@ def test_a_full_disk_stops_the_spending_and_keeps_what_was_paid_for(simulator, t
     answered, message = start(sim, tmp_path, 300, limit).communicate()[0].split(" ", 1)
     assert 0 < int(answered) == sim.stats()["requests"] < 300
     assert "disk has space" in message
-    assert Run(300, **sim.options, cache=tmp_path).panel.usage.cached >= int(answered) - 8
+    assert Run(300, **sim.options, cache=tmp_path).router.usage.cached >= int(answered) - 8
 
 
 def test_a_damaged_cache_is_named_before_any_call(tmp_path):
@@ -155,7 +155,7 @@ def test_damage_deep_in_the_cache_stops_the_run_and_keeps_its_other_rows(tmp_pat
         file.write(b"\xff" * 4096)
     run = Run(300, judge=scripted(YES), judge_name="mine", cache=tmp_path)
     assert set(run.kinds) == {"answered", "interrupted"}
-    assert "is damaged" in str(run.panel.stopped)
+    assert "is damaged" in str(run.router.stopped)
 
 
 def test_a_cache_from_a_later_release_is_left_alone(tmp_path):

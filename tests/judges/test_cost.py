@@ -30,23 +30,23 @@ def priced(simulator, monkeypatch):
 def test_a_cap_on_calls_counts_retries_and_the_run_resumes(simulator):
     sim = simulator("--latency-ms", 20, "--fault=malformed=0.2")
     run = Run(150, **sim.options, max_calls=100, concurrency=64)
-    assert sim.stats()["requests"] == run.panel.usage.calls == 100
+    assert sim.stats()["requests"] == run.router.usage.calls == 100
     assert set(run.kinds) == {"answered", "budget"}
-    assert run.panel.stopped.kind == "budget"
-    assert Run(150, **sim.options).panel.usage.cached == run.kinds.count("answered")
+    assert run.router.stopped.kind == "budget"
+    assert Run(150, **sim.options).router.usage.cached == run.kinds.count("answered")
 
 
 def test_a_cap_that_is_just_enough_does_not_stop_the_run():
     run = Run(50, judge=scripted(YES), max_calls=50)
-    assert (set(run.kinds), run.panel.stopped) == ({"answered"}, None)
+    assert (set(run.kinds), run.router.stopped) == ({"answered"}, None)
 
 
 def test_a_cap_on_cost_is_nearly_reached_and_never_passed(priced):
     # Long replies, so that 64 calls in flight would pass the cap by far.
     sim = priced("--latency-ms", 5, "--string", "x" * 1400, "--fault=malformed=0.1")
     run = Run(300, **sim.options, max_cost=0.2, concurrency=64)
-    assert 0.19 < run.panel.usage.cost <= 0.2
-    assert run.panel.stopped.kind == "budget"
+    assert 0.19 < run.router.usage.cost <= 0.2
+    assert run.router.stopped.kind == "budget"
     assert sim.stats()["peak_concurrency"] > 1
 
 
@@ -59,7 +59,7 @@ def test_a_small_cap_is_spent_on_whole_rows(simulator):
 def test_a_run_reports_what_it_spent(priced):
     from genai_prices import Usage, calc_price
 
-    usage = Run(10, **priced().options).panel.usage
+    usage = Run(10, **priced().options).router.usage
     listed = calc_price(Usage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens), "gpt-6.2-sol")
     assert usage.cost == pytest.approx(float(listed.total_price))
     assert usage.cost > 0
@@ -67,10 +67,10 @@ def test_a_run_reports_what_it_spent(priced):
 
 def test_an_unknown_price_is_not_zero(simulator):
     sim = simulator()
-    assert Run(1, **sim.options).panel.usage.cost is None
-    assert Run(2, **sim.options, dry_run=True).panel.estimate.cost is None
+    assert Run(1, **sim.options).router.usage.cost is None
+    assert Run(2, **sim.options, dry_run=True).router.estimate.cost is None
     for settings in (sim.options, {"judge": "openai:no-such-model"}, {"judge": scripted(YES)}):
-        with pytest.raises(UsageError, match=r"unknown.*--max-calls"):
+        with pytest.raises(UsageError, match=r"unknown.*max_calls="):
             JudgeRouter(JudgeSettings(**settings, max_cost=1))
 
 
@@ -81,9 +81,9 @@ def test_a_dry_run_calls_nothing_and_brackets_the_real_run(priced, monkeypatch):
     sim.reset()
     with monkeypatch.context() as no_key:
         no_key.delenv("OPENAI_API_KEY")
-        estimate = Run(questions, **sim.options, dry_run=True).panel.estimate
+        estimate = Run(questions, **sim.options, dry_run=True).router.estimate
     assert sim.stats()["requests"] == 0
-    usage = Run(questions, **sim.options).panel.usage
+    usage = Run(questions, **sim.options).router.usage
     assert (estimate.calls, estimate.most_calls, estimate.cached) == (usage.calls, usage.calls, usage.cached)
     assert usage.calls == 16
     for name in ("input_tokens", "output_tokens", "cost"):
@@ -92,7 +92,7 @@ def test_a_dry_run_calls_nothing_and_brackets_the_real_run(priced, monkeypatch):
 
 
 def test_a_dry_run_gives_a_range_for_votes_and_close_calls():
-    estimate = Run(10, judge=scripted(YES), second_judge=scripted(YES), votes=5, dry_run=True).panel.estimate
+    estimate = Run(10, judge=scripted(YES), second_judge=scripted(YES), votes=5, dry_run=True).router.estimate
     assert (estimate.calls, estimate.most_calls) == (30, 60)
 
 

@@ -17,7 +17,7 @@ def test_the_judge_is_kept_busy_with_a_short_queue(slots, sigma, rows):
     server = Server(0.2, slots, sigma)
     run = Run(rows, judge=server)
     assert server.busy / slots / run.seconds > 0.9
-    assert run.panel.rows_in_flight < 10 * slots + 48
+    assert run.router.rows_in_flight < 10 * slots + 48
 
 
 @pytest.mark.parametrize(("latency", "timeout"), [(8, None), (20, None), (1, 5), (1, 30)])
@@ -73,12 +73,12 @@ def test_the_limit_on_open_files_is_respected(monkeypatch):
     assert 64 < server.peak < 128
 
 
-def test_panels_can_share_their_pacing():
+def test_routers_can_share_their_pacing():
     server = Server(0.2)
 
     async def work(pacer, first):
-        async with JudgeRouter(JudgeSettings(judge=server), pacing=lambda provider: pacer) as panel:
-            await ask_all(panel, map(question, range(first, first + 20)))
+        async with JudgeRouter(JudgeSettings(judge=server), pacing=lambda provider: pacer) as router:
+            await ask_all(router, map(question, range(first, first + 20)))
 
     async def both():
         pacer = Pacer(4)

@@ -17,7 +17,7 @@ def test_every_row_is_answered_through_a_mix_of_faults(simulator):
     sim = simulator(*(f"--fault={name}={rate}" for name, rate in rates.items()))
     run = Run(100, **sim.options, timeout=1)
     assert run.kinds == ["answered"] * 100
-    assert 100 < run.panel.usage.calls <= sim.stats()["requests"] <= 200
+    assert 100 < run.router.usage.calls <= sim.stats()["requests"] <= 200
 
 
 @pytest.mark.parametrize(("fault", "kind"), [("refusal", "refused"), ("filter", "blocked")])
@@ -27,7 +27,7 @@ def test_a_refusal_is_an_error_and_is_not_asked_again(simulator, fault, kind):
     assert sim.stats()["requests"] == 5
 
 
-def test_a_cut_off_reply_is_asked_again_with_more_room(simulator):
+def test_a_cut_off_reply_is_asked_again_with_a_higher_token_limit(simulator):
     sim = simulator("--fault=truncated=1")
     [error] = Run(1, **sim.options).results
     assert (error.kind, error.reply[:6]) == ("cut_off", '{"c1":')
@@ -39,7 +39,7 @@ def test_a_cut_off_reply_is_asked_again_with_more_room(simulator):
 )
 def test_retries_are_bounded(kind, calls):
     run = Run(1, judge=scripted(JudgeError(kind, "No.")))
-    assert (run.kinds, run.panel.usage.calls, run.panel.stopped) == ([kind], calls, None)
+    assert (run.kinds, run.router.usage.calls, run.router.stopped) == ([kind], calls, None)
 
 
 def hanging(on):
@@ -81,8 +81,8 @@ def test_spent_quota_stops_calls_while_the_cache_still_answers(error):
     Run([question(499)], judge=scripted(YES), judge_name="mine")
     run = Run(500, judge=scripted(error), judge_name="mine")
     assert run.kinds == [error.kind] * 499 + ["answered"]
-    assert run.panel.stopped.kind == error.kind
-    assert run.panel.usage.calls <= 16
+    assert run.router.stopped.kind == error.kind
+    assert run.router.usage.calls <= 16
     assert run.seconds < 1
 
 
@@ -98,7 +98,7 @@ def test_spent_quota_stops_calls_while_the_cache_still_answers(error):
 )
 def test_a_judge_that_does_not_answer_stops_the_run(judge, seconds):
     run = Run(2000, judge=judge)
-    assert "is not answering" in str(run.panel.stopped)
+    assert "is not answering" in str(run.router.stopped)
     assert run.seconds < seconds
 
 
@@ -108,7 +108,7 @@ def test_a_closed_port_fails_its_rows_as_unavailable(monkeypatch):
         closed.bind(("127.0.0.1", 0))
         run = Run(200, judge="openai:sim", base_url=f"http://127.0.0.1:{closed.getsockname()[1]}/v1")
     assert set(run.kinds) == {"unavailable"}
-    assert "is not answering" in str(run.panel.stopped)
+    assert "is not answering" in str(run.router.stopped)
 
 
 def test_a_few_rows_that_always_fail_do_not_stop_a_slow_judge():
@@ -121,7 +121,7 @@ def test_a_few_rows_that_always_fail_do_not_stop_a_slow_judge():
     assert Run(100, judge=judge).kinds == ["unavailable"] * 5 + ["answered"] * 95
 
 
-def test_a_long_lived_panel_recovers_when_the_judge_does():
+def test_a_long_lived_router_recovers_when_the_judge_does():
     down = True
 
     async def judge(prompt):
@@ -131,12 +131,12 @@ def test_a_long_lived_panel_recovers_when_the_judge_does():
 
     async def serve():
         nonlocal down
-        async with JudgeRouter(JudgeSettings(judge=judge)) as panel:
-            await ask_all(panel, map(question, range(20)))
-            assert panel.stopped
+        async with JudgeRouter(JudgeSettings(judge=judge)) as router:
+            await ask_all(router, map(question, range(20)))
+            assert router.stopped
             down = False
             await asyncio.sleep(11)
-            assert (await panel.ask(question())).data["grade"] == "9"
-            assert panel.stopped is None
+            assert (await router.ask(question())).data["grade"] == "9"
+            assert router.stopped is None
 
     skip_waits(serve())

@@ -6,6 +6,7 @@ from typing import Any, cast
 
 from rubricate.core.errors import FailureKind, JudgeError
 from rubricate.core.question import Json, Question
+from rubricate.core.text import shorten
 from rubricate.judges.providers.base import Reply
 from rubricate.judges.schemas import Conflict, conform
 
@@ -39,7 +40,7 @@ _decode = json.JSONDecoder(object_pairs_hook=_object, strict=False).raw_decode
 def read_reply(reply: Reply, question: Question, *, can_abstain: bool = False) -> Json:
     """The answer's data. Raises JudgeError, with the raw reply, for anything less."""
     if reply.failure:
-        detail = f": {reply.text:.300}" if reply.text and reply.failure != "cut_off" else "."
+        detail = f": {shorten(reply.text, 300)}" if reply.text and reply.failure != "cut_off" else "."
         message = _FAILURES.get(reply.failure, "The call failed") + detail
         raise JudgeError(cast(FailureKind, reply.failure), message, reply=reply.text)
     try:

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Self
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Answer, Question, QuestionKind
 from rubricate.core.score import Usage
+from rubricate.core.text import option
 from rubricate.judges import spec
 from rubricate.judges.calls.breaker import CircuitBreaker
 from rubricate.judges.calls.cache import Cache, cache_folder
-from rubricate.judges.calls.cached_judge import CachedJudge, Source
+from rubricate.judges.calls.cached_judge import CachedJudge, ReplySource
 from rubricate.judges.calls.caller import Caller
 from rubricate.judges.calls.pacing import Pacer, Pacing, connection_ceiling
 from rubricate.judges.cost.budget import Budget, Caps, worst_case
@@ -27,7 +28,7 @@ from rubricate.judges.voting import doubtful, overrule, vote
 if TYPE_CHECKING:
     from rubricate.judges.batch import Batch
 
-IN_PROCESS_WINDOW = 32  # enough to fill a model's batches
+IN_PROCESS_CONCURRENCY = 32  # enough to fill a model's batches
 _MOST_THREADS = 128
 
 
@@ -37,7 +38,7 @@ def is_hosted(provider: Provider) -> bool:
 
 def default_pacing(provider: Provider, settings: JudgeSettings, judges: int = 1) -> Pacer:
     if provider.in_process:
-        return Pacer(settings.concurrency or IN_PROCESS_WINDOW)
+        return Pacer(settings.concurrency or IN_PROCESS_CONCURRENCY)
     ceiling = connection_ceiling(judges)
     if isinstance(provider, FunctionProvider) and not provider.is_async:
         ceiling = min(ceiling, _MOST_THREADS)
@@ -45,9 +46,10 @@ def default_pacing(provider: Provider, settings: JudgeSettings, judges: int = 1)
 
 
 class JudgeRouter:
-    """Use it in `async with`. Making one checks the settings, and touches no file, key or model.
+    """Sends each question to the judge whose role it is. Use it in `async with`.
 
-    `budget` and `pacing` replace the panel's own, where several panels must keep to one cap and one rate limit.
+    Making one checks the settings, and touches no file, key or model.
+    `budget` and `pacing` replace the router's own, where several routers must keep to one cap and one rate limit.
     `place` gives the provider that makes a judge's live calls, where that is on other machines.
     """
 
@@ -66,7 +68,7 @@ class JudgeRouter:
         self.address: str | None = None
         self._providers = list(dict.fromkeys(provider for provider in roles if provider))
         self._settings = settings
-        self._stop = CircuitBreaker()
+        self._breaker = CircuitBreaker()
         self._dry_run = DryRun() if settings.dry_run else None
         self._cache, self._scratch = Cache(cache_folder(settings.cache)), Cache(None)
         self._closing = AsyncExitStack()
@@ -80,9 +82,9 @@ class JudgeRouter:
         self._batch = self._open_batch(settings, budget)
 
         self._pacings: list[Pacing] = []
-        seats: dict[Provider | None, CachedJudge] = {}
+        judges: dict[Provider | None, CachedJudge] = {}
         for provider in self._providers:
-            source: Source
+            source: ReplySource
             if self._batch and is_hosted(provider):
                 source = partial(self._batch.obtain, provider)
             else:
@@ -93,15 +95,15 @@ class JudgeRouter:
                     budget=budget,
                     caps_cost=caps_cost,
                     timeout=settings.timeout,
-                    stop=self._stop,
+                    breaker=self._breaker,
                     usage=self.usage,
                 ).obtain
                 self._pacings.append(paced)
             unnamed = isinstance(provider, FunctionProvider) and not provider.named
-            seats[provider] = CachedJudge(
-                provider, source, self._scratch if unnamed else self._cache, self._stop, self.usage
+            judges[provider] = CachedJudge(
+                provider, source, self._scratch if unnamed else self._cache, self._breaker, self.usage
             )
-        self._main, self._rubric, self._second = seats[roles.main], seats.get(roles.rubric), seats.get(roles.second)
+        self._main, self._rubric, self._second = judges[roles.main], judges.get(roles.rubric), judges.get(roles.second)
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as closing:
@@ -121,23 +123,23 @@ class JudgeRouter:
         await self._closing.__aexit__(kind, error, traceback)
 
     def require(self, metric_name: str, kinds: Iterable[QuestionKind]) -> None:
-        """Raises UsageError if no judge of the panel serves one of these kinds of question."""
+        """Raises UsageError if no judge of the router serves one of these kinds of question."""
         for kind in kinds:
-            self._seat(kind, metric_name)
+            self._judge_for(kind, metric_name)
 
     async def ask(self, question: Question) -> Answer:
-        seat = self._seat(question.kind, "this metric")
+        judge = self._judge_for(question.kind, "this metric")
         second = self._second
-        if second and (second is seat or not second.provider.serves(question.kind)):
+        if second and (second is judge or not second.provider.serves(question.kind)):
             second = None
-        votes = 1 if seat.provider.in_process else self._settings.votes
+        votes = 1 if judge.provider.in_process else self._settings.votes
         if self._dry_run:
-            return await self._dry_run.ask(seat, second, question, votes)
+            return await self._dry_run.ask(judge, second, question, votes)
         try:
-            answer = await vote(seat.ask, question, votes)
+            answer = await vote(judge.ask, question, votes)
         except JudgeError as error:
             # From a judge that abstains, "I cannot take this" is an abstention on every slot.
-            if second and seat.provider.can_abstain and error.kind in ("unsupported", "too_long"):
+            if second and judge.provider.can_abstain and error.kind in ("unsupported", "too_long"):
                 return await second.ask(question)
             raise
         return overrule(answer, await second.ask(question)) if second and doubtful(answer) else answer
@@ -145,14 +147,14 @@ class JudgeRouter:
     @property
     def rows_in_flight(self) -> int:
         """How many rows to keep in flight now, so that the judge is never idle."""
-        rows = 2 * max((pacing.window for pacing in self._pacings), default=16) + 16
+        rows = 2 * max((pacing.concurrency for pacing in self._pacings), default=16) + 16
         # Near a cap, finish the rows that have begun rather than write rubrics for rows that will get no verdict.
-        return rows if self._stop.error else max(1, int(min(rows, self._calls_left() / 2)))
+        return rows if self._breaker.error else max(1, int(min(rows, self._calls_left() / 2)))
 
     @property
     def stopped(self) -> JudgeError | UsageError | None:
         """Why calls have ended, if they have. The cache still answers."""
-        return self._stop.error
+        return self._breaker.error
 
     @property
     def estimate(self) -> Estimate | None:
@@ -160,7 +162,7 @@ class JudgeRouter:
         return self._dry_run.estimate(self.usage.cached) if self._dry_run else None
 
     def notes(self) -> list[str]:
-        """What the user should know. Those on a batch are complete only after the panel has been left."""
+        """What the user should know. Those on a batch are complete only after the router has been left."""
         notes = [note for provider in self._providers for note in provider.notes()]
         if self._settings.votes > 1 and self._main.provider.in_process:
             notes.append(f"{self._main.provider.spec} always gives the same reply, so it was asked only once.")
@@ -175,14 +177,14 @@ class JudgeRouter:
             return min(left, (settings.max_cost - usage.cost) * usage.calls / usage.cost)
         return left
 
-    def _seat(self, kind: QuestionKind, metric_name: str) -> CachedJudge:
-        for seat in (self._rubric if kind == "write_criteria" else None, self._main, self._second):
-            if seat and seat.provider.serves(kind):
-                return seat
+    def _judge_for(self, kind: QuestionKind, metric_name: str) -> CachedJudge:
+        for judge in (self._rubric if kind == "write_criteria" else None, self._main, self._second):
+            if judge and judge.provider.serves(kind):
+                return judge
         name = self._main.provider.spec
         raise UsageError(
             f"{'The built-in judge' if name == 'builtin' else name} cannot serve {metric_name}. "
-            f"Name a judge that can, such as:\n  --judge {spec.EXAMPLE_JUDGE}"
+            f"Name a judge that can, such as:\n  {option('judge', spec.EXAMPLE_JUDGE)}"
         )
 
     def _open_batch(self, settings: JudgeSettings, budget: Budget | None) -> "Batch | None":
@@ -190,12 +192,14 @@ class JudgeRouter:
             return None
         if not (hosted := [provider for provider in self._providers if is_hosted(provider)]):
             raise UsageError(
-                f"--batch writes requests for a hosted model, and {self._providers[0].spec} runs in this process. "
-                f"Name the model that will answer them, such as --judge {spec.EXAMPLE_JUDGE}. No key is needed."
+                f"{option('batch')} writes requests for a hosted model, "
+                f"and {self._providers[0].spec} runs in this process. "
+                f"Name the model that will answer them, such as {option('judge', spec.EXAMPLE_JUDGE)}. "
+                "No key is needed."
             )
         if (folder := Path(settings.batch).expanduser()).is_file():
             raise UsageError(
-                f"--batch takes a folder, which holds requests.jsonl and responses.jsonl. {folder} is a file."
+                f"{option('batch')} takes a folder, which holds requests.jsonl and responses.jsonl. {folder} is a file."
             )
         from rubricate.judges.batch import Batch
 
@@ -204,6 +208,6 @@ class JudgeRouter:
             submit_to=hosted if settings.batch_submit else (),
             budget=budget,
             caps_cost=settings.max_cost is not None,
-            stop=self._stop,
+            breaker=self._breaker,
             usage=self.usage,
         )

@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from rubricate.core.question import Json
+from rubricate.core.text import shorten
 
 _TRUTH = {"true": True, "yes": True, "false": False, "no": False}
 
@@ -61,7 +62,7 @@ def _conform(value: Any, schema: Json, root: Json, can_abstain: bool) -> Any:
         return number
     if kind == "boolean" and (truth := _TRUTH.get(str(value).strip().lower())) is not None:
         return truth
-    raise Mismatch(f"expected {kind}, got {value!r:.60}")
+    raise Mismatch(f"expected {kind}, got {shorten(repr(value))}")
 
 
 def _record(value: Json, schema: Json, root: Json, can_abstain: bool) -> Json:
@@ -93,7 +94,7 @@ def _choice(value: Any, options: list[Any]) -> Any:
         for option in options:
             if _spelling(option) == word:
                 return option
-    raise Mismatch(f"expected one of {', '.join(map(str, options))}, got {value!r:.60}")
+    raise Mismatch(f"expected one of {', '.join(map(str, options))}, got {shorten(repr(value))}")
 
 
 def _number(value: Any, schema: Json) -> float | None:
@@ -104,7 +105,7 @@ def _number(value: Any, schema: Json) -> float | None:
     except (ValueError, OverflowError):
         return None
     if not (math.isfinite(number) and schema.get("minimum", -math.inf) <= number <= schema.get("maximum", math.inf)):
-        raise Mismatch(f"{value!r:.60} is out of range")
+        raise Mismatch(f"{shorten(repr(value))} is out of range")
     if schema["type"] == "integer":
         return int(number) if number.is_integer() else None
     return number

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from rubricate.core.errors import UsageError
+from rubricate.core.text import option, shorten
 from rubricate.judges.providers.base import Provider
 from rubricate.judges.providers.function import FunctionProvider
 from rubricate.judges.settings import JudgeSettings, JudgeSpec
@@ -18,7 +19,7 @@ _IN_PROCESS = ("builtin", "hf")
 
 
 class Roles(NamedTuple):
-    """One provider may fill several roles."""
+    """The provider in each role. One may fill several roles."""
 
     main: Provider
     rubric: Provider | None
@@ -26,19 +27,21 @@ class Roles(NamedTuple):
 
 
 def check_settings(settings: JudgeSettings) -> None:
-    for option, count, least in (
-        ("--votes", settings.votes, 1),
-        ("--concurrency", settings.concurrency, 1),
-        ("--max-calls", settings.max_calls, 0),
+    for name, count, least in (
+        ("votes", settings.votes, 1),
+        ("concurrency", settings.concurrency, 1),
+        ("max_calls", settings.max_calls, 0),
     ):
         if count is not None and (not isinstance(count, int) or count < least):
-            raise UsageError(f"{option} must be a whole number, {least} or more, not {count!r}.")
+            raise UsageError(f"{option(name)} must be a whole number, {least} or more, not {count!r}.")
     if settings.timeout is not None and not 0 < settings.timeout < math.inf:
-        raise UsageError(f"--timeout must be a number of seconds above 0, not {settings.timeout!r}.")
+        raise UsageError(f"{option('timeout')} must be a number of seconds above 0, not {settings.timeout!r}.")
     if settings.max_cost is not None and not 0 <= settings.max_cost < math.inf:
-        raise UsageError(f"--max-cost must be a number of US dollars, 0 or more, not {settings.max_cost!r}.")
+        raise UsageError(f"{option('max_cost')} must be a number of US dollars, 0 or more, not {settings.max_cost!r}.")
     if settings.batch_submit and settings.batch is None:
-        raise UsageError("--batch-submit needs --batch DIR, where it keeps track of what was sent.")
+        raise UsageError(
+            f"{option('batch_submit')} needs {option('batch', 'DIR')}, where it keeps track of what was sent."
+        )
 
 
 def main_judge(judge: JudgeSpec | None) -> JudgeSpec:
@@ -80,7 +83,9 @@ def providers(settings: JudgeSettings) -> Roles:
     first = provider(main, "judge")
     rubric, second = (provider(spec, role) if (spec := specs[role]) else None for role in list(specs)[1:])
     if second is first:
-        raise UsageError(f"The second judge is {first.spec} again. Name another, or use --votes to ask one twice.")
+        raise UsageError(
+            f"The second judge is {first.spec} again. Name another, or use {option('votes')} to ask one twice."
+        )
     return Roles(first, rubric, second)
 
 
@@ -103,10 +108,12 @@ def _check_address(settings: JudgeSettings) -> None:
     hosted = _addressed_kinds(settings)
     if len(hosted) == 1 or not (settings.base_url or settings.api_key_env):
         return
-    option = "--base-url" if settings.base_url else "--api-key-env"
+    given = option("base_url" if settings.base_url else "api_key_env")
     if hosted:
-        raise UsageError(f"{option} could be meant for {' or '.join(sorted(hosted))}. Set their own variables instead.")
-    raise UsageError(f"{option} needs a judge that is reached over HTTP. Name one, such as --judge openai:MODEL.")
+        raise UsageError(f"{given} could be meant for {' or '.join(sorted(hosted))}. Set their own variables instead.")
+    raise UsageError(
+        f"{given} needs a judge that is reached over HTTP. Name one, such as {option('judge', 'openai:MODEL')}."
+    )
 
 
 def _named_provider(spec: str, settings: JudgeSettings) -> Provider:
@@ -124,8 +131,8 @@ def _named_provider(spec: str, settings: JudgeSettings) -> Provider:
     if kind not in KINDS:
         # Only the kind is repeated: a URL given here by mistake may hold a key.
         raise UsageError(
-            f"{kind[:40]!r} does not name a judge. Write builtin, hf:ORG/NAME, or KIND:MODEL where KIND is one of "
-            f"{', '.join(KINDS)}, such as {EXAMPLE_JUDGE}."
+            f"{shorten(kind, 40)!r} does not name a judge. Write builtin, hf:ORG/NAME, or KIND:MODEL where KIND "
+            f"is one of {', '.join(KINDS)}, such as {EXAMPLE_JUDGE}."
         )
     place = {"project": settings.project, "location": settings.location} if kind == "vertex" else {}
     return hosted_provider(kind, model, base_url=settings.base_url, api_key_env=settings.api_key_env, **place)

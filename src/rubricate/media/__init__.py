@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from rubricate.core.conversation import Media
 from rubricate.core.errors import UsageError
-from rubricate.media.attachment import FRAME_SIDE, MOST_FRAMES, Source, identify
+from rubricate.media.attachment import FRAME_SIDE, MOST_FRAMES, Attachment, identify
 
 # The strictest of the providers' limits, so that every judge sees the same picture.
 WHOLE_CLIP_BYTES = 14_000_000  # as base64, just under the 20 MB that Gemini takes inline
@@ -32,10 +32,10 @@ def thumbnails(media: Media, *, max_side: int, frames: int) -> list[tuple[str, M
     with _media_extra():
         from rubricate.media import images
 
-        source = identify(media)
-        if not _moves(source):
-            return [("", images.thumbnail(source, max_side))]
-        return _frames(source, frames, max_side, IMAGE_BYTES)
+        attachment = identify(media)
+        if not _moves(attachment):
+            return [("", images.thumbnail(attachment, max_side))]
+        return _frames(attachment, frames, max_side, IMAGE_BYTES)
 
 
 def clip_seconds(media: Media) -> float:
@@ -47,45 +47,45 @@ def clip_seconds(media: Media) -> float:
 
 
 def _prepare(media: Sequence[Media], video: bool) -> list[Media | str]:
-    sources = [identify(one) for one in media]
+    attachments = [identify(one) for one in media]
     with _media_extra():
         from rubricate.media import images
 
-        whole = video and sum(source.size for source in sources if source.is_clip) < WHOLE_CLIP_BYTES
-        moves = [_moves(source) for source in sources]
+        whole = video and sum(attachment.size for attachment in attachments if attachment.is_clip) < WHOLE_CLIP_BYTES
+        moves = [_moves(attachment) for attachment in attachments]
         count = sum(MOST_FRAMES if moving else 1 for moving in moves)
         max_side = SIDE_OF_MANY if count > MANY_IMAGES else IMAGE_SIDE
         max_bytes = min(IMAGE_BYTES, ALL_IMAGES_BYTES // count)
 
         parts: list[Media | str] = []
-        for source, moving in zip(sources, moves, strict=True):
+        for attachment, moving in zip(attachments, moves, strict=True):
             if not moving:
-                parts.append(images.still(source, max_side, max_bytes))
-            elif whole and source.mime_type in ("video/mp4", "video/webm"):
-                _frames(source, 2, 16, max_bytes)  # so that a broken clip is found here, not paid for
-                parts.append(source.inline())
+                parts.append(images.still(attachment, max_side, max_bytes))
+            elif whole and attachment.mime_type in ("video/mp4", "video/webm"):
+                _frames(attachment, 2, 16, max_bytes)  # so that a broken clip is found here, not paid for
+                parts.append(attachment.inline())
             else:
-                frames = _frames(source, None, FRAME_SIDE, max_bytes)
+                frames = _frames(attachment, None, FRAME_SIDE, max_bytes)
                 for number, (label, frame) in enumerate(frames, 1):
                     parts += [f"Video frame {number} of {len(frames)}, at {label}:", frame]
         return parts
 
 
-def _moves(source: Source) -> bool:
+def _moves(attachment: Attachment) -> bool:
     from rubricate.media import images
 
-    return source.is_clip or images.is_animated(source)
+    return attachment.is_clip or images.is_animated(attachment)
 
 
-def _frames(source: Source, count: int | None, max_side: int, max_bytes: int) -> list[tuple[str, Media]]:
+def _frames(attachment: Attachment, count: int | None, max_side: int, max_bytes: int) -> list[tuple[str, Media]]:
     from rubricate.media import images
 
-    if source.is_clip:
+    if attachment.is_clip:
         from rubricate.media import clips
 
-        frames = clips.frames(source, count)
+        frames = clips.frames(attachment, count)
     else:
-        frames = images.frames(source, count)
+        frames = images.frames(attachment, count)
     return [(f"{time:.2f} s", images.encode(frame, max_side, max_bytes)) for time, frame in frames]
 
 

@@ -31,7 +31,9 @@ _SIGNATURES = {
 _ACCEPTED = "PNG, JPEG, WebP, GIF, MP4 or WebM"
 
 
-class Source(Value, frozen=True):
+class Attachment(Value, frozen=True):
+    """An image or clip whose real type and size are known."""
+
     media: Media
     mime_type: str
     size: int
@@ -55,7 +57,7 @@ class Source(Value, frozen=True):
             raise self.refusal(f"is {width} x {height}, past the limit of {MAX_PIXELS // 10**6} megapixels")
 
 
-def identify(media: Media) -> Source:
+def identify(media: Media) -> Attachment:
     if media.data is None and media.path is None:
         # The address is left out of the message, as a signed one is a secret.
         raise JudgeError("unsupported", "An attachment is only an address, which is never fetched. Give a local file.")
@@ -69,11 +71,11 @@ def identify(media: Media) -> Source:
         raise JudgeError("unsupported", f"{_name(media)} cannot be shown to a judge, which takes {_ACCEPTED}.")
     if mime_type is None:
         raise _refusal(media, f"is not a {_ACCEPTED} file" if size else "is empty")
-    source = Source(media, mime_type, size)
-    limit = MAX_CLIP_BYTES if source.is_clip else MAX_IMAGE_BYTES
+    attachment = Attachment(media, mime_type, size)
+    limit = MAX_CLIP_BYTES if attachment.is_clip else MAX_IMAGE_BYTES
     if size > limit:
         raise _refusal(media, f"is past the limit of {limit // 10**6:,} MB")
-    return source
+    return attachment
 
 
 def spread(times: Sequence[float], count: int | None) -> list[int]:

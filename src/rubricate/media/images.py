@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from PIL import ExifTags, Image, ImageOps, ImageSequence, UnidentifiedImageError
 
 from rubricate.core.conversation import Media
-from rubricate.media.attachment import MAX_IMAGE_BYTES, MAX_PIXELS, Source, spread
+from rubricate.media.attachment import MAX_IMAGE_BYTES, MAX_PIXELS, Attachment, spread
 
 MAX_ANIMATION_PIXELS = 2_000_000_000  # of all frames together, as each has to be decoded to reach the next
 _USUAL_FRAME_MS = 100  # what browsers show for a frame that states no time
@@ -17,32 +17,36 @@ _USUAL_FRAME_MS = 100  # what browsers show for a frame that states no time
 _DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, IndexError, struct.error)
 
 
-def is_animated(source: Source) -> bool:
-    with _opened(source) as image:
+def is_animated(attachment: Attachment) -> bool:
+    with _opened(attachment) as image:
         # A camera's JPEG may hold a second picture, such as a depth map.
-        return source.mime_type != "image/jpeg" and getattr(image, "is_animated", False)
+        return attachment.mime_type != "image/jpeg" and getattr(image, "is_animated", False)
 
 
-def still(source: Source, max_side: int, max_bytes: int) -> Media:
+def still(attachment: Attachment, max_side: int, max_bytes: int) -> Media:
     """The file's own bytes, unless it has to be turned or made smaller."""
-    with _opened(source) as image:
+    with _opened(attachment) as image:
         image.load()
         upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
-        if upright and image.mode != "CMYK" and max(image.size) <= max_side and source.size <= max_bytes:
-            return source.inline()
-        return encode(ImageOps.exif_transpose(image), max_side, max_bytes, lossless=source.mime_type != "image/jpeg")
+        if upright and image.mode != "CMYK" and max(image.size) <= max_side and attachment.size <= max_bytes:
+            return attachment.inline()
+        return encode(
+            ImageOps.exif_transpose(image), max_side, max_bytes, lossless=attachment.mime_type != "image/jpeg"
+        )
 
 
-def thumbnail(source: Source, max_side: int) -> Media:
-    with _opened(source) as image:
+def thumbnail(attachment: Attachment, max_side: int) -> Media:
+    with _opened(attachment) as image:
         image.draft(None, (max_side, max_side))
         return encode(ImageOps.exif_transpose(image), max_side, MAX_IMAGE_BYTES)
 
 
-def frames(source: Source, count: int | None) -> Iterator[tuple[float, Image.Image]]:
-    with _opened(source) as image:
+def frames(attachment: Attachment, count: int | None) -> Iterator[tuple[float, Image.Image]]:
+    with _opened(attachment) as image:
         if getattr(image, "n_frames", 1) * image.width * image.height > MAX_ANIMATION_PIXELS:
-            raise source.refusal(f"is past the limit of {MAX_ANIMATION_PIXELS // 10**6:,} megapixels in all its frames")
+            raise attachment.refusal(
+                f"is past the limit of {MAX_ANIMATION_PIXELS // 10**6:,} megapixels in all its frames"
+            )
         starts, milliseconds = [], 0.0
         for frame in ImageSequence.Iterator(image):
             frame.load()  # a WebP frame has no duration until then
@@ -84,14 +88,17 @@ def _as_rgb(image: Image.Image) -> Image.Image:
 
 
 @contextmanager
-def _opened(source: Source) -> Iterator[Image.Image]:
+def _opened(attachment: Attachment) -> Iterator[Image.Image]:
     try:
-        with source.open() as file, Image.open(file, formats=[source.mime_type.removeprefix("image/")]) as image:
-            source.check_pixels(*image.size)
+        with (
+            attachment.open() as file,
+            Image.open(file, formats=[attachment.mime_type.removeprefix("image/")]) as image,
+        ):
+            attachment.check_pixels(*image.size)
             yield image
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
-        raise source.refusal(f"is past the limit of {MAX_PIXELS // 10**6} megapixels") from error
+        raise attachment.refusal(f"is past the limit of {MAX_PIXELS // 10**6} megapixels") from error
     except UnidentifiedImageError as error:
-        raise source.refusal("is corrupt (its header cannot be read)") from error
+        raise attachment.refusal("is corrupt (its header cannot be read)") from error
     except _DECODING_ERRORS as error:
-        raise source.refusal(f"is corrupt ({error})") from error
+        raise attachment.refusal(f"is corrupt ({error})") from error

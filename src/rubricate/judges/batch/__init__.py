@@ -10,7 +10,8 @@ from typing import Self
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Json, Question
 from rubricate.core.score import Usage
-from rubricate.judges.batch.files import Requests, Responses
+from rubricate.core.text import option
+from rubricate.judges.batch.files import RequestsFile, ResponsesFile
 from rubricate.judges.batch.ledger import Ledger
 from rubricate.judges.batch.submission import Submission
 from rubricate.judges.calls.breaker import CircuitBreaker
@@ -26,7 +27,7 @@ _FINAL = ("refused", "blocked", "too_long")  # asking again would only keep the 
 
 
 class Batch:
-    """Use it in `async with`: entering takes replies in, and leaving hands on the requests."""
+    """A batch folder. Use it in `async with`: entering takes replies in, and leaving hands on the requests."""
 
     def __init__(
         self,
@@ -35,14 +36,14 @@ class Batch:
         submit_to: Sequence[Provider],
         budget: Budget | None,
         caps_cost: bool,
-        stop: CircuitBreaker,
+        breaker: CircuitBreaker,
         usage: Usage,
     ) -> None:
         self._folder, self._submit_to, self._budget, self._caps_cost = folder, submit_to, budget, caps_cost
-        self._stop, self._usage = stop, usage
+        self._breaker, self._usage = breaker, usage
         self._ledger_path = folder / "ledger.sqlite"
-        self._responses = Responses(folder)
-        self._outbox: Requests | Submission = Requests(folder)
+        self._responses = ResponsesFile(folder)
+        self._outbox: RequestsFile | Submission = RequestsFile(folder)
         self._taken = self._unusable = self._unclaimed = 0
         self._first_unusable = ""
 
@@ -52,7 +53,7 @@ class Batch:
             on_failure.callback(self._ledger.close)
             self._ledger.take_in(self._responses)
             if self._submit_to:
-                self._outbox = Submission(self._folder, self._ledger, self._submit_to, self._stop)
+                self._outbox = Submission(self._folder, self._ledger, self._submit_to, self._breaker)
                 await self._outbox.collect()
             on_failure.pop_all()
         return self
@@ -70,7 +71,7 @@ class Batch:
     async def obtain(self, provider: Provider, key: bytes, question: Question) -> tuple[str, Json]:
         """A reply that was taken in. Without a good one, the question joins the next batch and is pending."""
         custom_id = key.hex()
-        room, why = tokens.first_room(provider, question), ""
+        max_tokens, why = tokens.first_max_tokens(provider, question), ""
         with self._ledger_errors():
             good = None
             failures = []
@@ -89,12 +90,12 @@ class Batch:
                 if failure.kind in _FINAL:
                     raise failure
                 if failure.kind == "cut_off":
-                    room = min(2 * room, tokens.MOST_ROOM)
+                    max_tokens = min(2 * max_tokens, tokens.MOST_REPLY_TOKENS)
                 why = f" The last try failed. {failure}"
             if batch_id := self._ledger.batch_of(custom_id):
                 raise JudgeError("pending", f"Waiting for the batch {batch_id}.{why}")
             if not self._ledger.is_wanted(custom_id):
-                await self._request(provider, custom_id, question, room)
+                await self._request(provider, custom_id, question, max_tokens)
         raise JudgeError("pending", f"Waiting for a batch's reply.{why}")
 
     def notes(self) -> list[str]:
@@ -113,17 +114,17 @@ class Batch:
         self._usage.calls += 1
         charge(self._usage, provider, question, reply, share=BATCH_SHARE)
 
-    async def _request(self, provider: Provider, custom_id: str, question: Question, room: int) -> None:
-        self._stop.check()
+    async def _request(self, provider: Provider, custom_id: str, question: Question, max_tokens: int) -> None:
+        self._breaker.check()
         if self._budget:
             # Nothing is known of the real cost until the batch returns, so the worst case counts as spent.
-            cost = worst_case(provider, question, room) * BATCH_SHARE if self._caps_cost else 0.0
+            cost = worst_case(provider, question, max_tokens) * BATCH_SHARE if self._caps_cost else 0.0
             try:
                 await self._budget.settle(await self._budget.reserve(cost, cost), cost)
             except JudgeError as error:
-                self._stop.set(error, math.inf)
+                self._breaker.set(error, math.inf)
                 raise
-        await self._outbox.add(provider, custom_id, question, room)
+        await self._outbox.add(provider, custom_id, question, max_tokens)
         self._ledger.want(custom_id)
 
     @contextmanager
@@ -133,5 +134,5 @@ class Batch:
         except sqlite3.Error as error:
             raise UsageError(
                 f"Cannot use {self._ledger_path} ({error}). Check that the disk has space. If the file is damaged, "
-                "name another folder with --batch."
+                f"name another folder with {option('batch', 'DIR')}."
             ) from None

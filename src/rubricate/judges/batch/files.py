@@ -8,6 +8,7 @@ import msgspec
 
 from rubricate.core.errors import InputError, JudgeError
 from rubricate.core.question import Question
+from rubricate.core.text import option
 from rubricate.core.value import to_json
 from rubricate.judges.providers.base import Provider, Reply
 from rubricate.judges.providers.hosted.openai import chat_body, read_chat_reply
@@ -15,18 +16,18 @@ from rubricate.judges.providers.hosted.openai import chat_body, read_chat_reply
 _MOST_REQUESTS, _MOST_BYTES = 50_000, 200_000_000  # in one of OpenAI's batches
 
 
-class _Response(msgspec.Struct):
+class _LineResponse(msgspec.Struct):
     status_code: int = 200
     body: Any = None
 
 
 class _Line(msgspec.Struct):
     custom_id: str
-    response: _Response | None = None
+    response: _LineResponse | None = None
     error: Any = None
 
 
-class Responses:
+class ResponsesFile:
     def __init__(self, folder: Path) -> None:
         self.path = folder / "responses.jsonl"
         self._unreadable = self._first_unreadable = 0
@@ -46,7 +47,7 @@ class Responses:
                         self._first_unreadable = self._first_unreadable or number
                 else:
                     read += 1
-                    yield line.custom_id, _outcome(line)
+                    yield line.custom_id, _reply(line)
         if self._unreadable and not read:
             raise InputError(
                 f"{self.path}, line {self._first_unreadable}: this is not a batch output file. It should be UTF-8, "
@@ -61,7 +62,7 @@ class Responses:
         ]
 
 
-def _outcome(line: _Line) -> Reply | JudgeError:
+def _reply(line: _Line) -> Reply | JudgeError:
     try:
         if line.error or not line.response:
             return read_chat_reply({"error": line.error or "the line has no response"})
@@ -71,7 +72,7 @@ def _outcome(line: _Line) -> Reply | JudgeError:
     return reply if line.response.status_code < 300 else JudgeError("unavailable", f"HTTP {line.response.status_code}")
 
 
-class Requests:
+class RequestsFile:
     """The calls still needed. The file is replaced only when a run ends well."""
 
     def __init__(self, folder: Path) -> None:
@@ -114,6 +115,6 @@ class Requests:
         if len(self._models) > 1 or self._count > _MOST_REQUESTS or self._size > _MOST_BYTES:
             notes.append(
                 f"OpenAI takes one model, {_MOST_REQUESTS:,} requests and 200 MB in a batch. "
-                "For it, split this file and join the outputs, or use --batch-submit."
+                f"For it, split this file and join the outputs, or use {option('batch_submit')}."
             )
         return notes

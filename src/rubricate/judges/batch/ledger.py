@@ -21,20 +21,20 @@ _decode = msgspec.json.Decoder(Reply).decode
 
 
 class Ledger:
-    """Replies are kept unchecked, since only a question can say whether its reply is good."""
+    """A batch folder's database. Replies are kept unchecked, since only a question can say if its reply is good."""
 
     def __init__(self, path: Path) -> None:
         self._database = open_database(path, LEDGER_FORMAT, *_TABLES)
         self._database.execute("CREATE TEMP TABLE wanted (id TEXT PRIMARY KEY)")
         self._before = self._database.execute("SELECT coalesce(max(rowid), 0) FROM replies").fetchone()[0]
 
-    def take_in(self, outcomes: Iterable[tuple[str, Reply | JudgeError]]) -> None:
+    def take_in(self, replies: Iterable[tuple[str, Reply | JudgeError]]) -> None:
         with self._transaction():
             self._database.executemany(
                 "INSERT OR IGNORE INTO replies (id, reply) VALUES (?, ?)",
                 (
                     (custom_id, to_json(Reply(str(one), failure=one.kind) if isinstance(one, JudgeError) else one))
-                    for custom_id, one in outcomes
+                    for custom_id, one in replies
                 ),
             )
 

@@ -16,10 +16,10 @@ _MOST_HELD = 50_000_000  # characters of questions kept in memory before they ar
 
 
 class Submission:
-    def __init__(self, folder: Path, ledger: Ledger, providers: Sequence[Provider], stop: CircuitBreaker) -> None:
-        self._ledger, self._stop = ledger, stop
+    def __init__(self, folder: Path, ledger: Ledger, providers: Sequence[Provider], breaker: CircuitBreaker) -> None:
+        self._ledger, self._breaker = ledger, breaker
         self._marker = folder / "submitting"
-        self._held: dict[Provider, list[batches.Request]] = {provider: [] for provider in providers}
+        self._held: dict[Provider, list[batches.BatchRequest]] = {provider: [] for provider in providers}
         self._size = 0
         self._sending = asyncio.Lock()
         self._notes: list[str] = []
@@ -33,17 +33,17 @@ class Submission:
         for provider in self._held:
             for batch_id in self._ledger.open_batches(provider.spec):
                 try:
-                    outcomes = await batches.collect(provider, batch_id)
+                    replies = await batches.collect(provider, batch_id)
                 except batches.BatchFailed as error:
                     self._notes.append(f"{error} Its requests are sent again.")
-                    outcomes = {}
+                    replies = {}
                 except JudgeError as error:
                     self._notes.append(f"Could not ask about the batch {batch_id}: {error} Run again later.")
                     continue
-                if outcomes is None:
+                if replies is None:
                     self._notes.append(f"The batch {batch_id} is still running. Run the same command again later.")
                 else:
-                    self._ledger.take_in(outcomes.items())
+                    self._ledger.take_in(replies.items())
                     self._ledger.end_batch(batch_id)
 
     async def add(self, provider: Provider, custom_id: str, question: Question, max_tokens: int) -> None:
@@ -69,7 +69,7 @@ class Submission:
     def notes(self) -> list[str]:
         return self._notes
 
-    async def _send(self, provider: Provider, requests: list[batches.Request]) -> None:
+    async def _send(self, provider: Provider, requests: list[batches.BatchRequest]) -> None:
         self._marker.touch()
         try:
             await batches.submit(provider, requests, partial(self._record, provider))
@@ -77,7 +77,7 @@ class Submission:
             self._marker.unlink()
             if not isinstance(error, JudgeError):
                 raise
-            self._stop.set(error, float("inf"))
+            self._breaker.set(error, float("inf"))
             self._notes.append(f"A batch could not be sent to {provider.spec}: {error} Run again to retry.")
         else:
             self._marker.unlink()

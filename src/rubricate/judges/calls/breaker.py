@@ -1,4 +1,4 @@
-"""When to give up: on one call, on a judge, and on calling at all."""
+"""Timeouts for one call, the test of whether a judge is down, and the circuit breaker that ends all calls."""
 
 import asyncio
 import math
@@ -6,6 +6,7 @@ from collections.abc import Awaitable
 from typing import TypeVar
 
 from rubricate.core.errors import JudgeError, UsageError
+from rubricate.core.text import option
 
 T = TypeVar("T")
 
@@ -28,7 +29,7 @@ def fresh(error: JudgeError | UsageError) -> JudgeError | UsageError:
 
 
 class CircuitBreaker:
-    """A reason to send nothing more, shared by the judges of a panel."""
+    """Holds back every call of a router's judges for a time, once `set` has given it the error that is the reason."""
 
     def __init__(self) -> None:
         self.error: JudgeError | UsageError | None = None
@@ -51,8 +52,8 @@ class CircuitBreaker:
         if self.error and now() < self._until:
             raise fresh(self.error)
 
-    async def unless_stopped(self, waiting: Awaitable[T]) -> T:
-        """Awaits it, but ends the wait as soon as there is a reason to stop."""
+    async def unless_tripped(self, waiting: Awaitable[T]) -> T:
+        """Awaits it, but ends the wait as soon as the breaker is set."""
         try:
             async with asyncio.timeout(None) as wait:
                 self._waits.add(wait)
@@ -103,7 +104,8 @@ class Health:
                     del self._in_flight[limit]
         except TimeoutError:
             waited = loop.time() - sent
-            raise JudgeError("timeout", f"No reply within {waited:.3g} s. --timeout sets this limit.") from None
+            message = f"No reply within {waited:.3g} s. {option('timeout')} sets this limit."
+            raise JudgeError("timeout", message) from None
         self._slowest = max(loop.time() - sent, 0.999 * (self._slowest or 0))
         self.reset()
         return result

@@ -10,6 +10,7 @@ from pathlib import Path
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Question
+from rubricate.core.text import option
 from rubricate.core.value import to_json
 
 CACHE_FORMAT = 1
@@ -30,7 +31,7 @@ def cache_folder(setting: str | Path | bool) -> Path | None:
 
 
 async def cache_key(identity: str, question: Question, vote: int) -> bytes:
-    """Changing what goes in here makes every stored reply a miss."""
+    """A hash of the request. Changing what goes in here makes every stored reply a miss."""
     media = [await asyncio.to_thread(_media_digest, one) for one in question.media]
     parts = question.parts
     request = (identity, vote, question.kind, question.system, question.material, question.task, question.schema)
@@ -87,8 +88,9 @@ def _use_log(database: sqlite3.Connection) -> None:
 
 
 class Cache:
-    """Opened on first use. With no folder it is a scratch file that SQLite deletes, which keeps memory flat.
+    """Replies by their keys, in a database that is opened on first use.
 
+    With no folder it is a scratch file that SQLite deletes, which keeps memory flat.
     A cache that cannot be opened is a UsageError. One that fails later is a JudgeError, so finished rows are kept.
     """
 
@@ -136,9 +138,10 @@ class Cache:
     def _explain(self, error: Exception) -> str:
         if self._path is None:
             return f"Cannot use the folder for temporary files ({error}). Free some space there and run again."
+        elsewhere = option("cache", "DIR")
         if type(error) is sqlite3.DatabaseError:  # its subclasses are about the disk or a lock
-            return f"The cache {self._path} is damaged ({error}). Delete it, or name another folder with --cache."
+            return f"The cache {self._path} is damaged ({error}). Delete it, or name another folder with {elsewhere}."
         return (
             f"Cannot use the cache {self._path} ({error}). Check that the disk has space and that the folder is "
-            "writable, or name another with --cache. The same command then resumes."
+            f"writable, or name another with {elsewhere}. The same command then resumes."
         )

@@ -1,4 +1,4 @@
-"""One judge of a panel, behind the cache. Identical questions in flight share one call."""
+"""One judge of a router, behind the cache. Identical questions in flight share one call."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -12,7 +12,7 @@ from rubricate.judges.providers.base import Provider, Reply
 from rubricate.judges.replies import read_reply
 
 # Where a reply comes from when the cache has none: a live call, or a batch. It gives the text and the data.
-Source = Callable[[bytes, Question], Awaitable[tuple[str, Json]]]
+ReplySource = Callable[[bytes, Question], Awaitable[tuple[str, Json]]]
 
 
 class _Flight(asyncio.Event):
@@ -20,9 +20,11 @@ class _Flight(asyncio.Event):
 
 
 class CachedJudge:
-    def __init__(self, provider: Provider, source: Source, cache: Cache, stop: CircuitBreaker, usage: Usage) -> None:
+    def __init__(
+        self, provider: Provider, source: ReplySource, cache: Cache, breaker: CircuitBreaker, usage: Usage
+    ) -> None:
         self.provider = provider
-        self._source, self._cache, self._stop, self._usage = source, cache, stop, usage
+        self._source, self._cache, self._breaker, self._usage = source, cache, breaker, usage
         self._flights: dict[bytes, _Flight] = {}
 
     async def key(self, question: Question, vote: int) -> bytes:
@@ -57,7 +59,7 @@ class CachedJudge:
         try:
             return self._cache.get(key)
         except JudgeError as error:
-            self._stop.set(error)
+            self._breaker.set(error)
             raise
 
     def _keep(self, key: bytes, question: Question, text: str, data: Json) -> Answer:
@@ -68,7 +70,7 @@ class CachedJudge:
                     return answer
                 self._cache.put(key, text, replace=True)
         except JudgeError as error:
-            self._stop.set(error)  # this reply is still good, but more would be paid for twice
+            self._breaker.set(error)  # this reply is still good, but more would be paid for twice
         return self._answer(question, text, data)
 
     def _read(self, text: str | None, question: Question) -> Answer | None:

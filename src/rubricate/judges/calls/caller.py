@@ -10,7 +10,7 @@ from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Json, Question
 from rubricate.core.score import Usage
 from rubricate.judges.calls.breaker import LONGEST_WAIT, CircuitBreaker, Health, now
-from rubricate.judges.calls.pacing import Outcome, Pacing
+from rubricate.judges.calls.pacing import CallEnding, Pacing
 from rubricate.judges.cost import tokens
 from rubricate.judges.cost.budget import Budget, worst_case
 from rubricate.judges.cost.prices import charge
@@ -34,11 +34,11 @@ class Caller:
         budget: Budget | None,
         caps_cost: bool,
         timeout: float | None,
-        stop: CircuitBreaker,
+        breaker: CircuitBreaker,
         usage: Usage,
     ) -> None:
         self._provider, self._pacing, self._budget, self._caps_cost = provider, pacing, budget, caps_cost
-        self._stop, self._usage = stop, usage
+        self._breaker, self._usage = breaker, usage
         self._health = Health(timeout)
         self._starting = asyncio.Lock()
         self._started = False
@@ -49,7 +49,7 @@ class Caller:
 
     async def obtain(self, key: bytes, question: Question) -> tuple[str, Json]:
         """A good reply, as text and as data."""
-        self._stop.check()
+        self._breaker.check()
         try:
             if not self._started:
                 await self._start()
@@ -59,12 +59,12 @@ class Caller:
                 return await self._after_first_sibling(question)
             return await self._with_retries(question)
         except UsageError as error:
-            self._stop.set(error)
+            self._breaker.set(error)
             raise
 
     async def _start(self) -> None:
         async with self._starting:
-            self._stop.check()
+            self._breaker.check()
             if not self._started:
                 await self._provider.start()
                 self._started = True
@@ -98,12 +98,12 @@ class Caller:
             first.set()
 
     async def _with_retries(self, question: Question) -> tuple[str, Json]:
-        room = tokens.first_room(self._provider, question)
+        max_tokens = tokens.first_max_tokens(self._provider, question)
         failures: Counter[str] = Counter()
         adapted: Attempt | None = None
         while True:
             try:
-                reply = await self._attempt(question, room, failures["timeout"], adapted)
+                reply = await self._attempt(question, max_tokens, failures["timeout"], adapted)
                 return reply.text, read_reply(reply, question, can_abstain=self._provider.can_abstain)
             except RejectedError as rejection:  # a request has only so many parts to give up
                 adapted, self._rejected = rejection.again, True
@@ -113,74 +113,78 @@ class Caller:
                 same_again = error.kind == "malformed" and self._provider.in_process
                 if same_again or failures[error.kind] >= ATTEMPTS.get(error.kind, 1):
                     raise
-                self._stop.check()
+                self._breaker.check()
                 if error.kind == "cut_off":
-                    room = min(2 * room, tokens.MOST_ROOM)
+                    max_tokens = min(2 * max_tokens, tokens.MOST_REPLY_TOKENS)
                 elif error.kind == "unavailable":
                     backoff = 0.125 * 2 ** failures[error.kind] * _jitter.uniform(1, 1.5)
-                    await self._stop.unless_stopped(asyncio.sleep(max(backoff, error.retry_after or 0)))
+                    await self._breaker.unless_tripped(asyncio.sleep(max(backoff, error.retry_after or 0)))
 
-    async def _attempt(self, question: Question, room: int, earlier_timeouts: int, adapted: Attempt | None) -> Reply:
-        self._stop.check()
-        reserved, room = await self._reserve(self._budget, question, room) if self._budget else (0.0, room)
+    async def _attempt(
+        self, question: Question, max_tokens: int, earlier_timeouts: int, adapted: Attempt | None
+    ) -> Reply:
+        self._breaker.check()
+        reserved, max_tokens = (
+            await self._reserve(self._budget, question, max_tokens) if self._budget else (0.0, max_tokens)
+        )
         spent: float | None = None
         try:
-            ticket = await self._stop.unless_stopped(self._pacing.acquire())
-            outcome: Outcome = "failed"
+            ticket = await self._breaker.unless_tripped(self._pacing.acquire())
+            ending: CallEnding = "failed"
             retry_after = None
             sent = now()
             try:
-                self._stop.check()
+                self._breaker.check()
                 self._usage.calls += 1
                 spent = reserved  # a call that is abandoned may still be billed in full
-                call = adapted(room) if adapted else self._provider.complete(question, room)
+                call = adapted(max_tokens) if adapted else self._provider.complete(question, max_tokens)
                 reply = await (call if self._provider.in_process else self._health.timed(call, earlier_timeouts))
-                outcome = "answered"
+                ending = "answered"
             except JudgeError as error:
                 if spent is not None:
                     spent = reserved if error.kind == "timeout" else 0.0
-                    outcome, retry_after = self._failed(error, question, sent)
+                    ending, retry_after = self._failed(error, question, sent)
                 raise
             except UsageError as error:
-                self._stop.set(error)  # before the next in line is let through
+                self._breaker.set(error)  # before the next in line is let through
                 raise
             finally:
-                await self._pacing.release(ticket, outcome, retry_after)
-            self._stop.answered()
+                await self._pacing.release(ticket, ending, retry_after)
+            self._breaker.answered()
             spent = charge(self._usage, self._provider, question, reply) or 0.0
             return reply
         finally:
             if self._budget:
                 await self._budget.settle(reserved, spent)
 
-    async def _reserve(self, budget: Budget, question: Question, room: int) -> tuple[float, int]:
-        """Dollars reserved, and the room that they pay for: less than was asked for when the cap is near."""
+    async def _reserve(self, budget: Budget, question: Question, max_tokens: int) -> tuple[float, int]:
+        """Dollars reserved, and the max_tokens that they pay for: fewer than was asked for when the cap is near."""
         most = least = 0.0
-        least_room = min(room, tokens.answer_room(question))
+        least_tokens = min(max_tokens, tokens.answer_tokens(question))
         if self._caps_cost:
-            most, least = (worst_case(self._provider, question, limit) for limit in (room, least_room))
+            most, least = (worst_case(self._provider, question, limit) for limit in (max_tokens, least_tokens))
         try:
             granted = await budget.reserve(most, least)
         except JudgeError as error:
-            self._stop.set(error, math.inf)
+            self._breaker.set(error, math.inf)
             raise
         if granted < most:
-            room = least_room + int((room - least_room) * (granted - least) / (most - least))
-        return granted, room
+            max_tokens = least_tokens + int((max_tokens - least_tokens) * (granted - least) / (most - least))
+        return granted, max_tokens
 
-    def _failed(self, error: JudgeError, question: Question, sent: float) -> tuple[Outcome, float | None]:
+    def _failed(self, error: JudgeError, question: Question, sent: float) -> tuple[CallEnding, float | None]:
         """Stops the run if this failure calls for it, and returns what pacing should know."""
         spec = self._provider.spec
         if error.kind == "quota":
-            self._stop.set(error, 60)
+            self._breaker.set(error, 60)
         elif error.kind in ("unavailable", "timeout", "rate_limited"):
             if (wait := error.retry_after or 0) > LONGEST_WAIT:
                 message = f"{spec} asks for a wait of {wait:.0f} s. Run again then to resume. {error}"
-                self._stop.set(JudgeError(error.kind, message), min(wait, 600))
+                self._breaker.set(JudgeError(error.kind, message), min(wait, 600))
                 return "failed", None
             if not self._provider.in_process and self._health.is_down(error, hash(question.prompt), sent):
                 self._health.reset()
-                self._stop.set(JudgeError(error.kind, f"{spec} is not answering. Run again to resume. {error}"))
+                self._breaker.set(JudgeError(error.kind, f"{spec} is not answering. Run again to resume. {error}"))
         if error.kind == "rate_limited":
             return "rate_limited", error.retry_after
         return "swamped" if error.kind == "timeout" and self._health.near_timeout else "failed", None

@@ -1,25 +1,28 @@
 """How many calls to keep in flight, found from latency alone.
 
-Below a judge's capacity, latency does not depend on load; above it, the two rise together. So a window that gives
+Below a judge's capacity, latency does not depend on load; above it, the two rise together. So a limit that gives
 2.5 times the unloaded latency is about 2.5 times the capacity: enough to keep every slot busy, with a short queue.
 """
 
 from bisect import insort
 
-FIRST_WINDOW = 16
+FIRST_CONCURRENCY = 16
 
 _GAIN = 2.5
 _GROWTH = 2.0  # in a round, at most
 _SLACK = 0.03  # seconds; below this, latency is mostly our own event loop
-_PROBE = 0.38  # of the window: just under the capacity, so that a probe sees no queue and costs little
+_PROBE = 0.38  # of the limit: just under the capacity, so that a probe sees no queue and costs little
 
 
 class AdaptiveConcurrency:
-    """Works in rounds. Each samples calls that were sent at full load, and ends once their median latency is known."""
+    """A limit on calls in flight, adjusted in rounds.
+
+    Each round samples calls that were sent at full load, and ends once their median latency is known.
+    """
 
     def __init__(self, ceiling: int, longest: float) -> None:
-        """The window does not grow past `ceiling` calls, nor into a queue that would last `longest` seconds."""
-        self.size = min(FIRST_WINDOW, ceiling)
+        """The limit does not grow past `ceiling` calls, nor into a queue that would last `longest` seconds."""
+        self.size = min(FIRST_CONCURRENCY, ceiling)
         self._ceiling, self._longest = ceiling, longest
         self._floor: float | None = None  # the median latency with no queue
         self._starting, self._probing, self._retreating = True, False, False
@@ -29,7 +32,7 @@ class AdaptiveConcurrency:
         self._begin_round(self.size)
 
     def sent(self, now: float, in_flight: int) -> int | None:
-        """The round that samples this call, if any. A window that is not being filled has nothing to learn."""
+        """The round that samples this call, if any. A limit that is not being filled has nothing to learn."""
         if self._sampled == self._sample_size or (self._floor is not None and in_flight < 0.75 * self.size):
             return None
         self._sampled += 1

@@ -1,4 +1,4 @@
-"""When the next call may go: a window of calls in flight, and a send rate once the judge has named a limit."""
+"""When the next call may go: a limit on calls in flight, and a send rate once the judge has named a limit."""
 
 import asyncio
 import sys
@@ -13,19 +13,19 @@ from rubricate.judges.calls.rate_limit import SendRate
 MOST_IN_FLIGHT = 1024
 
 # "swamped" is a timeout that a queue at the judge explains.
-Outcome = Literal["answered", "rate_limited", "swamped", "failed"]
+CallEnding = Literal["answered", "rate_limited", "swamped", "failed"]
 
 
 class Pacing(Protocol):
-    """One object may serve several panels, and so pace a whole job."""
+    """Gives calls their turns. One may serve several routers, and so pace a whole job."""
 
     @property
-    def window(self) -> int: ...
+    def concurrency(self) -> int: ...
 
     async def acquire(self) -> int:
         """Waits for a turn to send. Returns a ticket."""
 
-    async def release(self, ticket: int, outcome: Outcome, retry_after: float | None = None) -> None: ...
+    async def release(self, ticket: int, ending: CallEnding, retry_after: float | None = None) -> None: ...
 
 
 def connection_ceiling(judges: int = 1) -> int:
@@ -39,11 +39,11 @@ def connection_ceiling(judges: int = 1) -> int:
 
 
 class Pacer:
-    """Pacing for one event loop. `fixed` sets the window; otherwise it is found, up to `ceiling`."""
+    """Pacing for one event loop. `fixed` sets the concurrency; otherwise it is found, up to `ceiling`."""
 
     def __init__(self, fixed: int | None = None, ceiling: int = MOST_IN_FLIGHT, timeout: float | None = None) -> None:
         self._fixed = fixed
-        self._window = AdaptiveConcurrency(ceiling, longest=0.4 * timeout if timeout else MOST_TIMEOUT / 4)
+        self._adaptive = AdaptiveConcurrency(ceiling, longest=0.4 * timeout if timeout else MOST_TIMEOUT / 4)
         self._rate = SendRate()
         self._tickets = count()
         self._in_flight: dict[int, tuple[float, int | None]] = {}  # when sent, and the round that samples it
@@ -51,8 +51,8 @@ class Pacer:
         self._timer: asyncio.TimerHandle | None = None
 
     @property
-    def window(self) -> int:
-        return self._fixed or self._window.size
+    def concurrency(self) -> int:
+        return self._fixed or self._adaptive.size
 
     async def acquire(self) -> int:
         loop = asyncio.get_running_loop()
@@ -66,20 +66,20 @@ class Pacer:
                 await self.release(turn.result(), "failed")
             raise
 
-    async def release(self, ticket: int, outcome: Outcome, retry_after: float | None = None) -> None:
+    async def release(self, ticket: int, ending: CallEnding, retry_after: float | None = None) -> None:
         loop = asyncio.get_running_loop()
         now = loop.time()
         sent_at, round_ = self._in_flight.pop(ticket)
-        self._window.finished(round_, now, now - sent_at if outcome == "answered" else None)
-        if outcome == "rate_limited":
+        self._adaptive.finished(round_, now, now - sent_at if ending == "answered" else None)
+        if ending == "rate_limited":
             self._rate.refused(sent_at, now, retry_after)
-        elif outcome == "swamped":
-            self._window.halve()
+        elif ending == "swamped":
+            self._adaptive.halve()
         self._admit(loop)
 
     def _admit(self, loop: asyncio.AbstractEventLoop) -> None:
         now = loop.time()
-        while self._waiting and len(self._in_flight) < self.window:
+        while self._waiting and len(self._in_flight) < self.concurrency:
             if self._waiting[0].cancelled():
                 self._waiting.popleft()
             elif now < self._rate.next_send:
@@ -87,7 +87,7 @@ class Pacer:
                 return
             else:
                 ticket = next(self._tickets)
-                self._in_flight[ticket] = now, self._window.sent(now, len(self._in_flight) + 1)
+                self._in_flight[ticket] = now, self._adaptive.sent(now, len(self._in_flight) + 1)
                 self._rate.sent(now)
                 self._waiting.popleft().set_result(ticket)
 

@@ -8,7 +8,7 @@ _CATCH_UP = 0.05  # seconds; timers fire late
 
 
 class SendRate:
-    """No limit until the first refusal. Then a pause, then the rate that was being accepted, which creeps up."""
+    """The time of the next send. After a refusal: a pause, then the rate that was being accepted, which creeps up."""
 
     def __init__(self) -> None:
         self.next_send = -math.inf

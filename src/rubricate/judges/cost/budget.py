@@ -5,12 +5,13 @@ from typing import Protocol
 
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Question
+from rubricate.core.text import option
 from rubricate.judges.cost.prices import highest_price
 from rubricate.judges.providers.base import Provider
 
 
 class Budget(Protocol):
-    """One object may serve several panels, and so cap a whole job."""
+    """Grants calls and dollars. One may serve several routers, and so cap a whole job."""
 
     async def reserve(self, most: float, least: float) -> float:
         """One call and `most` dollars, or as little as `least` if that is all there is. Else JudgeError("budget")."""
@@ -70,6 +71,7 @@ def worst_case(provider: Provider, question: Question, max_tokens: int) -> float
     """What to reserve under a cap on cost."""
     if (cost := highest_price(provider, question, max_tokens)) is None:
         raise UsageError(
-            f"The price of {provider.spec} is unknown, so --max-cost cannot be kept. Use --max-calls instead."
+            f"The price of {provider.spec} is unknown, so {option('max_cost')} cannot be kept. "
+            f"Use {option('max_calls')} instead."
         )
     return cost

@@ -11,7 +11,7 @@ from rubricate.judges.voting import doubtful, vote, vote_range
 
 
 class Estimate(Value, frozen=True, kw_only=True):
-    """Ranges are (low, high). Retries are not foreseen."""
+    """What a run would send and cost. Ranges are (low, high). Retries are not foreseen."""
 
     calls: int
     most_calls: int  # if every vote were split, and every call close
@@ -40,12 +40,12 @@ class DryRun:
             cost=(self._cost[0], self._cost[1]) if self._cost else None,
         )
 
-    async def ask(self, seat: CachedJudge, second: CachedJudge | None, question: Question, votes: int) -> Answer:
+    async def ask(self, judge: CachedJudge, second: CachedJudge | None, question: Question, votes: int) -> Answer:
         missed = False
 
         async def ask_once(question: Question, number: int) -> Answer:
             nonlocal missed
-            if answer := await self._count(seat, question, number, certain=True):
+            if answer := await self._count(judge, question, number, certain=True):
                 return answer
             missed = True
             return Answer(placeholder(question.schema) if question.schema else {"text": "A placeholder reply. " * 40})
@@ -53,7 +53,7 @@ class DryRun:
         answer = await vote(ask_once, question, votes)
         if missed:
             for number in range(*vote_range(question, votes)):
-                await self._count(seat, question, number, certain=False)
+                await self._count(judge, question, number, certain=False)
         if second and slot_count(question.schema) and (missed or doubtful(answer)):
             await self._count(second, question, 0, certain=not missed)
         return answer
@@ -61,9 +61,9 @@ class DryRun:
     def close(self) -> None:
         self._counted.close()
 
-    async def _count(self, seat: CachedJudge, question: Question, number: int, *, certain: bool) -> Answer | None:
-        key = await seat.key(question, number)
-        if answer := seat.recall(key, question):
+    async def _count(self, judge: CachedJudge, question: Question, number: int, *, certain: bool) -> Answer | None:
+        key = await judge.key(question, number)
+        if answer := judge.recall(key, question):
             return answer
         if self._counted.get(key) is not None:
             self._shared += certain
@@ -74,7 +74,7 @@ class DryRun:
             self._calls[end] += 1
             self._input[end] += taken[end]
             self._output[end] += given[end]
-            cost = price(seat.provider, question, taken[end], given[end])
+            cost = price(judge.provider, question, taken[end], given[end])
             if cost is None:
                 self._cost = None
             elif self._cost:

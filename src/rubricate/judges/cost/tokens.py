@@ -5,8 +5,8 @@ from rubricate.core.value import to_json
 from rubricate.judges.providers.base import Provider
 from rubricate.judges.schemas import slot_count
 
-REASONING_ROOM = 4096
-MOST_ROOM = 32_768
+REASONING_TOKENS = 4096
+MOST_REPLY_TOKENS = 32_768
 
 # Least, most in practice, and the allowance under a spending cap.
 _IMAGE = (250, 2_500, 10_000)
@@ -33,19 +33,19 @@ def input_bound(question: Question) -> int:
     return _text_bytes(question) + _CHAT_OVERHEAD + _media_tokens(question, 2)
 
 
-def answer_room(question: Question) -> int:
+def answer_tokens(question: Question) -> int:
     """Ample for the answer itself."""
     if count := slot_count(question.schema):
-        return min(256 + 160 * count, MOST_ROOM)
+        return min(256 + 160 * count, MOST_REPLY_TOKENS)
     return 4096 if question.kind == "generate" else 2048
 
 
-def first_room(provider: Provider, question: Question) -> int:
+def first_max_tokens(provider: Provider, question: Question) -> int:
     """The token limit of a first attempt. A hosted model's reasoning counts against it."""
-    return answer_room(question) + (0 if provider.in_process else REASONING_ROOM)
+    return answer_tokens(question) + (0 if provider.in_process else REASONING_TOKENS)
 
 
 def output_range(question: Question) -> tuple[int, int]:
     """From a terse answer to a wordy one after some reasoning."""
-    room = answer_room(question)
-    return room // 12, room // 2 + REASONING_ROOM // 4
+    ample = answer_tokens(question)
+    return ample // 12, ample // 2 + REASONING_TOKENS // 4

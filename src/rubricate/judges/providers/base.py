@@ -30,7 +30,7 @@ class RejectedError(JudgeError):
 
 
 class Provider(ABC):
-    """A constructor is cheap: it reads no key, loads no model and opens no connection."""
+    """One judge's model. A constructor is cheap: it reads no key, loads no model and opens no connection."""
 
     spec: str  # as the user would write it, such as "openai:gpt-6-luna"; never holds a key
     vendor: str | None = None  # whose price list applies, as genai-prices names it; None if unknown

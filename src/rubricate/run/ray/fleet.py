@@ -15,7 +15,7 @@ from rubricate.core.errors import JudgeError, RubricateError, UsageError
 from rubricate.core.question import Question
 from rubricate.judges.calls.pacing import Pacer, Pacing
 from rubricate.judges.providers.base import Provider, Reply
-from rubricate.judges.router import IN_PROCESS_WINDOW, default_pacing, is_hosted
+from rubricate.judges.router import IN_PROCESS_CONCURRENCY, default_pacing, is_hosted
 from rubricate.judges.settings import JudgeSettings
 from rubricate.run.ray.relay import MOST_CALLS, pack, unpack
 
@@ -151,12 +151,12 @@ class _FleetPacer(Pacer):
         self._fleet = fleet
 
     @property
-    def window(self) -> int:
-        return IN_PROCESS_WINDOW * max(1, len(self._fleet.hosts))
+    def concurrency(self) -> int:
+        return IN_PROCESS_CONCURRENCY * max(1, len(self._fleet.hosts))
 
 
 class Fleets:
-    """Tells a panel where its judges run. Hosted ones stay with the driver, and so do their keys."""
+    """Tells a router where its judges run. Hosted ones stay with the driver, and so do their keys."""
 
     def __init__(self, settings: JudgeSettings) -> None:
         self._settings = settings

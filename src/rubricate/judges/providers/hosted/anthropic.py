@@ -9,7 +9,7 @@ from rubricate.core.question import Json
 from rubricate.judges.providers.base import Reply
 from rubricate.judges.providers.hosted.base import HostedProvider
 from rubricate.judges.providers.hosted.wire import (
-    Call,
+    ChatRequest,
     Fallback,
     base64_of,
     count,
@@ -53,17 +53,17 @@ class AnthropicProvider(HostedProvider):
     def path(self, model: str) -> str:
         return "/v1/messages"
 
-    def body(self, call: Call) -> Json:
-        question = call.question
-        texts = call.texts(spell_schema=not call.takes_schema)
-        content = [_block(part) for part in (*call.media, *texts)]
-        if len(texts) > 1 and NO_CACHE_MARK not in call.fallbacks:
+    def body(self, request: ChatRequest) -> Json:
+        question = request.question
+        texts = request.texts(spell_schema=not request.takes_schema)
+        content = [_block(part) for part in (*request.media, *texts)]
+        if len(texts) > 1 and NO_CACHE_MARK not in request.fallbacks:
             content[-2]["cache_control"] = {"type": "ephemeral"}
         messages = [{"role": "user", "content": content}]
-        body: Json = {"model": call.model, "max_tokens": call.max_tokens, "messages": messages}
+        body: Json = {"model": request.model, "max_tokens": request.max_tokens, "messages": messages}
         if question.system:
             body["system"] = question.system
-        if question.schema and call.takes_schema:
+        if question.schema and request.takes_schema:
             body["output_config"] = {"format": {"type": "json_schema", "schema": _without_bounds(question.schema)}}
         return body
 

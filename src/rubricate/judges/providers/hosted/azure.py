@@ -8,9 +8,7 @@ from rubricate.core.question import Json
 from rubricate.judges.providers.base import Reply
 from rubricate.judges.providers.hosted.base import HostedProvider
 from rubricate.judges.providers.hosted.openai import OpenaiProvider, read_completion, request_body
-from rubricate.judges.providers.hosted.wire import (
-    Call,
-)
+from rubricate.judges.providers.hosted.wire import ChatRequest
 
 
 class AzureProvider(HostedProvider):
@@ -36,8 +34,8 @@ class AzureProvider(HostedProvider):
             return f"/openai/deployments/{quote(model, safe='')}/chat/completions"
         return "/openai/v1/chat/completions"
 
-    def body(self, call: Call) -> Json:
-        return request_body(call)
+    def body(self, request: ChatRequest) -> Json:
+        return request_body(request)
 
     def read(self, body: Json) -> Reply:
         return read_completion(body)

@@ -12,13 +12,14 @@ from msgspec.structs import replace
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, RubricateError, UsageError
 from rubricate.core.question import Json, Question
+from rubricate.core.text import option
 from rubricate.core.value import to_json
 from rubricate.judges.providers.base import Provider, RejectedError, Reply
 from rubricate.judges.providers.hosted.endpoint import Endpoint, Response
 from rubricate.judges.providers.hosted.faults import Fault, error_in, read_fault
-from rubricate.judges.providers.hosted.wire import Call, Fallback, read_safely
+from rubricate.judges.providers.hosted.wire import ChatRequest, Fallback, read_safely
 
-LEAST_ROOM = 512  # tokens; a question that leaves less than this for the reply is too long
+LEAST_REPLY_TOKENS = 512  # tokens; a question that leaves less than this for the reply is too long
 
 
 class HostedProvider(Provider):
@@ -62,7 +63,7 @@ class HostedProvider(Provider):
     def path(self, model: str) -> str: ...
 
     @abstractmethod
-    def body(self, call: Call) -> Json: ...
+    def body(self, request: ChatRequest) -> Json: ...
 
     @abstractmethod
     def read(self, body: Json) -> Reply:
@@ -98,7 +99,9 @@ class HostedProvider(Provider):
                 return
         if not re.fullmatch("[A-Z_][A-Z0-9_]*", names[0]):
             # It may be the key itself, so it is not repeated.
-            raise UsageError("--api-key-env takes the name of an environment variable, and none of that name is set.")
+            raise UsageError(
+                f"{option('api_key_env')} takes the name of an environment variable, and none of that name is set."
+            )
         raise UsageError(f"The judge {self.spec} needs a key. Set {' or '.join(names)}.")
 
     def use_key(self, key: str, source: str) -> None:
@@ -113,36 +116,36 @@ class HostedProvider(Provider):
 
         return await prepare_media(media, video=False)
 
-    async def call_for(self, question: Question, max_tokens: int) -> Call:
+    async def request_for(self, question: Question, max_tokens: int) -> ChatRequest:
         media = await self.prepare(question.media) if question.media else ()
-        return Call(
+        return ChatRequest(
             self.model(question), question, min(max_tokens, self._most_tokens or max_tokens), media, self._remembered
         )
 
     async def complete(self, question: Question, max_tokens: int) -> Reply:
-        return await self._send(await self.call_for(question, max_tokens))
+        return await self._send(await self.request_for(question, max_tokens))
 
-    async def _send(self, call: Call) -> Reply:
-        response = await self.endpoint.send("POST", self.path(call.model), to_json(self.body(call)))
+    async def _send(self, request: ChatRequest) -> Reply:
+        response = await self.endpoint.send("POST", self.path(request.model), to_json(self.body(request)))
         body = response.json()
         if response.status < 300 and body is not None and not error_in(body):
-            self.learn(call, answered=True)
+            self.learn(request, answered=True)
             reply = self.reply(body)
             if reply.input_tokens:
-                self.check_prompt(call.question, reply.input_tokens, body)
+                self.check_prompt(request.question, reply.input_tokens, body)
             return reply
         fault = self.fault(response)
-        if adapted := self._adapt(call, fault):
+        if adapted := self._adapt(request, fault):
             raise RejectedError(fault.said, partial(self._resend, adapted))
         if fault.status == 429:
             # Or a tight limit would be spent on the same rejected request again and again.
-            self.learn(call, answered=False)
-        raise self.error(fault, model=call.model, has_media=bool(call.media))
+            self.learn(request, answered=False)
+        raise self.error(fault, model=request.model, has_media=bool(request.media))
 
-    async def _resend(self, call: Call, max_tokens: int) -> Reply:
-        if max_tokens < call.max_tokens:  # a cap on cost is near
-            call = replace(call, max_tokens=max_tokens, at_model_limit=False)
-        return await self._send(replace(call, fallbacks=call.fallbacks | self._remembered))
+    async def _resend(self, request: ChatRequest, max_tokens: int) -> Reply:
+        if max_tokens < request.max_tokens:  # a cap on cost is near
+            request = replace(request, max_tokens=max_tokens, at_model_limit=False)
+        return await self._send(replace(request, fallbacks=request.fallbacks | self._remembered))
 
     def reply(self, body: Any) -> Reply:
         reply = read_safely(self.read, body)
@@ -165,12 +168,13 @@ class HostedProvider(Provider):
         match meaning := fault.meaning(has_media=has_media):
             case "moved":
                 return UsageError(
-                    f"{address} redirects elsewhere (HTTP {fault.status}). Give the final address with --base-url."
+                    f"{address} redirects elsewhere (HTTP {fault.status}). "
+                    f"Give the final address with {option('base_url', 'URL')}."
                 )
             case "bad_key" | "forbidden" if not self._key_source:
                 return UsageError(
                     f"{address} denied access ({said}). No key was sent, because a key goes only to its provider's own "
-                    "address. To send one here, name its variable: --api-key-env NAME (api_key_env in Python)."
+                    f"address. To send one here, name its variable: {option('api_key_env', 'NAME')}."
                 )
             case "bad_key" | "forbidden":
                 return UsageError(f"{address} denied access with the key from {self._key_source} ({said}).")
@@ -184,27 +188,27 @@ class HostedProvider(Provider):
     def model_advice(self, model: str) -> str:
         return "Check the model's name and the address."
 
-    def _adapt(self, call: Call, fault: Fault) -> Call | None:
-        meaning = fault.meaning(has_media=bool(call.media))
-        if fault.cap_too_high and meaning in ("too_long", "bad_input") and call.max_tokens >= 2 * LEAST_ROOM:
+    def _adapt(self, request: ChatRequest, fault: Fault) -> ChatRequest | None:
+        meaning = fault.meaning(has_media=bool(request.media))
+        if fault.cap_too_high and meaning in ("too_long", "bad_input") and request.max_tokens >= 2 * LEAST_REPLY_TOKENS:
             # An overflow belongs to this prompt. Any other limit is the model's, and holds for every call.
-            return replace(call, max_tokens=call.max_tokens // 2, at_model_limit=meaning == "bad_input")
+            return replace(request, max_tokens=request.max_tokens // 2, at_model_limit=meaning == "bad_input")
         if meaning != "bad_input":
             return None
         for fallback in self.fallbacks:
-            applies = fallback not in call.fallbacks and (call.question.schema or not fallback.for_schema)
+            applies = fallback not in request.fallbacks and (request.question.schema or not fallback.for_schema)
             if applies and re.search(fallback.complaint, fault.words):
-                return replace(call, fallbacks=call.fallbacks | {fallback})
+                return replace(request, fallbacks=request.fallbacks | {fallback})
         return None
 
-    def learn(self, call: Call, *, answered: bool) -> None:
+    def learn(self, request: ChatRequest, *, answered: bool) -> None:
         """Only a change that got past the rejection is kept, so one odd row cannot weaken the calls of the rest."""
-        self._used |= call.fallbacks
-        if call.fallbacks:
-            self._remembered |= {one for one in call.fallbacks if not (one.for_schema and self._takes_schemas)}
-        if answered and call.at_model_limit:
-            self._most_tokens = max(self._most_tokens or 0, call.max_tokens)
+        self._used |= request.fallbacks
+        if request.fallbacks:
+            self._remembered |= {one for one in request.fallbacks if not (one.for_schema and self._takes_schemas)}
+        if answered and request.at_model_limit:
+            self._most_tokens = max(self._most_tokens or 0, request.max_tokens)
         if answered:
             self._has_answered = True
-            if call.question.schema and call.takes_schema:
+            if request.question.schema and request.takes_schema:
                 self._takes_schemas = True

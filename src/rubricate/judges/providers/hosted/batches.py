@@ -18,16 +18,14 @@ from rubricate.judges.providers.hosted.base import HostedProvider
 from rubricate.judges.providers.hosted.endpoint import Response
 from rubricate.judges.providers.hosted.faults import error_in, read_fault
 from rubricate.judges.providers.hosted.openai import OpenaiProvider, request_body
-from rubricate.judges.providers.hosted.wire import (
-    Call,
-)
+from rubricate.judges.providers.hosted.wire import ChatRequest
 
-Request = tuple[str, Question, int]  # an id of up to 64 letters, digits, - and _; the question; max_tokens
-Outcomes = dict[str, Reply | JudgeError]
+BatchRequest = tuple[str, Question, int]  # an id of up to 64 letters, digits, - and _; the question; max_tokens
+BatchReplies = dict[str, Reply | JudgeError]
 
 
 async def submit(
-    provider: Provider, requests: Iterable[Request], on_submitted: Callable[[str, list[str]], None] | None = None
+    provider: Provider, requests: Iterable[BatchRequest], on_submitted: Callable[[str, list[str]], None] | None = None
 ) -> list[str]:
     """Sends as many batches as the limits require, and returns their ids. The caller closes the provider.
 
@@ -42,7 +40,7 @@ async def submit(
     return batch_ids
 
 
-async def collect(provider: Provider, batch_id: str) -> Outcomes | None:
+async def collect(provider: Provider, batch_id: str) -> BatchReplies | None:
     """None until the batch has ended. A request that it never reached may be missing.
 
     Raises BatchFailed if the provider rejected the whole batch, and JudgeError if it could not be asked.
@@ -63,20 +61,20 @@ class _Service(ABC):
         self.provider = provider
 
     @abstractmethod
-    def line(self, custom_id: str, call: Call) -> Json: ...
+    def line(self, custom_id: str, request: ChatRequest) -> Json: ...
 
     @abstractmethod
     async def create(self, lines: list[bytes]) -> str: ...
 
     @abstractmethod
-    async def collect(self, batch_id: str) -> Outcomes | None: ...
+    async def collect(self, batch_id: str) -> BatchReplies | None: ...
 
-    async def split(self, requests: Iterable[Request]) -> AsyncIterator[tuple[list[str], list[bytes]]]:
+    async def split(self, requests: Iterable[BatchRequest]) -> AsyncIterator[tuple[list[str], list[bytes]]]:
         custom_ids: list[str] = []
         lines: list[bytes] = []
         size = 0
         for custom_id, question, max_tokens in requests:
-            line = to_json(self.line(custom_id, await self.provider.call_for(question, max_tokens)))
+            line = to_json(self.line(custom_id, await self.provider.request_for(question, max_tokens)))
             if lines and (len(lines) == self.most_requests or size + len(line) > self.most_bytes):
                 yield custom_ids, lines
                 custom_ids, lines, size = [], [], 0
@@ -108,8 +106,8 @@ class _Service(ABC):
 class _OpenaiService(_Service):
     most_requests, most_bytes = 50_000, 199_000_000
 
-    def line(self, custom_id: str, call: Call) -> Json:
-        return {"custom_id": custom_id, "method": "POST", "url": "/v1/chat/completions", "body": request_body(call)}
+    def line(self, custom_id: str, request: ChatRequest) -> Json:
+        return {"custom_id": custom_id, "method": "POST", "url": "/v1/chat/completions", "body": request_body(request)}
 
     async def create(self, lines: list[bytes]) -> str:
         import aiohttp
@@ -120,7 +118,7 @@ class _OpenaiService(_Service):
         order = {"input_file_id": file["id"], "endpoint": "/v1/chat/completions", "completion_window": "24h"}
         return str((await self.fetch("POST", "/batches", to_json(order)))["id"])
 
-    async def collect(self, batch_id: str) -> Outcomes | None:
+    async def collect(self, batch_id: str) -> BatchReplies | None:
         batch = await self.fetch("GET", f"/batches/{batch_id}")
         if batch.get("status") not in ("completed", "expired", "cancelled", "failed"):
             return None
@@ -129,34 +127,34 @@ class _OpenaiService(_Service):
             errors = (batch.get("errors") or {}).get("data") or ["no reason was given"]
             cause = self.failure(400, {"error": errors[0]})
             raise BatchFailed(cause.kind, f"The batch {batch_id} failed: {cause}")
-        outcomes: Outcomes = {}
+        replies: BatchReplies = {}
         for file in files:
             for line in _lines(await self.send("GET", f"/files/{quote(file, safe='')}/content")):
                 response = line.get("response") or {"body": line}
                 status, body = response.get("status_code") or 200, response.get("body")
                 failed = status >= 300 or error_in(body)
-                outcomes[line["custom_id"]] = self.failure(status, body) if failed else self.provider.reply(body)
-        return outcomes
+                replies[line["custom_id"]] = self.failure(status, body) if failed else self.provider.reply(body)
+        return replies
 
 
 class _AnthropicService(_Service):
     most_requests, most_bytes = 100_000, 255_000_000
 
-    def line(self, custom_id: str, call: Call) -> Json:
-        return {"custom_id": custom_id, "params": self.provider.body(call)}
+    def line(self, custom_id: str, request: ChatRequest) -> Json:
+        return {"custom_id": custom_id, "params": self.provider.body(request)}
 
     async def create(self, lines: list[bytes]) -> str:
         return str((await self.fetch("POST", "/v1/messages/batches", b'{"requests":[%b]}' % b",".join(lines)))["id"])
 
-    async def collect(self, batch_id: str) -> Outcomes | None:
+    async def collect(self, batch_id: str) -> BatchReplies | None:
         path = f"/v1/messages/batches/{batch_id}"
         if (await self.fetch("GET", path)).get("processing_status") != "ended":
             return None
         # Not the batch's results_url: the key goes to no address that a reply chose.
         lines = _lines(await self.send("GET", f"{path}/results"))
-        return {line["custom_id"]: self._outcome(line.get("result") or {}) for line in lines}
+        return {line["custom_id"]: self._reply(line.get("result") or {}) for line in lines}
 
-    def _outcome(self, result: Json) -> Reply | JudgeError:
+    def _reply(self, result: Json) -> Reply | JudgeError:
         if result.get("type") == "succeeded":
             return self.provider.reply(result.get("message"))
         if result.get("type") == "errored":

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from rubricate.core.errors import FailureKind, JudgeError
 from rubricate.core.question import Json
+from rubricate.core.text import shorten
 from rubricate.core.value import Value, to_text
 
 Meaning = FailureKind | Literal["bad_key", "forbidden", "not_found", "moved"]
@@ -156,7 +157,7 @@ def read_fault(status: int, body: Any, headers: Mapping[str, str] = {}, redact: 
     shown = " ".join(redact(message).split())
     return Fault(
         status,
-        shown if len(shown) <= LONGEST_MESSAGE else f"{shown[:LONGEST_MESSAGE]}…",
+        shorten(shown, LONGEST_MESSAGE),
         " ".join([message[:4000], *sorted(codes), str(error.get("param") or "")]).lower(),
         codes,
         tuple(details),

@@ -9,11 +9,12 @@ from msgspec.structs import replace
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, RubricateError, UsageError
 from rubricate.core.question import Json, Question
+from rubricate.core.text import option
 from rubricate.judges.providers.base import Reply
 from rubricate.judges.providers.hosted.base import HostedProvider
 from rubricate.judges.providers.hosted.faults import Fault
 from rubricate.judges.providers.hosted.wire import (
-    Call,
+    ChatRequest,
     Fallback,
     base64_of,
     count,
@@ -70,20 +71,20 @@ class GoogleProvider(HostedProvider):
 
         return await prepare_media(media, video=True)
 
-    async def call_for(self, question: Question, max_tokens: int) -> Call:
-        call = await super().call_for(question, max_tokens)
-        clips = [part for part in call.media if isinstance(part, Media) and _is_inline_clip(part)]
-        return replace(call, fps=await asyncio.to_thread(_frames_a_second, clips)) if clips else call
+    async def request_for(self, question: Question, max_tokens: int) -> ChatRequest:
+        request = await super().request_for(question, max_tokens)
+        clips = [part for part in request.media if isinstance(part, Media) and _is_inline_clip(part)]
+        return replace(request, fps=await asyncio.to_thread(_frames_a_second, clips)) if clips else request
 
-    def body(self, call: Call) -> Json:
-        question, fallbacks = call.question, call.fallbacks
-        text = "".join(call.texts(spell_schema=not call.takes_schema))
-        config: Json = {"maxOutputTokens": call.max_tokens}
+    def body(self, request: ChatRequest) -> Json:
+        question, fallbacks = request.question, request.fallbacks
+        text = "".join(request.texts(spell_schema=not request.takes_schema))
+        config: Json = {"maxOutputTokens": request.max_tokens}
         if question.schema and NO_FORMAT not in fallbacks:
             config["responseMimeType"] = "application/json"
-        if question.schema and call.takes_schema:
+        if question.schema and request.takes_schema:
             config["responseJsonSchema"] = question.schema
-        parts = [_part(part, call.fps) for part in (*call.media, text)]
+        parts = [_part(part, request.fps) for part in (*request.media, text)]
         body: Json = {"contents": [{"role": "user", "parts": parts}], "generationConfig": config}
         if question.system:
             body["systemInstruction"] = {"parts": [{"text": question.system}]}
@@ -120,8 +121,9 @@ class GoogleProvider(HostedProvider):
         if self.spec != self.kind:
             return "Check the model's name, and that this account can use it."
         return (
-            f"This version of the metric is judged by {model}. Name a model that you can use (--judge "
-            f"{self.kind}:MODEL), or pin a version that uses another (`rubricate metrics` lists them)."
+            f"This version of the metric is judged by {model}. Name a model that you can use "
+            f"({option('judge', f'{self.kind}:MODEL')}), or pin a version that uses another "
+            "(`rubricate metrics` lists them)."
         )
 
 

@@ -11,7 +11,7 @@ from rubricate.core.question import Json, Question
 from rubricate.judges.providers.base import Reply
 from rubricate.judges.providers.hosted.base import HostedProvider
 from rubricate.judges.providers.hosted.wire import (
-    Call,
+    ChatRequest,
     base64_of,
     check_read_whole,
     count,
@@ -43,39 +43,39 @@ class OllamaProvider(HostedProvider):
     def path(self, model: str) -> str:
         return "/api/chat"
 
-    async def call_for(self, question: Question, max_tokens: int) -> Call:
-        call = await super().call_for(question, max_tokens)
+    async def request_for(self, question: Question, max_tokens: int) -> ChatRequest:
+        request = await super().request_for(question, max_tokens)
         text = f"{question.system or ''}{question.prompt}".encode()
         words = len(text.translate(None, _A_TOKEN_EACH))
-        needed = words // 3 + len(text) - words + TOKENS_AN_IMAGE * len(_images(call)) + max_tokens
-        return replace(call, window=min(max(self._window, 1 << (needed - 1).bit_length()), MOST_WINDOW))
+        needed = words // 3 + len(text) - words + TOKENS_AN_IMAGE * len(_images(request)) + max_tokens
+        return replace(request, window=min(max(self._window, 1 << (needed - 1).bit_length()), MOST_WINDOW))
 
-    def learn(self, call: Call, *, answered: bool) -> None:
-        super().learn(call, answered=answered)
+    def learn(self, request: ChatRequest, *, answered: bool) -> None:
+        super().learn(request, answered=answered)
         if answered:
             # Each change of window reloads the model, so it only grows.
-            self._window = max(self._window, call.window)
+            self._window = max(self._window, request.window)
 
-    def body(self, call: Call) -> Json:
-        question, fallbacks = call.question, call.fallbacks
-        in_cloud = self.at_home or call.model.endswith((":cloud", "-cloud"))  # which ignores `format`
+    def body(self, request: ChatRequest) -> Json:
+        question, fallbacks = request.question, request.fallbacks
+        in_cloud = self.at_home or request.model.endswith((":cloud", "-cloud"))  # which ignores `format`
         # Images travel apart from the text, so the captions of a clip's frames are listed in the same order.
-        captions = "".join(f"{part}\n" for part in call.media if isinstance(part, str))
-        text = captions + "".join(call.texts(spell_schema=in_cloud or not call.takes_schema))
+        captions = "".join(f"{part}\n" for part in request.media if isinstance(part, str))
+        text = captions + "".join(request.texts(spell_schema=in_cloud or not request.takes_schema))
         message: Json = {"role": "user", "content": text}
-        if images := _images(call):
+        if images := _images(request):
             message["images"] = [base64_of(image) for image in images]
         system = [{"role": "system", "content": question.system}] if question.system else []
         body: Json = {
-            "model": call.model,
+            "model": request.model,
             "messages": [*system, message],
             "stream": False,
             "truncate": False,
             "shift": False,
-            "options": {"num_ctx": call.window, "num_predict": call.max_tokens},
+            "options": {"num_ctx": request.window, "num_predict": request.max_tokens},
         }
         if question.schema and NO_FORMAT not in fallbacks:
-            body["format"] = question.schema if call.takes_schema else "json"
+            body["format"] = question.schema if request.takes_schema else "json"
         return body
 
     def read(self, body: Json) -> Reply:
@@ -89,8 +89,8 @@ class OllamaProvider(HostedProvider):
         return f"Download it with `ollama pull {model}`."
 
 
-def _images(call: Call) -> list[Media]:
-    return [part for part in call.media if isinstance(part, Media)]
+def _images(request: ChatRequest) -> list[Media]:
+    return [part for part in request.media if isinstance(part, Media)]
 
 
 def _address(host: str) -> str:

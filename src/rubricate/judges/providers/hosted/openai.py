@@ -12,7 +12,7 @@ from rubricate.judges.providers.base import Reply
 from rubricate.judges.providers.hosted.base import HostedProvider
 from rubricate.judges.providers.hosted.faults import error_in, read_fault
 from rubricate.judges.providers.hosted.wire import (
-    Call,
+    ChatRequest,
     Fallback,
     base64_of,
     check_read_whole,
@@ -51,8 +51,8 @@ class OpenaiProvider(HostedProvider):
     def path(self, model: str) -> str:
         return "/chat/completions"
 
-    def body(self, call: Call) -> Json:
-        return request_body(call, cache_hints=self.at_home and NO_CACHE_HINTS not in call.fallbacks)
+    def body(self, request: ChatRequest) -> Json:
+        return request_body(request, cache_hints=self.at_home and NO_CACHE_HINTS not in request.fallbacks)
 
     def read(self, body: Json) -> Reply:
         return read_completion(body)
@@ -69,7 +69,7 @@ def chat_body(model: str, question: Question, max_tokens: int, media: Sequence[M
     """The request for a batch file. A question with media needs `media`, from prepare_media."""
     if question.media and not media:
         raise ValueError("The question's media has not been prepared.")
-    return request_body(Call(model, question, max_tokens, media))
+    return request_body(ChatRequest(model, question, max_tokens, media))
 
 
 def read_chat_reply(body: Any) -> Reply:
@@ -79,27 +79,27 @@ def read_chat_reply(body: Any) -> Reply:
     raise read_fault(200, body).for_one_question()
 
 
-def request_body(call: Call, *, cache_hints: bool = False) -> Json:
-    question, fallbacks = call.question, call.fallbacks
-    texts = call.texts(spell_schema=not call.takes_schema)
+def request_body(request: ChatRequest, *, cache_hints: bool = False) -> Json:
+    question, fallbacks = request.question, request.fallbacks
+    texts = request.texts(spell_schema=not request.takes_schema)
     content: str | list[Json]
     if cache_hints and len(texts) > 1:
-        content = [_part(part) for part in (*call.media, *texts)]
+        content = [_part(part) for part in (*request.media, *texts)]
         content[-2]["prompt_cache_breakpoint"] = {"mode": "explicit"}
     else:
-        content = [_part(part) for part in (*call.media, "".join(texts))] if call.media else "".join(texts)
+        content = [_part(part) for part in (*request.media, "".join(texts))] if request.media else "".join(texts)
     system = [{"role": "system", "content": question.system}] if question.system else []
     body: Json = {
-        "model": call.model,
+        "model": request.model,
         "messages": [*system, {"role": "user", "content": content}],
-        "max_tokens" if OLD_CAP in fallbacks else "max_completion_tokens": call.max_tokens,
+        "max_tokens" if OLD_CAP in fallbacks else "max_completion_tokens": request.max_tokens,
     }
     if NO_STORE not in fallbacks:
         body["store"] = False
     if cache_hints:
         # Otherwise every whole prompt is written to the cache, at a premium, and never read again.
         body["prompt_cache_options"] = {"mode": "explicit"}
-    if question.schema and call.takes_schema:
+    if question.schema and request.takes_schema:
         schema = {"name": question.kind, "strict": True, "schema": question.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     elif question.schema and NO_FORMAT not in fallbacks:

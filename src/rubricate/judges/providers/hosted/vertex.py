@@ -11,11 +11,11 @@ from urllib.parse import quote
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Question
+from rubricate.core.text import option
 from rubricate.judges.providers.base import Reply
 from rubricate.judges.providers.hosted.gemini import GoogleProvider
 
 SCOPE = "https://www.googleapis.com/auth/cloud-platform"
-_SIGN_IN = "Run `gcloud auth application-default login`, or name a variable that holds a token with --api-key-env."
 
 
 class VertexProvider(GoogleProvider):
@@ -79,6 +79,11 @@ def home_of(location: str) -> str:
     return f"https://{'' if location == 'global' else f'{location}-'}aiplatform.googleapis.com"
 
 
+def _sign_in_advice() -> str:
+    variable = option("api_key_env", "NAME")
+    return f"Run `gcloud auth application-default login`, or name a variable that holds a token with {variable}."
+
+
 def _default_credentials() -> tuple[Any, str | None]:
     try:
         import google.auth
@@ -88,7 +93,7 @@ def _default_credentials() -> tuple[Any, str | None]:
     try:
         return google.auth.default(scopes=[SCOPE])
     except google.auth.exceptions.GoogleAuthError as error:
-        raise UsageError(f"The judge vertex found no Google credentials ({error}). {_SIGN_IN}") from None
+        raise UsageError(f"The judge vertex found no Google credentials ({error}). {_sign_in_advice()}") from None
 
 
 def _refresh(credentials: Any) -> None:
@@ -100,4 +105,4 @@ def _refresh(credentials: Any) -> None:
     except GoogleAuthError as error:
         if isinstance(error, TransportError) or error.retryable:
             raise JudgeError("unavailable", f"Google's sign-in service did not answer: {error}") from None
-        raise UsageError(f"Google rejected your credentials ({error}). {_SIGN_IN}") from None
+        raise UsageError(f"Google rejected your credentials ({error}). {_sign_in_advice()}") from None

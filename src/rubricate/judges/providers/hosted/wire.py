@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, RubricateError
 from rubricate.core.question import Json, Question
+from rubricate.core.text import option
 from rubricate.core.value import Value, to_text
 from rubricate.judges.providers.base import Reply
 
@@ -33,7 +34,9 @@ def no_json_mode(complaint: str) -> Fallback:
     return Fallback(complaint, "rejected JSON mode, so only the prompt asked for JSON", for_schema=True)
 
 
-class Call(Value, frozen=True):
+class ChatRequest(Value, frozen=True):
+    """One request to a hosted model, before it is put in the shape of a provider's API."""
+
     model: str
     question: Question
     max_tokens: int
@@ -69,7 +72,8 @@ def check_read_whole(question: Question, tokens_read: int, *, exact: bool) -> No
         raise JudgeError(
             "too_long",
             f"The server read only {tokens_read:,} tokens of a prompt of {len(prompt):,} characters, so it cut the "
-            "prompt to fit. Give it a larger context. For Ollama, use a current release and --judge ollama:MODEL.",
+            "prompt to fit. Give it a larger context. For Ollama, use a current release and "
+            f"{option('judge', 'ollama:MODEL')}.",
         )
 
 

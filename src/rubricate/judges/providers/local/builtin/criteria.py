@@ -7,7 +7,7 @@ from rubricate.core.question import Parts
 from rubricate.core.sentences import split_sentences
 from rubricate.judges.providers.local.builtin.figures import missing_figures
 from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Finding, Read
-from rubricate.judges.providers.local.builtin.source import Source
+from rubricate.judges.providers.local.builtin.source import SourceText
 from rubricate.judges.providers.local.builtin.support import THRESHOLDS, Thresholds, check
 from rubricate.judges.providers.local.builtin.words import is_negated, missing_names, terms
 
@@ -39,11 +39,11 @@ _OUT_OF_REACH = Finding(
 
 
 async def judge_criteria(parts: Parts, read: Read, thresholds: Thresholds = THRESHOLDS) -> list[Finding]:
-    source = Source(split_sentences(parts.response))
+    source = SourceText(split_sentences(parts.response))
     return await asyncio.gather(*(_judge(criterion, source, read, thresholds) for criterion in parts.items))
 
 
-async def _judge(criterion: str, source: Source, read: Read, thresholds: Thresholds) -> Finding:
+async def _judge(criterion: str, source: SourceText, read: Read, thresholds: Thresholds) -> Finding:
     form = _ABOUT_CONTENT.fullmatch(criterion.strip())
     if not form or _ABOUT_MANNER.search(content := form["claim"] or form["bare_claim"] or form["topic"]):
         return _OUT_OF_REACH
@@ -60,7 +60,7 @@ async def _judge(criterion: str, source: Source, read: Read, thresholds: Thresho
     return Finding("yes" if is_stated != bool(form["negated"]) else "no", evidence, is_close=finding.is_close)
 
 
-def _mentions(topic: str, source: Source) -> Finding:
+def _mentions(topic: str, source: SourceText) -> Finding:
     """A topic can be mentioned in other words, so only a missing name proves that it was not."""
     if _COUNTS_OR_CHOOSES.search(topic) or not (wanted := terms(topic)):
         return _OUT_OF_REACH

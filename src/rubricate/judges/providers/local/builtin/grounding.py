@@ -9,7 +9,7 @@ from rubricate.judges.providers.local.builtin.chatter import sounds_like_chatter
 from rubricate.judges.providers.local.builtin.claims import Claim, claims_of, last_question
 from rubricate.judges.providers.local.builtin.figures import missing_figures
 from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Finding, Read
-from rubricate.judges.providers.local.builtin.source import Source
+from rubricate.judges.providers.local.builtin.source import SourceText
 from rubricate.judges.providers.local.builtin.support import LONGEST_CLAIM, THRESHOLDS, Thresholds, check
 from rubricate.judges.providers.local.builtin.words import is_foreign, missing_names, terms
 
@@ -42,12 +42,12 @@ async def label_sentences(parts: Parts, read: Read, thresholds: Thresholds = THR
 @lru_cache(maxsize=8)
 def _prepare(
     passages: tuple[str, ...], response: str, prompt: str
-) -> tuple[Source, tuple[str, ...], list[Claim | Finding]]:
+) -> tuple[SourceText, tuple[str, ...], list[Claim | Finding]]:
     sentences = tuple(split_sentences(response))
-    return Source(passages), sentences, claims_of(sentences, prompt)
+    return SourceText(passages), sentences, claims_of(sentences, prompt)
 
 
-async def _label(claim: Claim, prompt: str, source: Source, read: Read, thresholds: Thresholds) -> Finding:
+async def _label(claim: Claim, prompt: str, source: SourceText, read: Read, thresholds: Thresholds) -> Finding:
     if claim.is_label and len(claim.text.split()) <= 3 and terms(claim.text) <= terms(prompt):
         return Finding("no_rad", "It is a heading that names the topic.")
     finding = await check(claim.text, source, read, thresholds)
@@ -65,7 +65,9 @@ async def _label(claim: Claim, prompt: str, source: Source, read: Read, threshol
     return finding
 
 
-async def _in_its_setting(alone: Finding, claim: Claim, source: Source, read: Read, thresholds: Thresholds) -> Finding:
+async def _in_its_setting(
+    alone: Finding, claim: Claim, source: SourceText, read: Read, thresholds: Thresholds
+) -> Finding:
     """In "The Basic plan costs $10. It has phone support", what matters is which plan has phone support."""
     if missing_figures(claim.text, source.whole):
         return alone
@@ -82,7 +84,7 @@ async def _in_its_setting(alone: Finding, claim: Claim, source: Source, read: Re
     return alone
 
 
-async def _fits_question(is_yes: bool, prompt: str, source: Source, read: Read) -> bool:
+async def _fits_question(is_yes: bool, prompt: str, source: SourceText, read: Read) -> bool:
     """The model reads a question much as it would the statement. That is enough to doubt an answer, not to grade it."""
     if not (question := last_question(prompt)) or not source.passages:
         return True

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from rubricate.core.errors import UsageError
+from rubricate.core.text import option, shorten
 from rubricate.judges.providers.local.builtin.finding import Reading
 from rubricate.judges.providers.local.models import download_bar, pick_hardware, quiet_hub
 
@@ -29,14 +30,14 @@ def download() -> str:
     # The hub raises its HTTP client's errors, which change between its releases.
     except Exception as error:
         raise UsageError(
-            f"Could not download the built-in judge's model, {NAME} (870 MB): {error!s:.300}\n"
-            "Check the connection and the free disk space, or name another judge with --judge."
+            f"Could not download the built-in judge's model, {NAME} (870 MB): {shorten(str(error), 300)}\n"
+            f"Check the connection and the free disk space, or name another judge with {option('judge', 'SPEC')}."
         ) from error
     return str(Path(paths[0]).parent)
 
 
 class EntailmentModel:
-    """Blocks while it loads and while it reads."""
+    """The loaded model. Blocks while it loads and while it reads."""
 
     def __init__(self) -> None:
         from transformers import AutoModelForSequenceClassification, AutoTokenizer

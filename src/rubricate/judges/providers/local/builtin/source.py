@@ -18,8 +18,8 @@ _LEANS_BACK = re.compile(r"\W*(?:it|its|they|their|he|his|she|her|this|that|thes
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s|[^:.]{1,30}: ")
 
 
-class Source:
-    """An excerpt is a list of indexes into `passages`, in order."""
+class SourceText:
+    """A source, split into passages. An excerpt is a list of indexes into `passages`, in order."""
 
     def __init__(self, sentences: Sequence[str]):
         self.passages = [

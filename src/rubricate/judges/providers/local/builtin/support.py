@@ -7,7 +7,7 @@ from math import inf
 from rubricate.core.value import Value
 from rubricate.judges.providers.local.builtin.figures import Figure, could_follow, figures, missing_figures
 from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Finding, Read
-from rubricate.judges.providers.local.builtin.source import Source
+from rubricate.judges.providers.local.builtin.source import SourceText
 from rubricate.judges.providers.local.builtin.words import is_foreign, missing_names, share_found, terms
 
 LONGEST_CLAIM = 800  # characters
@@ -30,7 +30,7 @@ class Thresholds(Value, frozen=True):
 THRESHOLDS = Thresholds(reject=-2.5, accept=2.5, accept_excerpt=4.5)
 
 
-class _Look(Value, frozen=True):
+class _ExcerptReading(Value, frozen=True):
     """One excerpt, as it bears on one claim."""
 
     excerpt: Sequence[int]
@@ -45,7 +45,7 @@ class _Look(Value, frozen=True):
         return self.support - _UNSEEN_WORDS * (1 - self.overlap)
 
 
-async def check(claim: str, source: Source, read: Read, thresholds: Thresholds) -> Finding:
+async def check(claim: str, source: SourceText, read: Read, thresholds: Thresholds) -> Finding:
     if len(claim) > LONGEST_CLAIM:
         return Finding(None, f"The built-in judge does not read a sentence of over {LONGEST_CLAIM} characters.")
     if not source.passages:
@@ -88,14 +88,14 @@ async def check(claim: str, source: Source, read: Read, thresholds: Thresholds) 
     return Finding("unsupported", f"Nothing in the text says so.{lacks}", is_close=is_close)
 
 
-async def _look(claim: str, source: Source, excerpt: Sequence[int], read: Read) -> _Look:
+async def _look(claim: str, source: SourceText, excerpt: Sequence[int], read: Read) -> _ExcerptReading:
     text = source.text(excerpt)
     reading = await read(text, claim)
     overlap = share_found(terms(claim), terms(text))
-    return _Look(excerpt, reading.support, reading.conflict, overlap, not missing_figures(claim, text))
+    return _ExcerptReading(excerpt, reading.support, reading.conflict, overlap, not missing_figures(claim, text))
 
 
-async def _look_further(claim: str, source: Source, first: _Look, read: Read) -> list[_Look]:
+async def _look_further(claim: str, source: SourceText, first: _ExcerptReading, read: Read) -> list[_ExcerptReading]:
     """Shared words point to the place that matters. A claim that shares few could be a paraphrase of any place."""
     windows = source.windows(terms(claim))[: 2 if first.overlap >= 0.6 else 24]
     unread = (window for window in windows if not set(window) <= set(first.excerpt))
@@ -103,7 +103,7 @@ async def _look_further(claim: str, source: Source, first: _Look, read: Read) ->
     return await asyncio.gather(*(_look(claim, source, window, read) for window in possible))
 
 
-def _proves(look: _Look, accept: float) -> bool:
+def _proves(look: _ExcerptReading, accept: float) -> bool:
     return look.strength >= accept and look.overlap >= _LEAST_OVERLAP and look.has_figures
 
 

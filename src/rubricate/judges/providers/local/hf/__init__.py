@@ -12,7 +12,7 @@ from rubricate.judges.providers.local.models import Batcher, require_local
 from rubricate.media import prepare_media
 
 if TYPE_CHECKING:
-    from rubricate.judges.providers.local.hf.engine import Call, Engine
+    from rubricate.judges.providers.local.hf.engine import Engine, GenerationRequest
 
 METHOD = 1  # goes up whenever a change in this package changes replies, so that cached ones are not reused
 
@@ -22,7 +22,7 @@ GATHERED_SIZE, IMAGE_SIZE = 256_000, 4000
 
 class HuggingFaceProvider(Provider):
     in_process = True
-    _batcher: "Batcher[Call, Reply | JudgeError] | None" = None
+    _batcher: "Batcher[GenerationRequest, Reply | JudgeError] | None" = None
     _sees = False
 
     def __init__(self, model_name: str):
@@ -40,12 +40,12 @@ class HuggingFaceProvider(Provider):
         self._batcher, self._sees = Batcher(engine.answer, _size, GATHERED_SIZE), engine.sees
 
     async def complete(self, question: Question, max_tokens: int) -> Reply:
-        from rubricate.judges.providers.local.hf.engine import Call
+        from rubricate.judges.providers.local.hf.engine import GenerationRequest
 
         assert self._batcher, "start() comes first"
         if question.media and not self._sees:
             raise JudgeError("unsupported", f"{self.spec} reads only text, so it cannot judge an image or video.")
-        call = Call(question, await prepare_media(question.media, video=False), max_tokens, Event())
+        call = GenerationRequest(question, await prepare_media(question.media, video=False), max_tokens, Event())
         try:
             outcome = await self._batcher.submit(call)
         finally:
@@ -66,5 +66,5 @@ def _load(name: str) -> "Engine":
     return Engine.load(name)
 
 
-def _size(call: "Call") -> int:
+def _size(call: "GenerationRequest") -> int:
     return len(call.question.prompt) + IMAGE_SIZE * sum(not isinstance(part, str) for part in call.media)

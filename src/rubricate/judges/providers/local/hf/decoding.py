@@ -16,14 +16,14 @@ class Draft(msgspec.Struct):
     """A reply as it is written."""
 
     matcher: LLMatcher | None
-    room: int
+    max_tokens: int
     abandoned: Callable[[], bool]
     tokens: list[int] = msgspec.field(default_factory=list)
     finished: bool = False
 
     @property
     def stopped(self) -> bool:
-        return self.finished or len(self.tokens) >= self.room or self.abandoned()
+        return self.finished or len(self.tokens) >= self.max_tokens or self.abandoned()
 
 
 def schema_matcher(vocabulary: LLTokenizer, schema: Json) -> LLMatcher:
@@ -45,7 +45,7 @@ def checked(scores: torch.Tensor) -> torch.Tensor:
 
 
 class Decoding:
-    """`allow` is a logits processor for `generate`, and `advance` its stopping criterion."""
+    """The drafts of a batch. `allow` is a logits processor for `generate`, and `advance` its stopping criterion."""
 
     def __init__(self, drafts: Sequence[Draft], end_tokens: Sequence[int]):
         self._drafts, self._end_tokens = drafts, end_tokens

@@ -25,20 +25,20 @@ SHORTEST_PREFIX = 256  # below this, reading it again in a wider batch is quicke
 USUAL_WINDOW = 32_768  # for a model that states none
 
 
-class Call(Value, frozen=True):
+class GenerationRequest(Value, frozen=True):
     question: Question
     media: Sequence[Media | str]
     max_tokens: int
     abandoned: Event
 
 
-class _Row(Value, frozen=True):
+class _TokenizedRequest(Value, frozen=True):
     number: int
-    call: Call
+    call: GenerationRequest
     tokens: Tokens
     prefix: Tokens
     tiles: bool
-    room: int
+    max_tokens: int
 
 
 class Engine:
@@ -76,7 +76,7 @@ class Engine:
             cause = "it brings its own code, which is never run." if "trust_remote_code" in str(error) else error
             raise UsageError(f"hf:{name} cannot be loaded: {cause}") from error
 
-    def answer(self, calls: Sequence[Call]) -> list[Reply | JudgeError]:
+    def answer(self, calls: Sequence[GenerationRequest]) -> list[Reply | JudgeError]:
         """One call's fault is not another's."""
         outcomes: dict[int, Reply | JudgeError] = {}
         rows = []
@@ -93,20 +93,20 @@ class Engine:
         return [outcomes[number] for number in range(len(calls))]
 
     @torch.inference_mode()
-    def _look(self, call: Call) -> Reply | JudgeError:
+    def _look(self, call: GenerationRequest) -> Reply | JudgeError:
         if call.abandoned.is_set():
             return _abandoned()
         look = Look(self._chat, decoded(call.media), call.question.parts)
         return look.answer(self._model) if len(look.longest) <= self._window else self._too_long(look.longest)
 
-    def _messages(self, call: Call) -> tuple[Messages, bool]:
+    def _messages(self, call: GenerationRequest) -> tuple[Messages, bool]:
         parts = [*decoded(call.media), call.question.prompt]
         return self._chat.messages(call.question.system, parts), self._chat.wants_tiles(parts)
 
     def _tokens(self, messages: Messages, tiles: bool = True) -> Tokens:
         return tuple(self._chat.encode([messages], tiles=tiles)["input_ids"][0].tolist())
 
-    def _row(self, number: int, call: Call) -> _Row:
+    def _row(self, number: int, call: GenerationRequest) -> _TokenizedRequest:
         question, (messages, tiles) = call.question, self._messages(call)
         tokens = self._tokens(messages, tiles)
         if len(tokens) >= self._window:
@@ -115,18 +115,20 @@ class Engine:
         if len(tokens) > SHORTEST_PREFIX and question.material and not call.media:
             alone = self._tokens(self._chat.messages(question.system, [question.material]))
             prefix = common_start(alone, tokens[:-1])
-        room = min(call.max_tokens, self._window - len(tokens))
-        return _Row(number, call, tokens, prefix if len(prefix) >= SHORTEST_PREFIX else (), tiles, room)
+        max_tokens = min(call.max_tokens, self._window - len(tokens))
+        return _TokenizedRequest(
+            number, call, tokens, prefix if len(prefix) >= SHORTEST_PREFIX else (), tiles, max_tokens
+        )
 
-    def _batches(self, rows: list[_Row]) -> Iterator[tuple[Tokens, list[_Row]]]:
+    def _batches(self, rows: list[_TokenizedRequest]) -> Iterator[tuple[Tokens, list[_TokenizedRequest]]]:
         uses = Counter(row.prefix for row in rows)
-        groups: dict[tuple[Tokens, bool, bool], list[_Row]] = defaultdict(list)
+        groups: dict[tuple[Tokens, bool, bool], list[_TokenizedRequest]] = defaultdict(list)
         for row in sorted(rows, key=lambda row: len(row.tokens)):
             shared = row.call.question.shares_material or uses[row.prefix] > 1 or row.prefix in self._prefixes
             groups[row.prefix if shared else (), bool(row.call.media), row.tiles].append(row)
         for (prefix, _, _), group in groups.items():
             most = 1 if prefix and not self._prefixes.can_batch else BATCH_ROWS
-            batch: list[_Row] = []
+            batch: list[_TokenizedRequest] = []
             for row in group:
                 # Every row of a batch is padded to the longest, which is this one.
                 if batch and (len(batch) == most or (len(batch) + 1) * len(row.tokens) > BATCH_TOKENS):
@@ -135,7 +137,7 @@ class Engine:
                 batch.append(row)
             yield prefix, batch
 
-    def _run(self, prefix: Tokens, batch: list[_Row]) -> list[Reply | JudgeError]:
+    def _run(self, prefix: Tokens, batch: list[_TokenizedRequest]) -> list[Reply | JudgeError]:
         if all(row.call.abandoned.is_set() for row in batch):
             return [_abandoned()] * len(batch)
         try:
@@ -148,7 +150,7 @@ class Engine:
         return self._run(prefix, batch[:half]) + self._run(prefix, batch[half:])
 
     @torch.inference_mode()
-    def _generate(self, prefix: Tokens, batch: list[_Row]) -> list[Reply | JudgeError]:
+    def _generate(self, prefix: Tokens, batch: list[_TokenizedRequest]) -> list[Reply | JudgeError]:
         drafts = [self._draft(row) for row in batch]
         already_read = len(prefix) if prefix in self._prefixes else 0
         if prefix:
@@ -159,20 +161,20 @@ class Engine:
         decoding = Decoding(drafts, self._end_tokens)
         self._model.generate(
             **inputs,
-            max_new_tokens=max(row.room for row in batch),
+            max_new_tokens=max(row.max_tokens for row in batch),
             logits_processor=[decoding.allow],
             stopping_criteria=[decoding.advance],
         )
         reused = [already_read, *[len(prefix)] * (len(batch) - 1)]
         return [self._outcome(*parts) for parts in zip(batch, drafts, reused, strict=True)]
 
-    def _draft(self, row: _Row) -> Draft:
+    def _draft(self, row: _TokenizedRequest) -> Draft:
         schema = row.call.question.schema
         matcher = None if schema is None else schema_matcher(self._vocabulary, schema)
-        return Draft(matcher, row.room, row.call.abandoned.is_set)
+        return Draft(matcher, row.max_tokens, row.call.abandoned.is_set)
 
-    def _outcome(self, row: _Row, draft: Draft, reused: int) -> Reply | JudgeError:
-        if not draft.finished and row.room < row.call.max_tokens:
+    def _outcome(self, row: _TokenizedRequest, draft: Draft, reused: int) -> Reply | JudgeError:
+        if not draft.finished and row.max_tokens < row.call.max_tokens:
             return self._too_long(row.tokens)
         broken = draft.matcher is not None and draft.matcher.is_error()
         return Reply(

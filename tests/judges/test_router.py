@@ -16,7 +16,7 @@ from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
 
 
-def panel(**settings):
+def router(**settings):
     return JudgeRouter(JudgeSettings(**settings))
 
 
@@ -76,7 +76,7 @@ def test_a_function_that_fails_is_named(judge, words):
 def test_an_unnamed_function_is_not_cached_between_runs():
     first, second = Run(1, judge=scripted(YES)), Run(1, judge=scripted(NO))
     assert first.data != second.data
-    assert "judge_name" in second.panel.notes()[0]
+    assert "judge_name" in second.router.notes()[0]
 
 
 def test_two_functions_under_one_name_keep_their_own_replies():
@@ -86,7 +86,7 @@ def test_two_functions_under_one_name_keep_their_own_replies():
 
 def test_votes_are_cached_one_by_one():
     runs = [Run(1, judge=scripted(YES, NO, YES, NO, YES), judge_name="mine", votes=5) for _ in range(2)]
-    assert [run.panel.usage.calls for run in runs] == [5, 0]
+    assert [run.router.usage.calls for run in runs] == [5, 0]
     assert slot_words(runs[1].data[0]) == [("yes", "close")]
     assert len(runs[1].results[0].exchanges) == 5
 
@@ -104,14 +104,14 @@ def test_stopping_early_gives_the_verdict_of_a_full_vote_in_the_fewest_calls(wor
     lead = words.count("yes") - words.count("no")
     assert run.data[0]["c1"]["verdict"] == ("yes" if lead > 0 else "no" if lead < 0 else None)
     settled = (n for n in range(len(words)) if max(map(words[:n].count, ("yes", "no"))) > len(words) / 2)
-    assert run.panel.usage.calls == next(settled, len(words))
+    assert run.router.usage.calls == next(settled, len(words))
 
 
 def test_a_rating_takes_the_median_and_writing_takes_no_vote():
     rating = question(kind="rate", schema=record(score={"type": "number"}))
     assert Run([rating], judge=scripted({"score": 5}, {"score": 1}, {"score": 2}), votes=3).data == [{"score": 2}]
     writing = [question(kind="write_criteria"), question(kind="generate", schema=None)]
-    assert Run(writing, judge=scripted(YES), votes=3).panel.usage.calls == 2
+    assert Run(writing, judge=scripted(YES), votes=3).router.usage.calls == 2
 
 
 def test_the_second_judge_decides_only_close_calls():
@@ -140,8 +140,8 @@ def test_rubrics_go_to_the_rubric_judge():
 
 
 def test_the_built_in_judge_says_how_to_name_another():
-    with pytest.raises(UsageError, match=r"cannot serve safety_v1(?s:.*)--judge openai:"):
-        panel().require("safety_v1", {"policies_kept"})
+    with pytest.raises(UsageError, match=r"cannot serve safety_v1(?s:.*)judge='openai:"):
+        router().require("safety_v1", {"policies_kept"})
     assert Run([question(kind="policies_kept")], second_judge=scripted(NO)).data == [verdicts("no")]
 
 
@@ -158,8 +158,8 @@ def test_an_address_and_a_key_reach_only_their_own_kind(simulator, monkeypatch):
 
 def test_the_fingerprint_names_the_judges_and_no_secret_or_local_port(monkeypatch):
     monkeypatch.setenv("RUBRICATE_JUDGE", "openai:a")
-    assert panel(base_url="http://127.0.0.1:8123/v1").fingerprint == "openai:a"
-    full = panel(
+    assert router(base_url="http://127.0.0.1:8123/v1").fingerprint == "openai:a"
+    full = router(
         base_url="https://judge.example/v1?key=secret", rubric_judge="openai:b", second_judge="gemini", votes=3
     )
     assert full.fingerprint == "openai:a, rubrics by openai:b, second judge gemini, 3 votes, at judge.example"
@@ -171,18 +171,18 @@ def test_the_fingerprint_names_the_judges_and_no_secret_or_local_port(monkeypatc
         ({"judge": "gpt-6-luna"}, "does not name a judge"),
         ({"judge": 7}, "or a function"),
         ({"judge": lambda: YES}, r"f\(prompt\)"),
-        ({"votes": 0}, "--votes"),
-        ({"concurrency": 0}, "--concurrency"),
-        ({"timeout": 0}, "--timeout"),
-        ({"max_calls": -1}, "--max-calls"),
-        ({"max_cost": float("nan")}, "--max-cost"),
-        ({"base_url": "http://127.0.0.1:1/v1"}, "--judge openai:"),
+        ({"votes": 0}, "votes="),
+        ({"concurrency": 0}, "concurrency="),
+        ({"timeout": 0}, "timeout="),
+        ({"max_calls": -1}, "max_calls="),
+        ({"max_cost": float("nan")}, "max_cost="),
+        ({"base_url": "http://127.0.0.1:1/v1"}, "judge='openai:"),
         ({"judge": "openai:a", "base_url": "http://[::1"}, "URL|address"),
-        ({"judge": "openai:a", "second_judge": "openai:a"}, "--votes"),
-        ({"batch": "folder"}, "--judge openai:"),
-        ({"judge": "openai:a", "batch_submit": True}, "--batch DIR"),
+        ({"judge": "openai:a", "second_judge": "openai:a"}, "votes="),
+        ({"batch": "folder"}, "judge='openai:"),
+        ({"judge": "openai:a", "batch_submit": True}, "batch='DIR'"),
     ],
 )
 def test_a_bad_setting_is_explained(settings, words):
     with pytest.raises(UsageError, match=words):
-        panel(**settings)
+        router(**settings)
