@@ -3,8 +3,8 @@
 import os
 from codecs import BOM_UTF8
 from collections import OrderedDict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, Protocol, runtime_checkable
 
 import msgspec
 
@@ -59,6 +59,24 @@ class _FullLine(_Line, kw_only=True):
     sentences: tuple[Sentence, ...] | None = None
     notes: tuple[str, ...] | None = None
     exchanges: tuple[Exchange, ...] | None = None
+
+
+@runtime_checkable
+class HasScores(Protocol):
+    """The result of an evaluation."""
+
+    @property
+    def scores(self) -> Iterable[Score]: ...
+
+
+Results = str | os.PathLike[str] | HasScores | Iterable[Score]
+
+
+def scores_in(results: Results, *, details: bool = True) -> Iterable[Score]:
+    """The scores of a results file, of an evaluation's result, or as given."""
+    if isinstance(results, str | os.PathLike):
+        return read_results(results, details=details)
+    return results.scores if isinstance(results, HasScores) else results
 
 
 def read_results(path: str | os.PathLike[str], *, details: bool = True) -> Iterator[Score]:
