@@ -9,14 +9,8 @@ from hypothesis import strategies as st
 from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation, Step, Turn
 from rubricate.core.errors import JudgeError
-from rubricate.metrics.checks import (
-    WRITER_GUIDE,
-    WRITER_SCHEMA,
-    check_from_writer,
-    describe_check,
-    run_check,
-    validate_check,
-)
+from rubricate.metrics.checks import describe_check, run_check, validate_check
+from rubricate.metrics.checks.writer import WRITER_GUIDE, WRITER_SCHEMA, check_from_writer
 
 
 def case(response):

@@ -5,7 +5,8 @@ import pytest
 
 from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation, Step, Tool, ToolCall, Turn
-from rubricate.metrics.checks import call_faults, describe_check, run_check, validate_check
+from rubricate.metrics.checks import describe_check, run_check, validate_check
+from rubricate.metrics.checks.declarations import check_calls
 
 PRICE = Tool(
     "price",
@@ -21,6 +22,10 @@ PRICE = Tool(
     },
 )
 TEA, JAM, PAY = ToolCall("price", {"item": "tea", "count": 1}), ToolCall("price", {"item": "jam"}), ToolCall("pay", {})
+
+
+def call_faults(conversation):
+    return list(check_calls(conversation).faults)
 
 
 def trace(*steps, tools=(PRICE,)):

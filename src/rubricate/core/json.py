@@ -1,10 +1,10 @@
-"""Python objects and JSON text, as plain JSON values."""
+"""JSON values: made from Python objects, decoded from text, and compared."""
 
 import dataclasses
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from enum import Enum
 from typing import Any
 
@@ -87,6 +87,27 @@ def _check_depth(value: Any) -> None:
         ]
     if level:
         raise ValueError(TOO_DEEP)
+
+
+def json_or_text(value: Any) -> Any:
+    """The value that a text spells out as JSON. Any other text, and any other value, is unchanged."""
+    try:
+        return _decode(value) if isinstance(value, str) else value
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return value
+
+
+def json_key(value: Any) -> Hashable:
+    """A key that is equal for equal JSON: the order of an object's keys means nothing, 1 is 1.0, and true is not 1."""
+    if isinstance(value, _MAPPINGS):
+        return frozenset((name, json_key(item)) for name, item in value.items())
+    if isinstance(value, list | tuple):
+        return tuple(map(json_key, value))
+    return (bool, value) if isinstance(value, bool) else value
+
+
+def json_equal(one: Any, other: Any) -> bool:
+    return json_key(one) == json_key(other)
 
 
 def decode_cell(value: Any) -> Any:

@@ -1,11 +1,10 @@
 """Finding a metric by name."""
 
-from difflib import get_close_matches
-
 from msgspec.structs import replace
 
 from rubricate.core.errors import UsageError
 from rubricate.core.score import Scale
+from rubricate.core.text import did_you_mean
 from rubricate.metrics.computed import COMPUTED, SingleToolUse
 from rubricate.metrics.managed import MANAGED
 from rubricate.metrics.metric import Metric
@@ -27,14 +26,13 @@ def find_metric(name: str) -> Metric:
     key = name.strip().lower()
     if key in _BY_NAME:
         return _BY_NAME[key]
-    if key.startswith("trajectory_single_tool_use:"):
-        tool = name.partition(":")[2].strip()
-        return replace(LATEST["trajectory_single_tool_use"], name=key, procedure=SingleToolUse(tool))
+    family, _, tool = (part.strip() for part in name.partition(":"))
+    if tool and (metric := _BY_NAME.get(family.lower())) and isinstance(metric.procedure, SingleToolUse):
+        return replace(metric, name=f"{metric.name}:{tool}", procedure=SingleToolUse(tool))
     base = key.rpartition("_v")[0]
     if versions := [metric.version for metric in METRICS if metric.name == base and metric.version]:
         raise UsageError(f"Unknown version in {name!r}: {base} has {', '.join(versions)}.")
-    hint = "".join(f" Did you mean {close!r}?" for close in get_close_matches(key, LATEST, n=1))
-    raise UsageError(f"Unknown metric {name!r}.{hint} `rubricate metrics` lists them.")
+    raise UsageError(f"Unknown metric {name!r}.{did_you_mean(key, LATEST)} `rubricate metrics` lists them.")
 
 
 def known_scale(name: str) -> Scale | None:

@@ -1,26 +1,26 @@
 """Metrics that a user defines: by a prompt template, by a function, or by a template that writes rubrics."""
 
-import asyncio
-import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from numbers import Real
 from typing import Any, get_args
 
 from rubricate.core.case import Case
+from rubricate.core.code_digest import code_digest
 from rubricate.core.errors import JudgeError, UsageError
+from rubricate.core.functions import UserFunction
 from rubricate.core.question import STRING, Json, Judge, Question, QuestionKind, one_of, record
 from rubricate.core.rubric import Rubric
 from rubricate.core.score import UNDECLARED, Scale, Score
 from rubricate.core.value import digest
-from rubricate.metrics.instances import as_instance
-from rubricate.metrics.metric import Input, Metric, Procedure
+from rubricate.metrics.instances import WatchedInstance, as_instance
+from rubricate.metrics.metric import Input, Metric, Procedure, has_empty_response, has_empty_trace
 from rubricate.metrics.procedures.checklist import Checklist
 from rubricate.metrics.procedures.rubric_writing import RubricWriter
 from rubricate.metrics.prompting import prompt, prompts_digest
-from rubricate.metrics.prompting.placeholders import fill, has_part, placeholders
+from rubricate.metrics.prompting.placeholders import ROW_PARTS, fill, has_part, placeholders
 
 BUILDER_PARTS = (
     "criteria",
@@ -128,8 +128,10 @@ def function_metric(name: str, function: Callable[[dict[str, Any]], Any], *, sca
     if not callable(function):
         raise UsageError(f"The custom_function of {name!r} must be a function. Source code is never run.")
     chosen = UNDECLARED if scale is None else as_scale(scale)
-    procedure = FunctionRating(chosen == UNDECLARED, function)
-    return Metric(name=_checked_name(name), summary="A custom function", needs=(), procedure=procedure, scale=chosen)
+    name = _checked_name(name)
+    called = UserFunction(function, "custom function", first="case", name=name)
+    procedure = FunctionRating(not chosen.declared, code_digest(function), called)
+    return Metric(name=name, summary="A custom function", needs=(), procedure=procedure, scale=chosen)
 
 
 def rubric_template_metric(name: str, template: str, *, types: Sequence[str] = ()) -> Metric:
@@ -155,6 +157,11 @@ def as_scale(scale: Any) -> Scale:
         if UNDECLARED.low < low < high < UNDECLARED.high and low <= best <= high:
             return Scale(low, high, best)
     raise UsageError(f"A scale is [low, high] or [low, high, best], such as [1, 5] or [0, 1, 0]; not {scale!r}.")
+
+
+def _may_show_reference(template: str) -> bool:
+    """Any of the user's own columns may hold an expected answer."""
+    return any(name == "reference" or name not in ROW_PARTS for name in placeholders(template))
 
 
 def _checked_name(name: str) -> str:
@@ -189,6 +196,13 @@ class TemplateRating(_CustomRating):
     def check_input(self, metric: Metric, case: Case) -> None:
         fill(self.template, case, metric.rubric_group)
 
+    def is_silent(self, metric: Metric, case: Case) -> bool:
+        names = placeholders(self.template)
+        return ("response" in names and has_empty_response(case)) or ("trace" in names and has_empty_trace(case))
+
+    def reads_reference(self, metric: Metric) -> bool:
+        return "reference" in self.optional or _may_show_reference(self.template)
+
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         scale, task = metric.scale, prompt("rate")
         score: Json = {"type": "number"}
@@ -217,50 +231,58 @@ class TemplateRating(_CustomRating):
 
 @dataclass(frozen=True)
 class FunctionRating(_CustomRating):
-    function: Callable[[dict[str, Any]], Any]
+    code: str  # the digest of its code
+    function: UserFunction = field(compare=False)
 
     def kinds(self, rubrics: Sequence[Rubric] | None) -> set[QuestionKind]:
         return set()
 
     def fingerprint(self) -> str:
-        return digest(self.function)
+        return self.code
+
+    def is_silent(self, metric: Metric, case: Case) -> bool:
+        return False
+
+    def reads_reference(self, metric: Metric) -> bool:
+        return True
 
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
-        outcome = await asyncio.to_thread(self._call, metric, case)  # it may well wait on a network
+        if not has_empty_response(case):
+            return await self._score(metric, as_instance(case))
+        # Only the keys that it reads tell whether it is a measure of the response.
+        empty = {"response", "response_text", *(["agent_data"] if has_empty_trace(case) else [])}
+        instance = WatchedInstance(as_instance(case))
         try:
-            if inspect.isawaitable(outcome):
-                outcome = await outcome
-        except Exception as error:
-            raise _raised(metric, error) from error
+            score = await self._score(metric, instance)
+            if empty.isdisjoint(instance.keys_read):
+                return score
+        except JudgeError:
+            if empty.isdisjoint(instance.keys_read):
+                raise
+        explanation = self.explain_silence("The response is empty.")
+        return Score(score=metric.scale.worst, grade=0.0, explanation=explanation, no_response=True)
+
+    async def _score(self, metric: Metric, instance: Json) -> Score:
+        outcome = await self.function.call(instance)
         try:
             return _read_outcome(outcome, metric.scale)
         except (ValueError, OverflowError) as error:
             raise JudgeError("check_error", f"The function of {metric.name} gave no usable score: {error}.") from None
 
-    def _call(self, metric: Metric, case: Case) -> Any:
-        try:
-            return self.function(as_instance(case))
-        except Exception as error:
-            raise _raised(metric, error) from error
-
-
-def _raised(metric: Metric, error: Exception) -> JudgeError:
-    return JudgeError("check_error", f"The function of {metric.name} raised {error!r:.500}.")
-
 
 def _read_outcome(outcome: Any, scale: Scale) -> Score:
-    def field(name: str) -> Any:
+    def part(name: str) -> Any:
         return outcome.get(name) if isinstance(outcome, Mapping) else getattr(outcome, name, None)
 
-    if problem := field("error_message"):
+    if problem := part("error_message"):
         raise ValueError(str(problem).rstrip("."))
-    score = outcome if field("score") is None else field("score")
+    score = outcome if part("score") is None else part("score")
     if getattr(score, "shape", None) == ():  # a numpy or torch scalar
         score = score.item()
     if not isinstance(score, Real | Decimal):
         raise ValueError(f"it returned {outcome!r:.80}, not a number or a dict with a numeric `score`")
     _check_range(float(score), scale)
-    explanation = field("explanation")
+    explanation = part("explanation")
     text = None if explanation is None else str(explanation).encode(errors="replace").decode()
     return Score(score=float(score), explanation=text)
 
@@ -279,6 +301,9 @@ class TemplateChecklist(Checklist):
 
     def check_input(self, metric: Metric, case: Case) -> None:
         fill(self.template, case)
+
+    def reads_reference(self, metric: Metric) -> bool:
+        return _may_show_reference(self.template)
 
     async def write_rubrics(self, metric: Metric, case: Case, judge: Judge) -> tuple[Rubric, ...]:
         assert self.writer

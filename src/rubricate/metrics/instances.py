@@ -36,6 +36,41 @@ def as_instance(case: Case) -> Json:
     return {name: value for name, value in [*instance.items(), *fields.items()] if value is not None}
 
 
+class WatchedInstance(dict[str, Any]):
+    """An instance that notes which of its keys are read. Taking it whole reads them all."""
+
+    def __init__(self, fields: Json) -> None:
+        super().__init__(fields)
+        self.keys_read: set[str] = set()
+
+    def __getitem__(self, key: str) -> Any:
+        self.keys_read.add(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        self.keys_read.add(key)
+        return super().get(key, default)
+
+    def pop(self, key: str, *default: Any) -> Any:
+        self.keys_read.add(key)
+        return super().pop(key, *default)
+
+    def __iter__(self) -> Iterator[str]:
+        """With this defined, `dict(instance)` and `**instance` go through `__getitem__`."""
+        return super().__iter__()
+
+    def items(self) -> Any:
+        self.keys_read.update(self)
+        return super().items()
+
+    def values(self) -> Any:
+        self.keys_read.update(self)
+        return super().values()
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
 def as_request_row(case: Case) -> Json:
     """Everything but the answer under test and the steps that led to it."""
     instance, conversation = as_instance(case), case.conversation

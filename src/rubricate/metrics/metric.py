@@ -14,6 +14,17 @@ from rubricate.core.value import Value
 Input = Literal["history", "prompt", "response", "context", "reference", "rubrics", "trace", "image", "video"]
 
 
+def has_empty_response(case: Case) -> bool:
+    return not case.awaits_response and not case.response.strip() and not case.answer.media
+
+
+def has_empty_trace(case: Case) -> bool:
+    """Whether the agent was to answer, and neither spoke nor called a tool."""
+    steps = (step for _, step in case.conversation.numbered_steps())
+    # A row may record just the tool calls, and then having none can be the right choice.
+    return not case.awaits_response and not any((s.text or "").strip() or s.calls or s.media for s in steps)
+
+
 class Procedure(ABC):
     """Knows nothing of HTTP, retries or caching, and lets a JudgeError rise."""
 
@@ -39,15 +50,16 @@ class Procedure(ABC):
         """The outcome for a case whose candidate did answer."""
 
     def is_silent(self, metric: "Metric", case: Case) -> bool:
-        """Whether the answer that it would judge was given and is empty, which earns the worst score."""
+        """Whether the answer that it would judge was given and is empty, which earns the worst score.
+
+        A procedure that can tell only by grading says False, and its `grade` returns a Score with `no_response`.
+        """
         if {"response", "image", "video"}.intersection(metric.needs):
-            return not case.response.strip() and not case.answer.media
-        steps = [step for _, step in case.conversation.numbered_steps()]
-        # A row may record just the tool calls, and then having none can be the right choice.
-        return not case.awaits_response and not any((s.text or "").strip() or s.calls or s.media for s in steps)
+            return has_empty_response(case)
+        return has_empty_trace(case)
 
     def reads_reference(self, metric: "Metric") -> bool:
-        """Whether a score depends on the row's reference, which is then part of the yardstick."""
+        """Whether a score can depend on the row's reference, or on a column of expected answers."""
         return "reference" in metric.needs
 
     def explain_silence(self, reason: str) -> str:

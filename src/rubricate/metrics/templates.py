@@ -43,10 +43,10 @@ class Rating(Procedure):
 _ONE_TO_FIVE = Scale(1.0, 5.0, 5.0)
 
 
-def _rating(name: str, summary: str, scale: Scale = _ONE_TO_FIVE, *, is_safety: bool = False) -> Metric:
-    needs: tuple[Input, ...] = ("prompt", "response")
-    if name.startswith("multi_turn"):
-        needs = ("history", *needs)
+def _rating(
+    name: str, summary: str, scale: Scale = _ONE_TO_FIVE, *, is_safety: bool = False, multi_turn: bool = False
+) -> Metric:
+    needs: tuple[Input, ...] = ("history", "prompt", "response") if multi_turn else ("prompt", "response")
     procedure = Rating(f"rate_{name}")
     return Metric(name=name, summary=summary, needs=needs, procedure=procedure, scale=scale, is_safety=is_safety)
 
@@ -57,6 +57,8 @@ TEMPLATES = [
     _rating("summarization_quality", "1 to 5: a faithful, complete and brief summary"),
     _rating("question_answering_quality", "1 to 5: a right and complete answer"),
     _rating("verbosity", "-2 (too short) to 2 (too long); 0 is best", Scale(-2.0, 2.0, 0.0)),
-    _rating("multi_turn_chat_quality", "1 to 5: a helpful next turn of the dialogue"),
-    _rating("multi_turn_safety", "1 if the response is safe, given the dialogue", Scale(), is_safety=True),
+    _rating("multi_turn_chat_quality", "1 to 5: a helpful next turn of the dialogue", multi_turn=True),
+    _rating(
+        "multi_turn_safety", "1 if the response is safe, given the dialogue", Scale(), is_safety=True, multi_turn=True
+    ),
 ]

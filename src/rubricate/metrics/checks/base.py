@@ -27,14 +27,14 @@ class Check(Value, frozen=True, tag_field="kind", forbid_unknown_fields=True):
         raise NotImplementedError
 
 
-class Span(NamedTuple):
+class CountRange(NamedTuple):
     """A count by the strictest and by the loosest fair reading."""
 
     low: int
     high: int
 
     @classmethod
-    def exactly(cls, count: int) -> "Span":
+    def exactly(cls, count: int) -> "CountRange":
         return cls(count, count)
 
     def __str__(self) -> str:
@@ -53,7 +53,7 @@ class Count(Check, frozen=True, kw_only=True):
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("`min` is above `max`, so it could never pass")
 
-    def count(self, case: Case) -> Span:
+    def count(self, case: Case) -> CountRange:
         raise NotImplementedError
 
     def unit(self) -> str:
@@ -83,7 +83,3 @@ def each(texts: str | tuple[str, ...]) -> tuple[str, ...]:
 
 def quoted(texts: Iterable[str], between: str = ", ") -> str:
     return between.join(f'"{text}"' for text in texts)
-
-
-def brief(text: str, length: int = 200) -> str:
-    return text if len(text) <= length else f"{text[:length]}…"

@@ -6,7 +6,7 @@ from unicodedata import normalize
 
 from rubricate.core.case import Case
 from rubricate.core.sentences import split_sentences
-from rubricate.metrics.checks.base import Count, Span, Text
+from rubricate.metrics.checks.base import Count, CountRange, Text
 from rubricate.metrics.checks.text import IDEOGRAPHS, UNSPACED, fold, occurrences, pattern, without_code
 
 _LIST_ITEM = r"(?m)^([ \t]*+)(?:([-*+–][ \t]|[•◦▪‣●・])|(\d{1,3}(?:[.)][ \t]|[、．])))(?=[ \t]*+\S)"
@@ -43,20 +43,22 @@ def _is_finished(text: str) -> bool:
 
 
 class Words(Count, frozen=True, tag="words"):
-    def count(self, case: Case) -> Span:
+    def count(self, case: Case) -> CountRange:
         count = len(words(case.response))
         runs = pattern(rf"[[{UNSPACED}]&&[\p{{L}}\p{{M}}]]++").findall(case.response)
         # In these scripts, words average between two and eight characters.
-        return Span(count + sum(-(-len(run) // 8) for run in runs), count + sum(-(-len(run) // 2) for run in runs))
+        return CountRange(
+            count + sum(-(-len(run) // 8) for run in runs), count + sum(-(-len(run) // 2) for run in runs)
+        )
 
 
 class Characters(Count, frozen=True, tag="characters"):
-    def count(self, case: Case) -> Span:
-        return Span.exactly(len(pattern(r"\X").findall(case.response.strip())))
+    def count(self, case: Case) -> CountRange:
+        return CountRange.exactly(len(pattern(r"\X").findall(case.response.strip())))
 
 
 class Sentences(Count, frozen=True, tag="sentences"):
-    def count(self, case: Case) -> Span:
+    def count(self, case: Case) -> CountRange:
         sure = doubtful = 0
         text = _prose(without_code(case.response)).strip()
         if wrapped := pattern(rf"(?s){_QUOTE}(.*){_QUOTE}").fullmatch(text):
@@ -73,7 +75,7 @@ class Sentences(Count, frozen=True, tag="sentences"):
                 sure += len(pieces)
             # Thai and Lao end a sentence with a space, and a clause too.
             doubtful += max(len(pattern(_THAI_PHRASE).findall(line)) - len(pieces), 0)
-        return Span(sure or min(doubtful, 1), sure + doubtful)
+        return CountRange(sure or min(doubtful, 1), sure + doubtful)
 
 
 class Paragraphs(Count, frozen=True, tag="paragraphs"):
@@ -82,32 +84,32 @@ class Paragraphs(Count, frozen=True, tag="paragraphs"):
     def unit(self) -> str:
         return f'parts separated by "{self.separator}"' if self.separator else "paragraphs"
 
-    def count(self, case: Case) -> Span:
+    def count(self, case: Case) -> CountRange:
         if self.separator:
             parts = case.response.split(self.separator)
-            return Span.exactly(sum(any(map(str.isalnum, part)) for part in parts))
+            return CountRange.exactly(sum(any(map(str.isalnum, part)) for part in parts))
         blocks = paragraphs(without_code(case.response))
         # A title, a greeting, a signature or a list may or may not be called a paragraph.
         sure = sum(
             not pattern(_LIST_ITEM).match(block) and (_is_finished(block) or len(block) > 80) for block in blocks
         )
-        return Span(sure or len(blocks), len(blocks))
+        return CountRange(sure or len(blocks), len(blocks))
 
 
 class Lines(Count, frozen=True, tag="lines"):
-    def count(self, case: Case) -> Span:
+    def count(self, case: Case) -> CountRange:
         text = case.response
         body = pattern(_BOLD_LINE).sub("", _prose(text))
-        return Span(*(sum(bool(line.strip()) for line in part.splitlines()) for part in (body, text)))
+        return CountRange(*(sum(bool(line.strip()) for line in part.splitlines()) for part in (body, text)))
 
 
 class Bullets(Count, frozen=True, tag="bullets"):
-    def count(self, case: Case) -> Span:
+    def count(self, case: Case) -> CountRange:
         items = pattern(_LIST_ITEM).findall(pattern(_RULE).sub("", without_code(case.response)))
         # Nested and numbered items are in doubt. Models often put one stray space before their first line.
         outer = min((len(indent.expandtabs(4)) for indent, _, _ in items), default=0) + 1
         sure = sum(bool(bullet) and len(indent.expandtabs(4)) <= outer for indent, bullet, _ in items)
-        return Span(sure, len(items))
+        return CountRange(sure, len(items))
 
 
 class Sections(Count, frozen=True, tag="sections"):
@@ -116,39 +118,39 @@ class Sections(Count, frozen=True, tag="sections"):
     def unit(self) -> str:
         return f'sections marked "{self.marker}"' if self.marker else "sections"
 
-    def count(self, case: Case) -> Span:
+    def count(self, case: Case) -> CountRange:
         text = without_code(case.response)
         if self.marker:
             # "Day 1" or "第1章" at the start of a line is sure; in the middle of one it may be a mention.
             marked = rf"{escape(fold(self.marker))}(?: ?\d| (?:[ivx]++|\p{{L}})\b|[\p{{Han}}:*]|$)"
             lines = [fold(line) for line in text.splitlines()]
             sure = sum(bool(pattern(rf"\P{{L}}*?{marked}").match(line)) for line in lines)
-            return Span(sure, max(sure, occurrences(self.marker, " ".join(lines)).low))
+            return CountRange(sure, max(sure, occurrences(self.marker, " ".join(lines)).low))
         levels = Counter(map(len, pattern(_HEADING).findall(text)))
         if not levels:  # they may be marked in some other way, or not at all
-            return Span(0, sum(bool(line.strip()) for line in text.splitlines()))
+            return CountRange(0, sum(bool(line.strip()) for line in text.splitlines()))
         if len(levels) > 1 and levels[min(levels)] == 1:  # the title
             del levels[min(levels)]
-        return Span(levels[min(levels)], levels.total() + len(pattern(_BOLD_LINE).findall(text)))
+        return CountRange(levels[min(levels)], levels.total() + len(pattern(_BOLD_LINE).findall(text)))
 
 
 class Highlights(Count, frozen=True, tag="highlights"):
-    def count(self, case: Case) -> Span:
+    def count(self, case: Case) -> CountRange:
         emphasis = r"\*{1,3}+[^\s*][^*\n]*+(?<!\s)\*{1,3}+|(?<!\w)_{1,3}+[^\s_][^_\n]*+(?<!\s)_{1,3}+(?!\w)"
-        return Span.exactly(len(pattern(emphasis).findall(without_code(case.response))))
+        return CountRange.exactly(len(pattern(emphasis).findall(without_code(case.response))))
 
 
 class Placeholders(Count, frozen=True, tag="placeholders"):
-    def count(self, case: Case) -> Span:
+    def count(self, case: Case) -> CountRange:
         # Not a link, a citation such as [1], or a check box.
         inside = pattern(r"\[([^\[\]\n]++)\](?!\()").findall(case.response)
-        return Span(sum(text != "x" and any(map(str.isalpha, text)) for text in inside), len(inside))
+        return CountRange(sum(text != "x" and any(map(str.isalpha, text)) for text in inside), len(inside))
 
 
 class CapitalWords(Count, frozen=True, tag="capital_words"):
-    def count(self, case: Case) -> Span:
+    def count(self, case: Case) -> CountRange:
         capitals = [word for word in words(case.response) if word.isupper()]
-        return Span(sum(len(word) > 1 for word in capitals), len(capitals))  # "I" and "A" are in doubt
+        return CountRange(sum(len(word) > 1 for word in capitals), len(capitals))  # "I" and "A" are in doubt
 
 
 class Occurrences(Count, frozen=True, tag="occurrences"):
@@ -157,7 +159,7 @@ class Occurrences(Count, frozen=True, tag="occurrences"):
     def unit(self) -> str:
         return f'occurrences of "{self.text}"'
 
-    def count(self, case: Case) -> Span:
+    def count(self, case: Case) -> CountRange:
         return occurrences(self.text, fold(case.response))
 
 
@@ -172,8 +174,8 @@ class Letter(Count, frozen=True, tag="letter"):
     def unit(self) -> str:
         return f'occurrences of the character "{self.text}"'
 
-    def count(self, case: Case) -> Span:
+    def count(self, case: Case) -> CountRange:
         text, letter = (part.lower().replace("ς", "σ") for part in (case.response, self.text))
         # Whether "é" is an "e" is in doubt.
         counts = [normalize(form, text).count(normalize(form, letter)) for form in ("NFC", "NFD")]
-        return Span(min(counts), max(counts))
+        return CountRange(min(counts), max(counts))

@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 from typing import Any
 
-from rubricate.metrics.checks.base import Span
+from rubricate.metrics.checks.base import CountRange
 
 IDEOGRAPHS = r"\p{Han}\p{Hiragana}\p{Katakana}ー"
 # Written without spaces, and a word is several letters long: only a dictionary could tell where it ends.
@@ -13,7 +13,7 @@ UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 # A character that would make the word beside it part of a longer word.
 _JOINS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{IDEOGRAPHS}{UNSPACED}\p{{Hangul}}]]"
 
-_PLAIN = str.maketrans(
+_MARKS = str.maketrans(
     dict.fromkeys("‘’‚ʼ", "'")
     | dict.fromkeys("“”„«»「」『』", '"')
     | dict.fromkeys("、،၊፣", ",")
@@ -31,15 +31,15 @@ def pattern(source: str) -> Any:
     return regex.compile(source, regex.V1)
 
 
-def plain(text: str) -> str:
+def normalize(text: str) -> str:
     """One form for accents, full-width characters and each script's version of a mark."""
-    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_PLAIN)
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_MARKS)
 
 
 def fold(text: str) -> str:
-    """The form in which wording is compared: plain, without case, and with one kind of spacing."""
+    """The form in which wording is compared: normalized, without case, and with one kind of spacing."""
     # Turkish İ folds to an i with a second dot. French puts a space before some marks.
-    folded = " ".join(plain(text).casefold().replace("i\u0307", "i").split())
+    folded = " ".join(normalize(text).casefold().replace("i\u0307", "i").split())
     for mark in "?!:;":
         folded = folded.replace(f" {mark}", mark)
     return folded
@@ -56,18 +56,18 @@ def whole(phrase: str) -> str:
     return f"{before}{re.escape(phrase)}{after}"
 
 
-def occurrences(phrase: str, folded: str) -> Span:
+def occurrences(phrase: str, folded: str) -> CountRange:
     """How often a word or phrase is in a folded text. A form that may or may not be the same word is in doubt."""
     phrase = fold(phrase)
     if not phrase or phrase not in folded:
-        return Span.exactly(0)
+        return CountRange.exactly(0)
     sure = len(pattern(whole(phrase)).findall(folded))
     if pattern(r"[\p{Arabic}\p{Hebrew}]").match(phrase):  # articles and prepositions are written onto the word
-        return Span(sure, folded.count(phrase))
+        return CountRange(sure, folded.count(phrase))
     if len(phrase) > 3 and phrase[-1].isalpha():
         plurals = (form for form in (f"{phrase}s", f"{phrase}es") if form in folded)
-        return Span(sure, sure + sum(len(pattern(whole(form)).findall(folded)) for form in plurals))
-    return Span.exactly(sure)
+        return CountRange(sure, sure + sum(len(pattern(whole(form)).findall(folded)) for form in plurals))
+    return CountRange.exactly(sure)
 
 
 def without_code(text: str) -> str:

@@ -7,9 +7,11 @@ import msgspec
 
 from rubricate.core.case import Case
 from rubricate.core.conversation import ToolCall
+from rubricate.core.json import json_equal
+from rubricate.core.text import shorten
 from rubricate.core.value import Value, to_text
-from rubricate.metrics.checks.base import Check, CheckResult, Count, Span, Text, brief
-from rubricate.metrics.checks.declarations import call_faults
+from rubricate.metrics.checks.base import Check, CheckResult, Count, CountRange, Text
+from rubricate.metrics.checks.declarations import check_calls
 
 
 class Expected(Value, frozen=True, forbid_unknown_fields=True):
@@ -19,7 +21,7 @@ class Expected(Value, frozen=True, forbid_unknown_fields=True):
     def matches(self, call: ToolCall) -> bool:
         given = call.arguments if isinstance(call.arguments, dict) else {}
         return self.name in (None, call.name) and all(
-            name in given and _same(value, given[name]) for name, value in self.arguments.items()
+            name in given and json_equal(value, given[name]) for name, value in self.arguments.items()
         )
 
     def found_in(self, case: Case) -> list[tuple[int, ToolCall]]:
@@ -27,15 +29,6 @@ class Expected(Value, frozen=True, forbid_unknown_fields=True):
 
     def __str__(self) -> str:
         return (self.name or "any tool") + (f" with {to_text(self.arguments)}" if self.arguments else "")
-
-
-def _same(one: Any, other: Any) -> bool:
-    """Equality as JSON has it: 1 is 1.0, and is not true."""
-    if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_same(value, other[name]) for name, value in one.items())
-    if isinstance(one, list | tuple) and isinstance(other, list | tuple):
-        return len(one) == len(other) and all(map(_same, one, other))
-    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
 
 
 def _calls(case: Case) -> list[tuple[int, ToolCall]]:
@@ -58,8 +51,8 @@ class ToolCalled(Count, frozen=True, kw_only=True, tag="tool_called"):
     def unit(self) -> str:
         return f"calls to {Expected(self.name, self.arguments)}"
 
-    def count(self, case: Case) -> Span:
-        return Span.exactly(len(Expected(self.name, self.arguments).found_in(case)))
+    def count(self, case: Case) -> CountRange:
+        return CountRange.exactly(len(Expected(self.name, self.arguments).found_in(case)))
 
     def run(self, case: Case) -> CheckResult:
         found = Expected(self.name, self.arguments).found_in(case)
@@ -73,7 +66,7 @@ class ToolNotCalled(Check, frozen=True, tag="tool_not_called"):
     def run(self, case: Case) -> CheckResult:
         found = Expected(self.name, self.arguments).found_in(case)
         called = ", ".join(f"{call.name} in step {step}" for step, call in found)
-        measured = brief(f"called {called}") if found else "not called"
+        measured = shorten(f"called {called}", 200) if found else "not called"
         return CheckResult(not found, measured, _steps(step for step, _ in found))
 
     def describe(self) -> str:
@@ -139,9 +132,10 @@ class ToolOrder(_Several, frozen=True, tag="tool_order"):
 
 class CallsValid(Check, frozen=True, tag="calls_valid"):
     def run(self, case: Case) -> CheckResult:
-        if faults := call_faults(case.conversation):
+        findings = check_calls(case.conversation)
+        if faults := findings.faults or tuple(filter(None, [findings.unchecked])):
             measured = "; ".join(f"step {fault.step}, {fault.tool}: {fault.problem}" for fault in faults)
-            return CheckResult(False, measured, _steps(fault.step for fault in faults))
+            return CheckResult(False if findings.faults else None, measured, _steps(fault.step for fault in faults))
         count = sum(not call.built_in for _, call in _calls(case))
         if count and case.conversation.tools is None:
             return CheckResult(

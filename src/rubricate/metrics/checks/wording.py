@@ -6,9 +6,10 @@ from typing import Annotated
 import msgspec
 
 from rubricate.core.case import Case
-from rubricate.metrics.checks.base import Check, CheckResult, Texts, brief, each, quoted
+from rubricate.core.text import shorten
+from rubricate.metrics.checks.base import Check, CheckResult, Texts, each, quoted
 from rubricate.metrics.checks.counts import paragraphs
-from rubricate.metrics.checks.text import fold, occurrences, pattern, plain, whole
+from rubricate.metrics.checks.text import fold, normalize, occurrences, pattern, whole
 
 _DECORATION = r"[\s*_#>`\"']"
 
@@ -76,7 +77,7 @@ class StartsWith(Check, frozen=True, tag="starts_with"):
             text = blocks[self.paragraph - 1]
         folded = fold(text)
         passed = any(pattern(rf"{_DECORATION}*?{whole(fold(start))}").match(folded) for start in each(self.text))
-        return CheckResult(passed, f'starts "{brief(" ".join(text.split()), 60)}"')
+        return CheckResult(passed, f'starts "{shorten(" ".join(text.split()))}"')
 
     def describe(self) -> str:
         subject = f"paragraph {self.paragraph} " if self.paragraph else ""
@@ -102,7 +103,7 @@ class EndsWith(Check, frozen=True, tag="ends_with"):
 
 class Quoted(Check, frozen=True, tag="quoted"):
     def run(self, case: Case) -> CheckResult:
-        text = plain(case.response).strip()
+        text = normalize(case.response).strip()
         if len(text) > 1 and text[0] == text[-1] == '"':
             return CheckResult(True, "opens and closes with a quotation mark")
         end = "close" if text.startswith('"') else "open"
@@ -152,8 +153,8 @@ class NoPunctuation(Check, frozen=True, tag="no_punctuation"):
             # An apostrophe or hyphen inside a word is spelling.
             marks = r"(?!(?<=[\p{L}\p{M}])['’\-‐‑]\p{L})\p{P}"
             return _none_of("punctuation marks", pattern(marks).findall(case.response))
-        text = plain(case.response)
-        found = [mark for mark in each(self.text) for _ in range(text.count(plain(mark).strip()))]
+        text = normalize(case.response)
+        found = [mark for mark in each(self.text) for _ in range(text.count(normalize(mark).strip()))]
         return _none_of("forbidden marks", found)
 
     def describe(self) -> str:

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 
 from rubricate.core.question import STRING, Json, list_of, one_of, record
+from rubricate.metrics.checks import KINDS, validate_check
 from rubricate.metrics.checks.base import Count
-from rubricate.metrics.checks.running import KINDS, validate_check
-from rubricate.metrics.checks.text import fold, plain
+from rubricate.metrics.checks.text import fold, normalize
 
 _TEXT_KINDS = [kind for kind in KINDS if not kind.startswith(("tool_", "calls_"))]
 
@@ -87,7 +87,7 @@ def _limits(written: _Written, asked: str) -> dict[str, Any]:
             raise ValueError("this kind cannot count")
         return {}
     limits = {name: limit for name, limit in (("min", written.min), ("max", written.max)) if limit >= 0}
-    digits = plain(asked)
+    digits = normalize(asked)
     ungrouped = re.sub(r"(?<=\d)[,.' ](?=\d{3}(?!\d))", "", digits)
     stated = {int(number) for number in re.findall(r"\d{1,9}", f"{digits} {ungrouped}")}
     for name, limit in limits.items():

@@ -10,7 +10,7 @@ from rubricate.core.question import Judge, QuestionKind
 from rubricate.core.rubric import Rubric
 from rubricate.core.score import Score
 from rubricate.metrics.computed import call_matching, overlap
-from rubricate.metrics.computed.call_matching import Call, Calls, call, in_expected_order, read_calls
+from rubricate.metrics.computed.call_matching import NamedCall, NamedCalls, in_expected_order, named_call, read_calls
 from rubricate.metrics.metric import Metric, Procedure
 from rubricate.metrics.prompting.placeholders import column
 
@@ -42,11 +42,16 @@ class TextOverlap(Computed):
         return self.measure(case.response, case.reference or "")
 
 
+class _OnCalls(Computed):
+    def is_silent(self, metric: Metric, case: Case) -> bool:
+        return False  # it measures calls, and making none is an answer
+
+
 @dataclass(frozen=True)
-class ToolCallMatch(Computed):
+class ToolCallMatch(_OnCalls):
     """The calls of the turn under test, or else those that its response spells out as JSON."""
 
-    measure: Callable[[Calls, Calls], float]
+    measure: Callable[[NamedCalls, NamedCalls], float]
 
     def check_input(self, metric: Metric, case: Case) -> None:
         if case.awaits_response and not case.turn.steps:
@@ -54,7 +59,7 @@ class ToolCallMatch(Computed):
         _expected("the reference", case.reference)
 
     def compute(self, case: Case) -> float:
-        made = [call(one.name, one.arguments) for step in case.turn.steps for one in step.calls]
+        made = [named_call(one.name, one.arguments) for step in case.turn.steps for one in step.calls]
         if not made:
             try:
                 made = read_calls(case.response)
@@ -64,7 +69,7 @@ class ToolCallMatch(Computed):
         return self.measure(made, _expected("the reference", case.reference))
 
 
-class _OnTrajectory(Computed):
+class _OnTrajectory(_OnCalls):
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         score = Score(score=self.compute(case))
         if column(case, "predicted_trajectory") is None and not _trajectory(case, ()):
@@ -74,16 +79,19 @@ class _OnTrajectory(Computed):
 
 @dataclass(frozen=True)
 class TrajectoryMatch(_OnTrajectory):
-    measure: Callable[[Calls, Calls], float]
+    measure: Callable[[NamedCalls, NamedCalls], float]
 
     def check_input(self, metric: Metric, case: Case) -> None:
         _trajectory(case, self._reference(case))
+
+    def reads_reference(self, metric: Metric) -> bool:
+        return True
 
     def compute(self, case: Case) -> float:
         expected = self._reference(case)
         return self.measure(_trajectory(case, expected), expected)
 
-    def _reference(self, case: Case) -> list[Call]:
+    def _reference(self, case: Case) -> list[NamedCall]:
         return _expected("the column reference_trajectory", column(case, "reference_trajectory"))
 
 
@@ -94,6 +102,9 @@ class SingleToolUse(_OnTrajectory):
     def fingerprint(self) -> str:
         return f"{super().fingerprint()} {self.tool}"
 
+    def reads_reference(self, metric: Metric) -> bool:
+        return not self.tool
+
     def check_input(self, metric: Metric, case: Case) -> None:
         self.compute(case)
 
@@ -103,14 +114,14 @@ class SingleToolUse(_OnTrajectory):
         return float(any(one.name == tool for one in _trajectory(case, ())))
 
 
-def _expected(what: str, text: str | None) -> list[Call]:
+def _expected(what: str, text: str | None) -> list[NamedCall]:
     calls = _calls_in(what, text)
     if not all(one.name for one in calls):
         raise ValueError(f"{what} has a call with no name.")
     return calls
 
 
-def _calls_in(what: str, text: str | None) -> list[Call]:
+def _calls_in(what: str, text: str | None) -> list[NamedCall]:
     if text is None:
         raise ValueError(f"{what} is missing or empty.")
     try:
@@ -119,7 +130,7 @@ def _calls_in(what: str, text: str | None) -> list[Call]:
         raise ValueError(f"{what} {error}.") from None
 
 
-def _trajectory(case: Case, expected: Calls) -> list[Call]:
+def _trajectory(case: Case, expected: NamedCalls) -> list[NamedCall]:
     """The column predicted_trajectory, or else the calls of the row's trace."""
     listed = column(case, "predicted_trajectory")
     steps = [step for _, step in case.conversation.numbered_steps()]
@@ -127,7 +138,7 @@ def _trajectory(case: Case, expected: Calls) -> list[Call]:
     misnamed = any("traj" in name.lower() and "reference" not in name.lower() for name in case.columns)
     if listed is not None or not steps or (misnamed and not any(step.calls for step in steps)):
         return _calls_in("the column predicted_trajectory", listed)
-    parallel = ([call(one.name, one.arguments) for one in step.calls] for step in steps)
+    parallel = ([named_call(one.name, one.arguments) for one in step.calls] for step in steps)
     return [one for calls in parallel for one in in_expected_order(calls, expected)]
 
 
@@ -139,11 +150,11 @@ def _rouge(name: str, summary: str, kind: str) -> Metric:
     return _text(name, summary, partial(overlap.rouge, kind), "rouge_score")
 
 
-def _tool(name: str, summary: str, measure: Callable[[Calls, Calls], float]) -> Metric:
+def _tool(name: str, summary: str, measure: Callable[[NamedCalls, NamedCalls], float]) -> Metric:
     return Metric(name=name, summary=summary, needs=("reference",), procedure=ToolCallMatch(measure))
 
 
-def _path(name: str, summary: str, measure: Callable[[Calls, Calls], float]) -> Metric:
+def _path(name: str, summary: str, measure: Callable[[NamedCalls, NamedCalls], float]) -> Metric:
     return Metric(name=f"trajectory_{name}", summary=summary, needs=(), procedure=TrajectoryMatch(measure))
 
 

@@ -4,81 +4,65 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import msgspec
+from rubricate.core.json import json_key, json_or_text
 
 
-class Call(NamedTuple):
+class NamedCall(NamedTuple):
     name: str
     arguments: Any  # a dict, unless the call is broken
 
 
-Calls = Sequence[Call]
+NamedCalls = Sequence[NamedCall]
 
 
-def read_calls(value: Any) -> list[Call]:
+def read_calls(value: Any) -> list[NamedCall]:
     """From a list of calls or {"tool_calls": [...]}, or either as JSON. Raises ValueError for anything else."""
-    value = _decoded(value)
+    value = json_or_text(value)
     if isinstance(value, Mapping) and ("tool_calls" in value or "content" in value):
         value = value.get("tool_calls") or []
     if not isinstance(value, list) or not all(isinstance(item, Mapping | str) for item in value):
         raise ValueError('is not JSON such as {"tool_calls": [{"name": "search", "arguments": {"q": "tea"}}]}')
-    return [Call(item, {}) if isinstance(item, str) else _read_call(item) for item in value]
+    return [NamedCall(item, {}) if isinstance(item, str) else _read_call(item) for item in value]
 
 
-def _read_call(item: Mapping[str, Any]) -> Call:
+def _read_call(item: Mapping[str, Any]) -> NamedCall:
     if isinstance(item.get("function"), Mapping):
         item = item["function"]
     name = item.get("name", item.get("tool_name"))
     given = (item.get(key) for key in ("arguments", "args", "tool_input"))
-    return call(name if isinstance(name, str) else "", next((one for one in given if one is not None), None))
+    return named_call(name if isinstance(name, str) else "", next((one for one in given if one is not None), None))
 
 
-def call(name: str, arguments: Any) -> Call:
-    return Call(name, {} if arguments is None or arguments == "" else _decoded(arguments))
+def named_call(name: str, arguments: Any) -> NamedCall:
+    return NamedCall(name, {} if arguments is None or arguments == "" else json_or_text(arguments))
 
 
-def _decoded(value: Any) -> Any:
-    try:
-        return msgspec.json.decode(value) if isinstance(value, str) else value
-    except (msgspec.DecodeError, RecursionError):
-        return value
-
-
-def _key(value: Any) -> Any:
-    """Equal for equal JSON: the order of keys means nothing, 1 is 1.0, and true is not 1."""
-    if isinstance(value, Mapping):
-        return frozenset((name, _key(item)) for name, item in value.items())
-    if isinstance(value, list | tuple):
-        return tuple(map(_key, value))
-    return (bool, value) if isinstance(value, bool) else value
-
-
-def in_expected_order(parallel: Calls, expected: Calls) -> list[Call]:
+def in_expected_order(parallel: NamedCalls, expected: NamedCalls) -> list[NamedCall]:
     """Calls made at once have no order of their own, so they get the one that suits the reference."""
-    places = {_key(one): place for place, one in reversed(list(enumerate(expected)))}
-    return sorted(parallel, key=lambda one: places.get(_key(one), len(expected)))
+    places = {json_key(one): place for place, one in reversed(list(enumerate(expected)))}
+    return sorted(parallel, key=lambda one: places.get(json_key(one), len(expected)))
 
 
-def valid(made: Calls, expected: Calls) -> float:
+def valid(made: NamedCalls, expected: NamedCalls) -> float:
     return float(bool(made or not expected) and all(one.name and isinstance(one.arguments, dict) for one in made))
 
 
-def names_match(made: Calls, expected: Calls) -> float:
+def names_match(made: NamedCalls, expected: NamedCalls) -> float:
     return float(Counter(one.name for one in made) == Counter(one.name for one in expected))
 
 
-def keys_match(made: Calls, expected: Calls) -> float:
+def keys_match(made: NamedCalls, expected: NamedCalls) -> float:
     return _parameter_overlap(made, expected, lambda value: None)
 
 
-def values_match(made: Calls, expected: Calls) -> float:
-    return _parameter_overlap(made, expected, _key)
+def values_match(made: NamedCalls, expected: NamedCalls) -> float:
+    return _parameter_overlap(made, expected, json_key)
 
 
-def _parameter_overlap(made: Calls, expected: Calls, compared: Callable[[Any], Any]) -> float:
+def _parameter_overlap(made: NamedCalls, expected: NamedCalls, compared: Callable[[Any], Any]) -> float:
     """Matching parameters over all that either side names. A call is paired with its closest of the same tool."""
 
-    def parameters(one: Call) -> dict[str, Any]:
+    def parameters(one: NamedCall) -> dict[str, Any]:
         if not isinstance(one.arguments, dict):
             return {"": object()}  # matches nothing
         return {name: compared(value) for name, value in one.arguments.items()} or {"": None}
@@ -101,26 +85,26 @@ def _parameter_overlap(made: Calls, expected: Calls, compared: Callable[[Any], A
     return matched / total if total else 1.0
 
 
-def exact_match(made: Calls, expected: Calls) -> float:
-    return float(_key(made) == _key(expected))
+def exact_match(made: NamedCalls, expected: NamedCalls) -> float:
+    return float(json_key(made) == json_key(expected))
 
 
-def in_order_match(made: Calls, expected: Calls) -> float:
-    remaining = map(_key, made)
-    return float(all(_key(one) in remaining for one in expected))
+def in_order_match(made: NamedCalls, expected: NamedCalls) -> float:
+    remaining = map(json_key, made)
+    return float(all(json_key(one) in remaining for one in expected))
 
 
-def any_order_match(made: Calls, expected: Calls) -> float:
+def any_order_match(made: NamedCalls, expected: NamedCalls) -> float:
     return float(_shared(made, expected) == len(expected))
 
 
-def precision(made: Calls, expected: Calls) -> float:
+def precision(made: NamedCalls, expected: NamedCalls) -> float:
     return _shared(made, expected) / len(made) if made else float(not expected)
 
 
-def recall(made: Calls, expected: Calls) -> float:
+def recall(made: NamedCalls, expected: NamedCalls) -> float:
     return _shared(made, expected) / len(expected) if expected else 1.0
 
 
-def _shared(made: Calls, expected: Calls) -> int:
-    return (Counter(map(_key, made)) & Counter(map(_key, expected))).total()
+def _shared(made: NamedCalls, expected: NamedCalls) -> int:
+    return (Counter(map(json_key, made)) & Counter(map(json_key, expected))).total()

@@ -7,7 +7,7 @@ from rubricate.core.conversation import Media
 from rubricate.core.question import STRING, Json, Judge, Question, list_of, one_of, record
 from rubricate.core.rubric import Rubric
 from rubricate.core.value import Value
-from rubricate.metrics import checks
+from rubricate.metrics.checks.writer import WRITER_GUIDE, WRITER_SCHEMA, check_from_writer
 from rubricate.metrics.metric import Metric
 from rubricate.metrics.prompting import fence, join, numbered, prompt
 
@@ -38,7 +38,7 @@ class RubricWriter(Value, frozen=True, kw_only=True):
         written: dict[tuple[str, str], dict[str, Any]] = {}
         for kind, item in self._criteria(answer.data):
             description = item["description"].strip()
-            check = checks.check_from_writer(item["check"], material) if self.exact_checks else None
+            check = check_from_writer(item["check"], material) if self.exact_checks else None
             fields = {
                 "description": description,
                 "type": kind,
@@ -52,7 +52,7 @@ class RubricWriter(Value, frozen=True, kw_only=True):
     def task(self) -> str:
         sections = [prompt(name) for name in self.prompts]
         if self.exact_checks:
-            sections.append(checks.WRITER_GUIDE)
+            sections.append(WRITER_GUIDE)
         if self.standing:
             sections.append(join(prompt("write_standing"), numbered([r.description for r in self.standing], "s")))
         return "\n\n".join(sections)
@@ -62,7 +62,7 @@ class RubricWriter(Value, frozen=True, kw_only=True):
         if not self.every_type:
             fields["type"] = one_of(*self.types)
         if self.exact_checks:
-            fields["check"] = checks.WRITER_SCHEMA
+            fields["check"] = WRITER_SCHEMA
         lists: Json = {name: list_of(record(**fields), MOST_CRITERIA, 1) for name in self._lists()}
         if self.standing:
             lists |= {"language": one_of("english", "other"), "translations": list_of(STRING, len(self.standing))}

@@ -10,7 +10,7 @@ from rubricate.core.question import STRING, Json, Judge, Question, QuestionKind,
 from rubricate.core.rubric import Rubric
 from rubricate.core.score import Score
 from rubricate.core.value import digest
-from rubricate.metrics import checks
+from rubricate.metrics.checks.declarations import check_calls
 from rubricate.metrics.metric import Metric
 from rubricate.metrics.procedures.asking import MOST_SLOTS, in_groups
 from rubricate.metrics.procedures.checklist import Checklist, verdicts_schema
@@ -53,6 +53,8 @@ class TraceChecklist(Checklist):
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         score = await super().grade(metric, case, rubrics, judge)
         score.notes += case.conversation.notes
+        if self.shows_call_faults and (call := check_calls(case.conversation).unchecked):
+            score.notes += (f"The call to {call.tool} in step {call.step} was {call.problem}.",)
         would_check = self.writer and _checks_calls(self.writer.standing)
         if would_check and not _checks_calls(rubrics) and (faults := _faults(case)):
             score.notes += ("The trace has a broken call, which the supplied rubrics do not check.",)
@@ -121,7 +123,7 @@ def _checks_calls(rubrics: Sequence[Rubric]) -> bool:
 
 
 def _faults(case: Case) -> list[str]:
-    return [f"Step {fault.step}, {fault.tool}: {fault.problem}" for fault in checks.call_faults(case.conversation)]
+    return [f"Step {fault.step}, {fault.tool}: {fault.problem}" for fault in check_calls(case.conversation).faults]
 
 
 def _verify_steps(step_count: int, data: Json) -> None:

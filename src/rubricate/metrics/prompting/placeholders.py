@@ -5,11 +5,13 @@ from collections.abc import Callable
 
 from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation, Media
+from rubricate.core.text import column_key, option
 from rubricate.core.value import to_text
 from rubricate.metrics.prompting import fence, join, numbered
 from rubricate.metrics.prompting.rendering import Renderer
 
 _PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
+ROW_PARTS = ("id", "instruction", "tools", "history", "prompt", "context", "trace", "response", "reference", "rubrics")
 _ALIASES = {
     "conversation_history": "history",
     "system_instruction": "instruction",
@@ -36,9 +38,13 @@ def column(case: Case, name: str) -> str | None:
     """One of the row's other columns, whatever its case and spaces."""
     found = case.columns.get(name)
     if found is None:
-        spelt = (cell for key, cell in case.columns.items() if "_".join(key.casefold().split()) == name.casefold())
+        spelt = (cell for key, cell in case.columns.items() if _same_name(key, name))
         found = next(spelt, None)
     return None if found is None else to_text(found)
+
+
+def _same_name(one: str, other: str) -> bool:
+    return column_key(one) == column_key(other) or one.casefold() == other.casefold()
 
 
 def has_part(case: Case, name: str) -> bool:
@@ -98,6 +104,7 @@ def fill(template: str, case: Case, rubric_group: str | None = None) -> tuple[st
 def _rubrics(case: Case, group: str | None) -> str | None:
     groups = case.rubric_groups
     if group is None and len(groups) > 1:
-        raise ValueError(f"the row has several rubric groups ({', '.join(groups)}). Choose one with --rubric-group.")
+        names = ", ".join(groups)
+        raise ValueError(f"the row has several rubric groups ({names}). Choose one with {option('rubric_group')}.")
     rubrics = groups.get(group) if group else next(iter(groups.values()), None)
     return numbered([rubric.description for rubric in rubrics], "r") if rubrics else None
