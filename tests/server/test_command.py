@@ -1,6 +1,7 @@
 """`rubricate serve` as a process."""
 
 import asyncio
+import os
 import signal
 import socket
 import sys
@@ -91,14 +92,23 @@ def test_second_signal_ends_it_at_once(serve_command, simulator):
 
 
 @posix
-def test_slow_schema_cannot_hang_it(serve_command, simulator, tmp_path, monkeypatch):
+def test_a_long_computation_is_stopped(serve_command, simulator, tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(
         "from rubricate.google.server import watchdog\nwatchdog.LONGEST_STRETCH = 0.4"
     )
     sim = simulator()
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     server = serve_command(*sim.flags)
-    check = {"kind": "json", "schema": {"type": "string", "pattern": "^(a+)+$"}}
+    check = {"kind": "contains", "text": [f"word {n}" for n in range(100_000)]}
+    body = request(response="word " * 200_000, rubricGroups={"g": [{"description": "Has all.", "check": check}]})
+    error = server.result(body)["error"]
+    assert error["code"] == 3 and "was stopped" in error["message"]
+    assert server.result(request())["score"] == 1
+
+
+def test_slow_schema_cannot_hang_it(serve_command, simulator):
+    server = serve_command(*simulator().flags)
+    check = {"kind": "json", "schema": {"type": "string", "pattern": "^(a|aa)+$"}}
     in_check = request(response=f'"{"a" * 60}!"', rubricGroups={"g": [{"description": "Fits.", "check": check}]})
 
     in_tool = recorded("tool_use_quality")
@@ -106,7 +116,6 @@ def test_slow_schema_cannot_hang_it(serve_command, simulator, tmp_path, monkeypa
     (agent,) = in_tool["instance"]["agent_eval_data"]["agents"].values()
     agent["tools"][0]["function_declarations"][0]["parameters"] = {"$ref": "#/$defs/d0", "$defs": twice}
 
-    for body in (in_check, in_tool):
-        error = server.result(body)["error"]
-        assert error["code"] == 3 and "was stopped" in error["message"]
+    assert "takes too long" in server.result(in_check)["error"]["message"]
+    assert "score" in server.result(in_tool)  # the judge decides what code gave up on
     assert server.result(request())["score"] == 1

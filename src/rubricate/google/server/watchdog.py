@@ -1,7 +1,7 @@
 """Stops a request that keeps the event loop to itself.
 
-A JSON Schema in a check or in a tool's declaration can take exponential time, through a pattern or through $ref. A
-thread would not help, as `re` holds the interpreter's lock while it matches. A signal does get through.
+Some work grows as the product of two sizes that the caller chooses, such as the phrases of a check and the length of a
+response. Each is within the limit on a request's body, and together they can take hours. A signal interrupts any of it.
 """
 
 import asyncio
@@ -38,7 +38,7 @@ class _Watch:
             self._task = None
             raise invalid(
                 f"This took over {LONGEST_STRETCH:g} s of the server's CPU at a stretch, and was stopped. "
-                "Simplify its checks and schemas, or shorten its texts."
+                "Use fewer checks, or shorter texts."
             )
 
     def _turned(self) -> None:

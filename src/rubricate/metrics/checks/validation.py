@@ -15,7 +15,7 @@ from rubricate.core.json import json_key
 from rubricate.core.text import shorten
 from rubricate.core.value import to_json
 
-MAX_SECONDS = 3.0  # of CPU, for one WorkLimit
+MAX_SECONDS = 2.0  # of CPU, for one WorkLimit
 MAX_MATCH_SECONDS = 0.25
 MAX_PATTERN_SIZE = 100_000  # with its counted repeats written out
 _BASE_STEPS, _STEPS_PER_BYTE = 20_000, 40
