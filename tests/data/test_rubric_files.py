@@ -9,9 +9,10 @@ from rubricate.core.errors import InputError
 from rubricate.core.rubric import Rubric, RubricVerdict
 from rubricate.core.score import Score
 from rubricate.core.value import to_json
-from rubricate.data.rubric_files.book import RubricBook, RubricEntry, read_rubric, read_rubric_groups
-from rubricate.data.rubric_files.criteria import FIELD_NAMES
-from rubricate.data.tables.writing import write_rubrics
+from rubricate.data.rubric_files.book import RubricBook, RubricEntry
+from rubricate.data.rubric_files.columns import FIELD_NAMES
+from rubricate.data.rubric_files.criteria import read_rubric, read_rubric_groups
+from rubricate.data.rubric_files.writing import write_rubrics
 
 METRIC = "general_quality_v2"
 

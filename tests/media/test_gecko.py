@@ -8,7 +8,7 @@ from PIL import Image
 import rubricate
 from rubricate.core.errors import InputError
 from rubricate.data.rubric_files.book import RubricEntry
-from rubricate.data.tables.writing import write_rubrics
+from rubricate.data.rubric_files.writing import write_rubrics
 
 PROMPT = "Three red apples, no banana"
 

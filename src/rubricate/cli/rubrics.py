@@ -17,7 +17,7 @@ from rubricate.core.errors import UsageError
 from rubricate.core.text import one_line
 from rubricate.data.cases import ReadOptions
 from rubricate.data.rubric_files.book import RubricEntry
-from rubricate.data.tables.writing import RUBRIC_SUFFIXES, write_rubrics
+from rubricate.data.rubric_files.writing import RUBRIC_SUFFIXES, write_rubrics
 from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
 from rubricate.options import DEFAULT_METRIC, metric

@@ -69,16 +69,7 @@ class Job:
             self.rows.join()
             if not self._any_whole:
                 raise InputError(self._first_gap or "The dataset has no rows.")
-            if book and not book.matched:
-                cause = book.explain_miss(self.plan.scales)
-                raise InputError(f"{book.name}: none of its rubrics is for these rows and metrics. {cause}")
-            if book and (unused := book.unmatched_ids):
-                self.notes.append(
-                    f"{book.name} has rubrics for {len(unused)} ids that no row has, such as {unused[0]!r}."
-                )
-            steered = [self.plan.kinds[metric.full_name] for metric in self.plan.metrics if metric.guidelines]
-            if steered and not any("write_criteria" in kinds for kinds in steered):
-                self.notes.append("The guidelines were not used: they steer written rubrics, and this run writes none.")
+            self.notes += self.plan.finish()
         except BaseException as error:
             self.rows.close()
             if isinstance(error, sqlite3.OperationalError):

@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from rubricate.core.case import Case
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.question import QuestionKind
 from rubricate.core.rubric import Rubric
 from rubricate.core.score import unversioned
+from rubricate.core.text import did_you_mean, option, plural, shorten
 from rubricate.core.value import digest
 from rubricate.data.cases import missing_column
-from rubricate.data.rubric_files.book import RubricBook
+from rubricate.data.rubric_files.book import RubricBook, Unused
+from rubricate.metrics.catalog import METRICS
 from rubricate.metrics.checks import validate_check
-from rubricate.metrics.managed import MANAGED
 from rubricate.metrics.metric import Input, Metric
-
-_RUBRIC_METRICS = {metric.name for metric in MANAGED if metric.procedure.uses_rubrics}
 
 
 class Plan:
@@ -43,25 +44,102 @@ class Plan:
             for metric in self.metrics
         }
         self._grades = grades
+        self._rubric_metrics = {one.name for one in (*METRICS, *metrics) if one.procedure.uses_rubrics}
+        self._matched_by_number: list[Case] = []  # a later row may have just the id that the book spells
+        self._given_shared: set[str | None] = set()  # ids of rows that a saved run has no rubrics for
+        self._lost: set[str | None] = set()
+        self._must_pass_in_data: set[str] = set()  # of rows that the book has nothing for
 
     def admit(self, case: Case) -> None:
         """Raises InputError if a metric lacks an input, and notes the kinds of question that the case will need."""
-        if case.conversation.gaps or case.app_error:
-            return  # it fails by itself, with the gap as the reason
+        if self.book and self.book.ids_for(case.id) != [case.id]:
+            self._matched_by_number.append(case)
+        self._check_all(case)
+
+    def finish(self) -> list[str]:
+        """Call it once every case is admitted. Raises InputError if must-pass criteria would go unused; gives notes."""
+        while self._matched_by_number:
+            self._check_all(self._matched_by_number.pop())
+        notes = self._check_book(self.book) if self.book else []
+        steered = [self.kinds[metric.full_name] for metric in self.metrics if metric.guidelines]
+        if steered and not any("write_criteria" in kinds for kinds in steered):
+            notes.append("The guidelines were not used: they steer written rubrics, and this run writes none.")
+        return notes
+
+    def _check_all(self, case: Case) -> None:
         for metric in self.metrics:
             try:
-                self._check(metric, case)
+                if not (case.conversation.gaps or case.app_error):  # else it fails by itself, with that as the reason
+                    self._check(metric, case)
+                elif self.book and metric.procedure.uses_rubrics:  # its entry still has a row
+                    self.book.lookup(metric.full_name, case.id or "", case.prompt_key)
             except ValueError as error:
                 where = "" if str(error).startswith(case.where) else f"{case.where}: "
                 raise InputError(f"{where}{error} [needed by {metric.full_name}]") from None
 
     def supplied(self, metric: Metric, case: Case) -> tuple[Rubric, ...] | None:
-        """The user's own rubrics for a case. A rubric file outranks the row's groups."""
+        """The user's rubrics for a case. A rubric file replaces the row's own, except for those that must pass."""
         if not metric.procedure.uses_rubrics:
             return None
         if self.book and (rubrics := self.book.lookup(metric.full_name, case.id or "", case.prompt_key)):
+            if any(rubric.must_pass for group in case.rubric_groups.values() for rubric in group):
+                return _extended(rubrics, [one for one in self._group(metric, case) or () if one.must_pass])
             return rubrics
-        return _chosen_group(metric, case)
+        own = self._group(metric, case)
+        if self.book:
+            self._must_pass_in_data.update(rubric.description for rubric in own or () if rubric.must_pass)
+        if not self.book or not (saved := self.book.saved_run(metric.full_name)):
+            return own
+        if not own and (saved.is_unclear() or (case.id in saved.lost and saved.has_must_pass)):
+            cause = "failed there, and its criteria were not kept" if case.id in saved.lost else "is not among its rows"
+            raise ValueError(
+                f"{self.book.name} has must-pass criteria, and does not tell which are for this row, which {cause}. "
+                f"Give {option('rubrics')} the rubric file that that run used, or one that lists the criteria."
+            )
+        if not own and case.id in saved.lost:
+            self._lost.add(case.id)
+        if shared := saved.shared():
+            self._given_shared.add(case.id)
+        return _extended(own or (), shared) or None
+
+    def _group(self, metric: Metric, case: Case) -> tuple[Rubric, ...] | None:
+        return _chosen_group(metric, case, self._rubric_metrics)
+
+    def _check_book(self, book: RubricBook) -> list[str]:
+        for name in book.unasked_metrics:
+            if unversioned(name) not in map(unversioned, self._rubric_metrics):
+                raise InputError(
+                    f"{book.name}: {name!r} is not a metric that grades against rubrics."
+                    f"{did_you_mean(name, self._rubric_metrics)} With no `metric`, a rubric serves every metric."
+                )
+        if not book.matched and not self._given_shared:
+            cause = book.explain_miss(self.scales)
+            raise InputError(f"{book.name}: none of its rubrics is for these rows and metrics. {cause}")
+        if ambiguous := book.ambiguous_ids():
+            raise InputError(f"{book.name}: the id {ambiguous[0]!r} fits several rows. Spell it as the data does.")
+        unused = list(book.unused_must_pass(self._must_pass_in_data))
+        for one in unused:
+            if one.metric_is_run and (one.row_is_there or not one.prompt_key):
+                raise InputError(_explain_unused(book, one))
+        notes = []
+        if ids := book.unmatched_ids:
+            notes.append(f"{book.name} has rubrics for {plural(len(ids), 'id')} that no row has, such as {ids[0]!r}.")
+        if unused:
+            notes.append(
+                f"{book.name} has must-pass criteria for rows or metrics that are not in this run, "
+                f"such as {shorten(unused[0].description)!r}."
+            )
+        if self._given_shared:
+            notes.append(
+                f"{book.name} has no rubrics for {plural(len(self._given_shared), 'row')}, "
+                "so the criteria that all of its rows had were applied."
+            )
+        if self._lost:
+            notes.append(
+                f"{book.name} did not keep the rubrics of {plural(len(self._lost), 'failed row')}. "
+                f"If they came from a rubric file, give that to {option('rubrics')} instead."
+            )
+        return notes
 
     def _check(self, metric: Metric, case: Case) -> None:
         if not self._grades:
@@ -79,7 +157,7 @@ class Plan:
                 raise ValueError(
                     f"the row has no rubrics in {self.book.name}. {self.book.explain_miss([metric.full_name])}"
                 )
-            raise ValueError("the row has no rubrics. Pass --rubrics FILE, or add a `rubrics` column.")
+            raise ValueError(f"the row has no rubrics. Pass {option('rubrics', 'FILE')}, or add a `rubrics` column.")
         metric.procedure.check_rubrics(rubrics or ())
         for rubric in rubrics or ():
             if rubric.check:
@@ -107,7 +185,25 @@ def _lack(need: Input, case: Case) -> str | None:
     return None
 
 
-def _chosen_group(metric: Metric, case: Case) -> tuple[Rubric, ...] | None:
+def _extended(rubrics: tuple[Rubric, ...], more: Sequence[Rubric]) -> tuple[Rubric, ...]:
+    """Each criterion once. One that is in both must pass if either says so."""
+    must_pass = {rubric.description for rubric in more if rubric.must_pass}
+    known = {rubric.description for rubric in rubrics}
+    kept = (replace(rubric, must_pass=True) if rubric.description in must_pass else rubric for rubric in rubrics)
+    return (*kept, *(rubric for rubric in more if rubric.description not in known))
+
+
+def _explain_unused(book: RubricBook, unused: Unused) -> str:
+    start = f"{book.name}: the must-pass criterion {shorten(unused.description)!r} is for the id {unused.id!r}"
+    if not unused.prompt_key:
+        return f"{start}, which no row has. Correct the id, clear it to mean every row, or delete the criterion."
+    return (
+        f"{start}, and no row has both that id and the prompt that it had. "
+        "Give it in a rubric file with the row's `id` and no `prompt_key`, or delete it."
+    )
+
+
+def _chosen_group(metric: Metric, case: Case, rubric_metrics: set[str]) -> tuple[Rubric, ...] | None:
     groups = case.rubric_groups
     if not groups and not metric.rubric_group:
         return None
@@ -122,9 +218,9 @@ def _chosen_group(metric: Metric, case: Case) -> tuple[Rubric, ...] | None:
         if name in groups:
             return groups[name] or None
     # A group named after another metric was written for that one.
-    free = [name for name in groups if unversioned(name) not in _RUBRIC_METRICS]
+    free = [name for name in groups if rubric_metrics.isdisjoint((name, unversioned(name)))]
     if not metric.procedure.writes_rubrics:
         free = free or list(groups)
     if len(free) > 1:
-        raise ValueError(f"the row has several rubric groups ({names}). Choose one with --rubric-group.")
+        raise ValueError(f"the row has several rubric groups ({names}). Choose one with {option('rubric_group')}.")
     return groups[free[0]] or None if free else None

@@ -2,22 +2,16 @@
 
 import inspect
 import re
-from collections.abc import Collection, Iterable
-from difflib import get_close_matches
-from functools import lru_cache
+from collections.abc import Iterable
 from typing import Any
 
 from rubricate.core.json import decode_cell, to_jsonable
 from rubricate.core.rubric import Rubric
-from rubricate.core.text import column_key
+from rubricate.core.text import column_key, shorten
 from rubricate.core.value import to_text
+from rubricate.data.rubric_files.columns import DESCRIPTION_NAMES, NO, YES, refuse_unread, refuse_unread_beside_list
 from rubricate.data.tables.records import cell_text, is_blank, parse_number
 
-DESCRIPTION_NAMES = ("description", "criterion", "criteria", "rubric", "text", "question")
-FIELD_NAMES = ("weight", "must_pass", "check", "type", "importance", "source", "choices", "expected", "rubric_id")
-
-_YES = {"true", "yes", "y", "1", "1.0", "x", "vrai", "oui", "wahr", "ja", "verdadero", "sí", "si", "sim", "vero"}
-_NO = {"false", "no", "n", "0", "0.0", "faux", "non", "falsch", "nein", "falso", "não"}
 _GROUP_KEYS = {"rubrics", "group_id", "display_name"}
 _LIST_MARK = re.compile(r"(?:[-*•–]\s+(?:\[[ xX]\]\s+)?|\d{1,3}[.)]\s+)")
 
@@ -30,7 +24,7 @@ def read_rubric(value: Any) -> Rubric:
         value = {"check": value}
     fields = {"description": value} if isinstance(value, str) else to_jsonable(value)
     if not isinstance(fields, dict):
-        raise ValueError(f"a rubric is a text or an object with a description, not {to_text(fields)[:60]}")
+        raise ValueError(f"a rubric is a text or an object with a description, not {shorten(to_text(fields))}")
     return rubric_from_fields(named_fields(fields))
 
 
@@ -42,9 +36,9 @@ def named_fields(row: dict[str, Any]) -> dict[str, Any]:
 def rubric_from_fields(fields: dict[str, Any]) -> Rubric:
     check = decode_cell(fields.get("check"))
     if not (check is None or isinstance(check, dict) or callable(check)):
-        raise ValueError(f'a check is a JSON object with a "kind", not {to_text(check)[:60]!r}')
+        raise ValueError(f'a check is a JSON object with a "kind", not {shorten(to_text(check))!r}')
     description = _description(fields, check)
-    refuse_misspelt(fields, ("weight", "must_pass", "check"))
+    refuse_unread(fields)
     choices = decode_cell(fields.get("choices", []))
     if not isinstance(choices, list):
         raise ValueError(f'choices are a JSON list, such as ["yes", "no"], not {choices!r}')
@@ -61,18 +55,6 @@ def rubric_from_fields(fields: dict[str, Any]) -> Rubric:
     )
 
 
-def refuse_misspelt(fields: Collection[str], names: tuple[str, ...]) -> None:
-    """Other columns are the author's notes, but to pass over "wieght" would change scores unseen."""
-    for field in fields:
-        if (meant := _meant(field, names)) and meant not in fields:
-            raise ValueError(f"{field!r} is not a field of a rubric. Rename it to {meant!r}, or to something unlike it")
-
-
-@lru_cache(maxsize=1024)
-def _meant(field: str, names: tuple[str, ...]) -> str | None:
-    return next(iter(get_close_matches(field, names, n=1, cutoff=0.82)), None)
-
-
 def _description(fields: dict[str, Any], check: Any) -> str:
     content = fields.get("content", fields.get("rubric_content"))
     while isinstance(content, dict):
@@ -82,7 +64,7 @@ def _description(fields: dict[str, Any], check: Any) -> str:
     if isinstance(text, str):
         return text
     if text is not None:
-        raise ValueError(f"a rubric's description is a text, not {to_text(text)[:60]}")
+        raise ValueError(f"a rubric's description is a text, not {shorten(to_text(text))}")
     if callable(check):
         doc = inspect.getdoc(check) if inspect.isroutine(check) else None
         name: str = getattr(check, "__name__", type(check).__name__)
@@ -105,9 +87,9 @@ def _weight(value: Any) -> float:
 
 def _flag(value: Any) -> bool:
     word = str(value).strip().casefold()
-    if word not in _YES and word not in _NO:
+    if word not in YES and word not in NO:
         raise ValueError(f"must_pass is yes or no, not {value!r}")
-    return word in _YES
+    return word in YES
 
 
 def criteria_in(lines: Iterable[str]) -> tuple[Rubric, ...]:
@@ -127,6 +109,7 @@ def read_rubric_list(value: Any) -> tuple[Rubric, ...]:
             raise ValueError("the rubrics look like a JSON list, but are not valid JSON")
         return criteria_in(value.splitlines())
     if isinstance(value, dict) and not _GROUP_KEYS.isdisjoint(fields := named_fields(value)):
+        refuse_unread_beside_list(fields)
         return read_rubric_list(fields.get("rubrics"))
     return tuple(read_rubric(item) for item in (value if isinstance(value, list) else [value]) if not is_blank(item))
 
