@@ -49,17 +49,6 @@ async def aevaluate(
         check_results_name(path)
         check_destination(path, [s for s in candidates.values() if isinstance(s, str | os.PathLike)])
     before = None if baseline is None else list(scores_in(baseline, details=True))
-    if isinstance(rubrics, EvaluationResult):
-        rubrics = [
-            {
-                "id": s.id,
-                "metric": s.metric,
-                "prompt_key": s.prompt_key,
-                "rubrics": [v.evaluated_rubric for v in s.rubric_verdicts],
-            }
-            for s in rubrics.scores
-            if s.rubric_verdicts
-        ]
     scores: list[Score] = []
     with Job(candidates, chosen, read, rubrics) as job, progress_bar(len(job.rows), shown=progress) as advance:
 

@@ -23,7 +23,7 @@ def run(cli, jsonl, simulator, tmp_path):
     def start(rows, rubrics, out="out.jsonl"):
         if isinstance(rubrics, list):
             rubrics = jsonl(rubrics, "rubrics.jsonl")
-        flags = ["--judge", "openai:sim", "--base-url", judge.url, "--out", tmp_path / out]
+        flags = [*judge.flags, "--out", tmp_path / out]
         result = cli("run", jsonl(rows), "-m", "general_quality", *flags, *(["--rubrics", rubrics] if rubrics else []))
         result.said = " ".join((result.stdout + result.stderr).split())
         if result.exit_code != 2 and out.endswith(".jsonl"):

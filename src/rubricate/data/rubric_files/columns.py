@@ -23,6 +23,7 @@ _MEANINGS = {
 _NOTE_WORDS = {"note", "notes", "comment", "comments", "reviewed", "approved", "verified", "checked", "done"}
 # Numbers are left out, as a column of them is more often a count or an order.
 _SWITCHES = {word for word in YES | NO if word.isalpha()} | {"must", "required", "mandatory", "critical", "blocker"}
+_WORD = re.compile(r"[^\W_]+")
 _SCORING = ("weight", "must_pass", "check")
 _READ = {*DESCRIPTION_NAMES, *FIELD_NAMES, "id", "prompt", "rubrics", "content", "rubric_content"}
 _OWN_IDS = {"rubric_id", "criterion_id", "criteria_id", "group_id"}
@@ -69,14 +70,14 @@ def refuse_unread_scope(fields: Mapping[str, Any], *, names_row: bool, names_met
 
 @lru_cache(maxsize=1024)
 def _is_note(name: str) -> bool:
-    return name.partition("_")[0] in _NOTE_WORDS
+    return not _NOTE_WORDS.isdisjoint(_WORD.findall(name)[:1])
 
 
 @lru_cache(maxsize=1024)
 def _meant(name: str) -> str | None:
     if _is_note(name):
         return None
-    by_word = (_MEANINGS[word] for word in re.findall(r"[^\W_]+", name) if word in _MEANINGS)
+    by_word = (_MEANINGS[word] for word in _WORD.findall(name) if word in _MEANINGS)
     return closest(name, _SCORING, cutoff=0.82) or next(by_word, None)
 
 
