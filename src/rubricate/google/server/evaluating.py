@@ -29,8 +29,8 @@ _COMPUTED_INPUTS = {spelt: kind for kind in specs.COMPUTED_KINDS for spelt in (f
 # The Plan's advice is for the command line.
 _ADVICE = (
     (re.compile(r" If one of them holds the .*? \.\.\.\}\)\."), ""),
-    (re.compile(r"--rubric-group"), 'metric_spec_parameters={"rubric_group_key": NAME}'),
-    (re.compile(r"Pass --rubrics FILE, or add a `rubrics` column"), "Send them in `rubric_groups`"),
+    (re.compile(r"--rubric-group|rubric_group="), 'metric_spec_parameters={"rubric_group_key": NAME}'),
+    (re.compile(r"Pass \S*rubrics.'?FILE'?, or add a `rubrics` column"), "Send them in `rubric_groups`"),
 )
 
 
