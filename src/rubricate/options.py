@@ -17,7 +17,6 @@ from rubricate.data.tables import read_records
 from rubricate.data.traces import TRACE_KEYS, is_message
 from rubricate.google import types
 from rubricate.google.convert import to_metric, with_votes
-from rubricate.google.types.dataset import is_evaluation_dataset
 from rubricate.judges.settings import JudgeSettings
 from rubricate.metrics.catalog import find_metric
 from rubricate.metrics.metric import METRIC_OPTIONS, Metric
@@ -163,7 +162,11 @@ def _rows_of(columns: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
 def _is_dataset(value: Any) -> bool:
     if isinstance(value, list | tuple):
         return not value or not is_message(value[0])  # a list of messages is one row
-    return isinstance(value, str | os.PathLike) or hasattr(type(value), "columns") or is_evaluation_dataset(value)
+    return (
+        isinstance(value, str | os.PathLike)
+        or hasattr(type(value), "columns")
+        or type(value).__name__ == "EvaluationDataset"
+    )
 
 
 def _check_types(options: Mapping[str, Any]) -> None:

@@ -1,20 +1,22 @@
 """From a metric as Google's SDK writes it to the run's own, with a word on each option that is not followed."""
 
-import os
-import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
+from pydantic import BaseModel
+from pydantic.alias_generators import to_snake
 
 from rubricate.core.errors import UsageError
+from rubricate.core.text import shorten
+from rubricate.google.notes import announce
 from rubricate.google.types import EvaluationDataset
 from rubricate.google.types import metrics as google
-from rubricate.google.types.shape import snake_case
 from rubricate.judges.settings import JudgeSettings
+from rubricate.judges.spec import main_judge
 from rubricate.metrics.catalog import find_metric
 from rubricate.metrics.computed import SingleToolUse
-from rubricate.metrics.custom import function_metric, template_metric
+from rubricate.metrics.custom import as_lines, function_metric, template_metric
 from rubricate.metrics.metric import Metric
 from rubricate.metrics.prompting.placeholders import placeholders
 
@@ -40,20 +42,29 @@ def unwrap_dataset(dataset: object) -> tuple[list[Any], str | None, tuple[str, .
     return wrapped.sources(), wrapped.candidate_name, wrapped.allow_media
 
 
-def _is_google_metric(given: object) -> bool:
-    kinds = {kind.__name__ for kind in type(given).__mro__}
-    return isinstance(given, Mapping) or ("Metric" in kinds and hasattr(given, "model_dump"))
+def as_google_metric(given: object) -> google.Metric | None:
+    """None unless it is a types.Metric, a metric of Google's SDK, or a dict."""
+    if type(given).__name__ == "LazyLoadedPrebuiltMetric":  # an attribute of Google's RubricMetric
+        fields = vars(given)
+        return google.Metric(name=fields["name"], version=fields["version"], **fields["metric_kwargs"])
+    is_metric = isinstance(given, BaseModel) and any(kind.__name__ == "Metric" for kind in type(given).__mro__)
+    return google.Metric.model_validate(given) if is_metric or isinstance(given, Mapping) else None
 
 
 def _google_metrics(given: Sequence[object]) -> list[google.Metric]:
-    return [google.Metric.model_validate(one) for one in given if _is_google_metric(one)]
+    return list(filter(None, map(as_google_metric, given)))
 
 
 def to_metric(given: object) -> Metric:
-    """From a types.Metric, the object of that name in Google's SDK, or a dict."""
-    if not _is_google_metric(given):
-        raise UsageError(f"A metric is a name such as 'grounding', or one of types.RubricMetric; not {given!r}.")
-    given = google.Metric.model_validate(given)
+    """From a types.Metric, a metric of Google's SDK, or a dict."""
+    if (written := as_google_metric(given)) is None:
+        raise UsageError(
+            f"A metric is a name such as 'grounding', or one of types.RubricMetric; not {shorten(repr(given))}."
+        )
+    return _converted(written)
+
+
+def _converted(given: google.Metric) -> Metric:
     for field, reason in _REFUSED.items():
         if getattr(given, field):
             raise UsageError(f"The {field} of {given.name!r} cannot be used: {reason}.")
@@ -66,7 +77,7 @@ def to_metric(given: object) -> Metric:
     guidelines = parameters.get("guidelines")
     return replace(
         metric,
-        guidelines=_text(guidelines) if guidelines else None,
+        guidelines=as_lines(guidelines) if guidelines else None,
         rubric_group=parameters.get("rubric_group_key"),
         evaluate_intermediate_nl_responses=str(parameters.get("evaluate_intermediate_nl_responses")).lower() == "true",
         criteria_per_call=parameters.get("criteria_per_call"),
@@ -90,21 +101,22 @@ def template_text(template: Any) -> str:
 
 
 def _definition(given: google.Metric) -> Metric:
-    name = given.name or ""
+    name = given.name
     if given.custom_function and given.prompt_template:
         raise UsageError(f"The metric {name!r} has both a custom_function and a prompt_template. Keep one.")
     if given.custom_function is not None:
         return function_metric(name, given.custom_function, scale=given.scale)
     if given.prompt_template:
         text, system = template_text(given.prompt_template), given.judge_model_system_instruction
-        return template_metric(name, text, system=system and _text(system), scale=given.scale)
+        system, group = as_lines(system) if system else None, _parameters(given).get("rubric_group_key")
+        return template_metric(name, text, system=system, scale=given.scale, rubric_group=group)
     if given.scale is not None:
         raise UsageError(f"Only a custom metric takes a scale, and {name!r} has no prompt_template or custom_function.")
     return find_metric(name if given.version in (None, "latest") else f"{name}_{given.version}")
 
 
 def _parameters(given: google.Metric) -> dict[str, Any]:
-    parameters = {snake_case(name): value for name, value in (given.metric_spec_parameters or {}).items()}
+    parameters = {to_snake(name): value for name, value in (given.metric_spec_parameters or {}).items()}
     for name in _PARAMETERS:
         value = getattr(given, "rubric_group_name" if name == "rubric_group_key" else name)
         if value is not None and parameters.setdefault(name, value) != value:
@@ -112,15 +124,9 @@ def _parameters(given: google.Metric) -> dict[str, Any]:
     return parameters
 
 
-def _text(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return "\n".join(f"{name}: {item}" for name, item in value.items())
-    return "\n".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-
-
-def judge_spec(settings: JudgeSettings) -> str:
-    """The main judge's name; empty for a function."""
-    judge = settings.judge or os.environ.get("RUBRICATE_JUDGE") or "builtin"
+def judge_text(settings: JudgeSettings) -> str:
+    """The main judge as KIND:MODEL; empty for a function."""
+    judge = main_judge(settings.judge)
     return judge.strip() if isinstance(judge, str) else ""
 
 
@@ -140,7 +146,7 @@ def metric_notes(given: Sequence[object], settings: JudgeSettings) -> list[str]:
 
 def _metric_notes(metrics: Sequence[google.Metric], settings: JudgeSettings) -> Iterator[str]:
     for given in metrics:
-        metric, parameters = to_metric(given), _parameters(given)
+        metric, parameters = _converted(given), _parameters(given)
         procedure, template = metric.procedure, template_text(given.prompt_template or "")
         applies = {
             "guidelines": procedure.writes_rubrics,
@@ -162,14 +168,6 @@ def _metric_notes(metrics: Sequence[google.Metric], settings: JudgeSettings) -> 
 
 
 def model_notes(option: str, model: str, settings: JudgeSettings) -> Iterator[str]:
-    judge = judge_spec(settings)
+    judge = judge_text(settings)
     if judge.lower() not in GOOGLE_KINDS and model != judge and model_id(model) != judge.partition(":")[2]:
         yield f"{option}, {model}, is not used: data goes only to the judge that you named, {judge or 'a function'}."
-
-
-def announce(notes: Iterable[str]) -> list[str]:
-    """Warns of each as well, since a script written for Google's SDK never reads `notes`."""
-    listed = list(dict.fromkeys(notes))
-    for note in listed:
-        warnings.warn(f"rubricate: {note}", stacklevel=2)
-    return listed

@@ -3,51 +3,61 @@
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
-from typing import Any
-
-from msgspec.structs import asdict
+from typing import TYPE_CHECKING, Any
 
 from rubricate.analysis.summary import Summary
 from rubricate.core.score import Score
 from rubricate.data.cases import ReadOptions
-from rubricate.google.types import EvalCaseResult, EvaluationDataset, EvaluationRunMetadata, ResponseCandidateResult
-from rubricate.google.types.results import MetricResult, MetricResults
-from rubricate.google.types.shape import Shape
-from rubricate.google.types.summaries import AggregatedMetricResult
+from rubricate.google.types import (
+    AggregatedMetricResult,
+    EvalCaseResult,
+    EvaluationDataset,
+    EvaluationRunMetadata,
+    ResponseCandidateResult,
+)
+from rubricate.google.types.results import MetricResult
+from rubricate.google.types.shape import Raw, Shape
+
+if TYPE_CHECKING:
+    from rubricate.result import EvaluationResult
 
 
 class ResultModel(Shape):
-    eval_case_results: Any = None
-    summary_metrics: Any = None
-    win_rates: Any = None
-    evaluation_dataset: Any = None
-    metadata: Any = None
-    agent_info: Any = None
+    """What a result dumps."""
+
+    eval_case_results: list[EvalCaseResult]
+    summary_metrics: list[AggregatedMetricResult]
+    win_rates: Raw = None
+    evaluation_dataset: list[EvaluationDataset]
+    metadata: EvaluationRunMetadata
+    agent_info: Raw = None
 
 
-def as_model(result: Any) -> ResultModel:
-    return ResultModel(**{name: getattr(result, name) for name in ResultModel.__annotations__})
+def as_model(result: "EvaluationResult") -> ResultModel:
+    return ResultModel(**{name: getattr(result, name) for name in ResultModel.model_fields})
 
 
 def case_results(scores: Sequence[Score]) -> list[EvalCaseResult]:
-    return [
-        EvalCaseResult(
-            index,
-            [
-                ResponseCandidateResult(position, MetricResults({s.metric: MetricResult.of(s) for s in own}))
-                for position, (_, own) in enumerate(groupby(row, lambda score: score.candidate))
-            ],
-        )
-        for index, (_, row) in enumerate(groupby(scores, lambda score: score.id))
-    ]
+    """The scores come by row, then candidate, then metric."""
+    results = []
+    for index, (_, row) in enumerate(groupby(scores, lambda score: score.id)):
+        candidates = [
+            ResponseCandidateResult(response_index=place, metric_results={s.metric: MetricResult.of(s) for s in own})
+            for place, (_, own) in enumerate(groupby(row, lambda score: score.candidate))
+        ]
+        results.append(EvalCaseResult(eval_case_index=index, response_candidate_results=candidates))
+    return results
 
 
 def summaries(found: Sequence[Summary]) -> list[AggregatedMetricResult]:
-    return [AggregatedMetricResult(**asdict(one)) for one in found]
+    return [AggregatedMetricResult.model_validate(one) for one in found]
 
 
 def datasets(sources: Mapping[str, Any], read: ReadOptions) -> list[EvaluationDataset]:
-    return [EvaluationDataset(eval_dataset_df=source, candidate_name=name) for name, source in sources.items()]
+    return [
+        EvaluationDataset.of(source, read).model_copy(update={"candidate_name": name, "allow_media": read.allow_media})
+        for name, source in sources.items()
+    ]
 
 
 def metadata(names: list[str], time: datetime) -> EvaluationRunMetadata:

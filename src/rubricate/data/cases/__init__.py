@@ -14,6 +14,7 @@ from rubricate.core.errors import InputError, UsageError
 from rubricate.core.json import decode_cell, to_jsonable
 from rubricate.core.text import column_key
 from rubricate.data import traces
+from rubricate.data.cases.app_errors import read_app_error
 from rubricate.data.cases.cells import read_context, read_id, read_images, read_text, structured
 from rubricate.data.cases.columns import HEADER_NAMES, Columns, list_names, missing_column, trace_name
 from rubricate.data.cases.flat_rows import flat_conversation
@@ -151,12 +152,13 @@ class _Reader:
         row_id = read_id(fields.get("id"))
         context = read_context(fields.get("context"))
         reference = read_text(fields.get("reference"))
+        app_error = read_app_error(fields)
 
         may_be_trace = layout.may_be_trace or self._options.trace_format
         cases = self._trace(_as_trace(fields, columns)) if may_be_trace else None
         if cases is None:
             conversation, awaits = flat_conversation(fields, columns, self._media, self._options.media_response)
-            return [Case(conversation, row_id, self._where, context, reference, groups, columns, awaits)]
+            return [Case(conversation, row_id, self._where, context, reference, groups, columns, awaits, app_error)]
 
         if len(cases) > 1 or columns.get("custom_id"):  # a batch's own id differs from run to run
             row_id = None
@@ -171,6 +173,7 @@ class _Reader:
                 reference=case.reference if reference is None else reference,
                 rubric_groups={**case.rubric_groups, **groups},
                 columns={**case.columns, **columns},
+                app_error=app_error or case.app_error,
             )
             for number, case in enumerate(cases, 1)
         ]

@@ -23,6 +23,7 @@ FIELDS = {
     "image": ("images",),
     "rubrics": (),
     "rubric_groups": (),
+    "inference_error": (),
 }
 _ALSO_ORDINARY = {"source", "instruction"}  # Google's aliases, which other files use for other things
 _TRACE_NAMES = {column_key(key): key for key in sorted(TRACE_KEYS)}

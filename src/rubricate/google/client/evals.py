@@ -1,31 +1,35 @@
 """`client.evals`: the calls of Google's SDK, with its argument names."""
 
-import os
 from collections.abc import Callable, Coroutine, Mapping
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
+from rubricate import options as api_options
 from rubricate.api import aevaluate
 from rubricate.blocking import wait_for
 from rubricate.core.errors import UsageError
-from rubricate.google.client.config import local_folder, unused_notes
 from rubricate.google.client.inference import arun_inference
-from rubricate.google.client.losses import loss_clusters
 from rubricate.google.client.models import model_spec
 from rubricate.google.client.rubrics import agenerate_rubrics
-from rubricate.google.convert import announce
+from rubricate.google.convert import judge_text
+from rubricate.google.losses import loss_clusters
+from rubricate.google.notes import announce, unused_notes
 from rubricate.google.types import (
     EvaluateDatasetOperation,
     EvaluateMethodConfig,
     EvaluationDataset,
     GenerateLossClustersResponse,
 )
+from rubricate.google.types.config import local_folder
+from rubricate.judges.settings import JudgeSettings, JudgeSpec
+from rubricate.judges.spec import main_judge, settings_for
 from rubricate.result import EvaluationResult
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 RESULTS_FILE = "results.jsonl"
+_ADDRESS = ("base_url", "api_key_env")
 
 
 class AsyncEvals:
@@ -72,36 +76,36 @@ class AsyncEvals:
         """As `rubricate.run_inference`."""
         if agent is not None:
             raise UsageError("run_inference does not run agents. Pass a function as model=, or grade recorded traces.")
-        own = {name: options.pop(name) for name in ("base_url", "api_key_env") if name in options}
-        merged = self._options(options, location)
-        # The judge's address and key serve only a model of the judge's kind.
-        address = {name: merged.pop(name) for name in ("base_url", "api_key_env") if name in merged}
-        if not own and isinstance(model, str) and _same_kind(model, merged):
-            own = address
-        return await arun_inference(src, model, **merged, **own)
+        merged = self._options({name: value for name, value in options.items() if name not in _ADDRESS}, location)
+        settings = _judge_settings(merged)
+        spec = model_spec(model, judge_text(settings)) if isinstance(model, str) else model
+        return await arun_inference(src, model, **merged | _address_for(spec, settings, options))
 
     async def generate_loss_clusters(
         self, *, eval_result: EvaluationResult, metric: Any = None, candidate: str | None = None, config: Any = None
     ) -> GenerateLossClustersResponse:
         """Groups the failures of each metric and candidate, or of those named. It asks no judge."""
-        return loss_clusters(eval_result, metric, candidate, config)
+        if metric and not isinstance(metric, str):
+            metric = api_options.metric(metric).full_name
+        return loss_clusters(eval_result.scores, metric, candidate, config)
 
     def _options(self, options: Mapping[str, Any], location: str | None = None) -> dict[str, Any]:
         merged = {**self._defaults, **options}
         if "judge" in options and options["judge"] != self._defaults.get("judge"):
-            # What described the client's judge would misdirect this one's key, or its cached replies.
-            for name in {"base_url", "api_key_env", "judge_name"} - options.keys():
-                merged.pop(name, None)
+            merged |= _address_for(main_judge(options["judge"]), _judge_settings(self._defaults), options)
+            merged["judge_name"] = options.get("judge_name")  # or it would get the cached replies of the client's judge
         return {"project": self._project, "location": location or self._location} | merged
 
 
-def _main_judge(options: Mapping[str, Any]) -> Any:
-    return options.get("judge") or os.environ.get("RUBRICATE_JUDGE")
+def _judge_settings(options: Mapping[str, Any]) -> JudgeSettings:
+    return JudgeSettings(**{name: options[name] for name in JudgeSettings.__struct_fields__ if name in options})
 
 
-def _same_kind(model: str, options: Mapping[str, Any]) -> bool:
-    judge = _main_judge(options)
-    return isinstance(judge, str) and model_spec(model, judge).partition(":")[0] == judge.partition(":")[0]
+def _address_for(spec: JudgeSpec | None, client: JudgeSettings, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The address and key for a judge or model that a call names: the call's own, else the client's if they fit it."""
+    if spec is None or not options.keys().isdisjoint(_ADDRESS):
+        return {name: options.get(name) for name in _ADDRESS}
+    return {name: getattr(settings_for(spec, client), name) for name in _ADDRESS}
 
 
 def _blocking(call: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:

@@ -1,43 +1,41 @@
 """`run_inference`: a dataset, with a model's response added to each row."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
+from pydantic.alias_generators import to_snake
 
 from rubricate.blocking import wait_for
 from rubricate.core.case import Case, row_number
 from rubricate.core.errors import InputError, JudgeError, UsageError
-from rubricate.core.json import to_jsonable
+from rubricate.core.json import decode_json, to_jsonable
 from rubricate.core.text import column_key
 from rubricate.core.value import digest, to_json, to_text
 from rubricate.data.cases import ReadOptions, missing_column, read_cases
+from rubricate.data.cases.app_errors import APP_ERROR_COLUMN
 from rubricate.data.cases.cells import read_text
 from rubricate.data.cases.columns import trace_name
+from rubricate.data.tables.records import MAX_ROW
 from rubricate.google import types
-from rubricate.google.client.config import local_folder, unused_notes
 from rubricate.google.client.models import FunctionModel, chat_question, model_spec
-from rubricate.google.client.rows import (
-    failure_notes,
-    media_folders,
-    open_source,
-    rows_by_place,
-    with_absolute_media,
-    without,
-)
-from rubricate.google.convert import announce, judge_spec, template_text
-from rubricate.google.types.shape import snake_case
+from rubricate.google.convert import judge_text, template_text
+from rubricate.google.notes import announce, failure_notes, unused_notes
+from rubricate.google.rows import Original, read_original, without
+from rubricate.google.types.config import local_folder
 from rubricate.judges.router import JudgeRouter
 from rubricate.metrics.instances import as_request_row
 from rubricate.metrics.prompting.placeholders import substitute
-from rubricate.options import split_options, with_dataset_media
+from rubricate.options import split_options
 from rubricate.run.grader import explain_gaps
-from rubricate.run.output import check_destination
 from rubricate.run.streaming import stream
+from rubricate.storage.drafts import replacing
+from rubricate.storage.outputs import Output, check_outputs
+from rubricate.storage.places import Place
 
-ERROR_COLUMN = "inference_error"
 INFERENCE_FILE = "inference_results.jsonl"
 
 
@@ -52,7 +50,7 @@ async def arun_inference(
 ) -> types.EvaluationDataset:
     """`model` is a function or a judge spec. A function's replies are kept between runs only under a `model_name`.
 
-    A row that fails has no response, and the reason in `inference_error`. Evaluation counts it against the model.
+    A row that fails has no response, and the reason in `inference_error`. Evaluation leaves it unjudged.
     """
     if not (callable(model) or isinstance(model, str)):
         raise UsageError("run_inference needs a model: a function, or a name such as 'openai:gpt-6-luna'.")
@@ -60,22 +58,25 @@ async def arun_inference(
     config = types.EvalRunInferenceConfig.model_validate(config or {})
     if config.user_simulator_config:
         raise UsageError("There is no user simulator. Record the conversations, and grade their traces.")
-    generation = {snake_case(name): value for name, value in to_jsonable(config.generate_content_config or {}).items()}
+    generation = {to_snake(name): value for name, value in to_jsonable(config.generate_content_config or {}).items()}
     system = read_text(generation.pop("system_instruction", None))
     notes = list(unused_notes(config, used=("dest", "prompt_template", "generate_content_config")))
     if generation:
         notes.append(f"These parts of generate_content_config are not sent: {', '.join(generation)}.")
 
-    source, read = open_source(src), with_dataset_media(read, src)
-    requests = _requests(source, read, config.prompt_template and template_text(config.prompt_template), system)
-    if out := config.dest and local_folder(config.dest) / INFERENCE_FILE:
-        check_destination(out, [Path(source)] if isinstance(source, str | Path) else [])
+    original = await asyncio.to_thread(read_original, src, read)
+    template = config.prompt_template and template_text(config.prompt_template)
+    requests = await asyncio.to_thread(_requests, original, template, system)
+    out = local_folder(config.dest) / INFERENCE_FILE if config.dest else None
+    if out:
+        output = Output(out, "a file of responses", _holds_responses)
+        await asyncio.to_thread(check_outputs, [output], [original.source])
 
     function = FunctionModel(model) if callable(model) else None
     if function and not function.takes_messages and any(r.case.history or r.case.conversation.system for r in requests):
         notes.append("The model gets only each prompt. Give it a messages= parameter for the history and instruction.")
     notes = announce(notes)
-    judge = function.as_judge() if function else model_spec(str(model), judge_spec(settings))
+    judge = function.as_judge() if function else model_spec(str(model), judge_text(settings))
     cache_name = model_name and f"model {model_name}"
     settings = replace(settings, judge=judge, judge_name=cache_name, rubric_judge=None, second_judge=None, votes=1)
 
@@ -84,23 +85,23 @@ async def arun_inference(
             if request.case.conversation.gaps:
                 raise JudgeError("bad_input", explain_gaps(request.case))
             question = (function.question if function else chat_question)(request.case, request.repeat)
-            text = (await panel.ask(question)).data["text"]
+            text = (await router.ask(question)).data["text"]
         except JudgeError as error:
-            return request.row | {"response": None, ERROR_COLUMN: str(error)}
+            return request.row | {"response": None, APP_ERROR_COLUMN: str(error)}
         return request.row if settings.dry_run else request.row | {"response": text}
 
     rows: list[dict[str, Any]] = []
-    async with JudgeRouter(settings) as panel:
-        await stream(requests, answer, rows.append, lambda: panel.rows_in_flight)
+    async with JudgeRouter(settings) as router:
+        await stream(requests, answer, rows.append, lambda: router.rows_in_flight)
 
     name = model_name or (model if isinstance(model, str) else getattr(model, "__name__", None))
     dataset = types.EvaluationDataset(eval_dataset_df=rows, candidate_name=None if name == "<lambda>" else name)
-    dataset.errors = {index: row[ERROR_COLUMN] for index, row in enumerate(rows) if ERROR_COLUMN in row}
-    dataset.usage, dataset.estimate, dataset.allow_media = panel.usage, panel.estimate, media_folders(source, read)
+    dataset.errors = {index: row[APP_ERROR_COLUMN] for index, row in enumerate(rows) if APP_ERROR_COLUMN in row}
+    dataset.usage, dataset.estimate, dataset.allow_media = router.usage, router.estimate, original.media_folders
     dataset.notes = [*notes, *announce(failure_notes("response", dataset.errors, len(rows)))]
-    dataset.notes += () if function else panel.notes()
+    dataset.notes += () if function else router.notes()
     if out and not settings.dry_run:
-        out.write_bytes(b"".join(to_json(to_jsonable(row)) + b"\n" for row in rows))
+        await asyncio.to_thread(_write, out, rows)
     return dataset
 
 
@@ -109,20 +110,33 @@ def run_inference(src: Any, model: str | Callable[..., Any], **options: Any) -> 
     return wait_for(arun_inference(src, model, **options))
 
 
-def _requests(source: Any, read: ReadOptions, template: str | None, system: str | None) -> list[_Request]:
-    originals = rows_by_place(source, read)
+def _holds_responses(place: Place) -> bool:
+    with open(place, encoding="utf-8", errors="replace") as file:
+        line = file.readline(MAX_ROW)
+    try:
+        row = decode_json(line)
+    except ValueError:
+        return False
+    return isinstance(row, dict) and "response" in row
+
+
+def _write(path: Path, rows: list[dict[str, Any]]) -> None:
+    with replacing(path) as draft, draft.open("wb") as file:
+        file.writelines(to_json(to_jsonable(row)) + b"\n" for row in rows)
+
+
+def _requests(original: Original, template: str | None, system: str | None) -> list[_Request]:
+    read = original.read
     as_written = replace(read, allow_media=(), encoding=None) == ReadOptions()
     requests = []
     seen: Counter[str] = Counter()
-    for number, case in enumerate(read_cases(source, read), 1):
-        row = originals.get(case.where)
-        if as_written and isinstance(row, dict) and not _is_trace(row):
-            row = with_absolute_media(row, case, source)
-        else:
+    for number, case in enumerate(read_cases(original.source, read), 1):
+        row = original.row_of(case)
+        if not as_written or not isinstance(row, dict) or _is_trace(row):
             # A trace may hold an earlier answer, which would be graded together with the new one.
             case = _with_request_reference(case, row)
             row = as_request_row(case)
-        row = without(row, "response", "responses", ERROR_COLUMN)
+        row = without(row, "response", "responses", APP_ERROR_COLUMN)
         asked = _fill(template, row, case) if template else case.prompt or row.get("request")
         if not (isinstance(asked, str) and asked.strip()) and not case.turn.media and not case.conversation.gaps:
             raise InputError(missing_column(case, "prompt"))

@@ -1,6 +1,5 @@
-"""The model under test, seated in a panel so that it is cached and paced as a judge is."""
+"""The model under test, asked through the judges' router, so that it is cached and paced as a judge is."""
 
-import inspect
 import re
 from collections.abc import Callable
 from typing import Any
@@ -9,8 +8,10 @@ import msgspec
 
 from rubricate.core.case import Case
 from rubricate.core.errors import JudgeError, UsageError
+from rubricate.core.functions import UserFunction
 from rubricate.core.json import to_jsonable
 from rubricate.core.question import Json, Parts, Question
+from rubricate.core.text import shorten
 from rubricate.core.value import to_text
 from rubricate.data.cases.cells import is_content
 from rubricate.data.traces.chats.messages import is_reply, read_reply
@@ -29,7 +30,7 @@ def model_spec(model: str, judge: str) -> str:
     if (kind := judge.partition(":")[0].lower()) in GOOGLE_KINDS and model_id(model).startswith("gemini-"):
         return f"{kind}:{model_id(model)}"
     raise UsageError(
-        f"The model {model[:60]!r} does not say who serves it, and data goes only where you send it. "
+        f"The model {shorten(model)!r} does not say who serves it, and data goes only where you send it. "
         "Write KIND:MODEL, such as gemini:gemini-3.5-flash or openai:gpt-6-luna, or pass a function."
     )
 
@@ -57,46 +58,29 @@ class FunctionModel:
     """Calls `function(prompt)`, adding `messages=` and `media=` where its signature names them."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-        parameters = inspect.signature(function).parameters
-        self.takes_messages, self._takes_media = "messages" in parameters, "media" in parameters
-        self._takes_prompt = next(iter(parameters), None) != "messages"
-        try:
-            inspect.signature(function).bind(*[""] * self._takes_prompt, **self._extras([], ()))
-        except TypeError as error:
-            raise UsageError(f"A model is called as f(prompt), which this function does not allow: {error}.") from None
+        self._function = UserFunction(
+            function, "model", extras=("messages", "media"), instead="messages", kind="app_error"
+        )
+        self.takes_messages = "messages" in self._function.extras
 
     def question(self, case: Case, repeat: int) -> Question:
         """The messages travel as JSON, so that the cache key covers them all."""
         media = (*(one for turn in case.history for one in turn.media if self.takes_messages), *case.turn.media)
-        if media and not self._takes_media:
+        if media and "media" not in self._function.extras:
             raise JudgeError("unsupported", "This row has media, and the model takes no media= argument.")
         material, parts = to_text(_messages(case)), Parts(items=(str(repeat),))
         return Question(kind="generate", material=material, task="", schema=None, media=media, parts=parts)
 
     def as_judge(self) -> Callable[..., Any]:
-        def call(prompt: str, media: Any) -> Any:
+        async def answer(prompt: str, media: Any) -> str:
             messages = msgspec.json.decode(prompt)
-            try:
-                reply = self._function(*[messages[-1]["content"]] * self._takes_prompt, **self._extras(messages, media))
-            except Exception as error:
-                raise _raised(error) from error
-            return finish(reply) if inspect.isawaitable(reply) else _text_of(reply)
+            reply = await self._function.call(messages[-1]["content"], messages=messages, media=media)
+            if (text := _text_of(reply)) is None:
+                raise self._function.bad_result(reply, "text")
+            return text
 
-        async def finish(pending: Any) -> str:
-            try:
-                reply = await pending
-            except Exception as error:
-                raise _raised(error) from error
-            return _text_of(reply)
-
-        async def call_async(prompt: str, media: Any) -> Any:
-            return await call(prompt, media)
-
-        return call_async if inspect.iscoroutinefunction(self._function) else call
-
-    def _extras(self, messages: list[Json], media: Any) -> dict[str, Any]:
-        return ({"messages": messages} if self.takes_messages else {}) | ({"media": media} if self._takes_media else {})
+        # A plain function must still look like one, since it is given fewer calls at once.
+        return answer if self._function.is_async else lambda prompt, media: answer(prompt, media)
 
 
 def _messages(case: Case) -> list[Json]:
@@ -116,17 +100,13 @@ def _messages(case: Case) -> list[Json]:
     return [*messages, {"role": "user", "content": case.prompt or ""}]
 
 
-def _raised(error: Exception) -> JudgeError:
-    return JudgeError("check_error", f"The model raised {error!r:.500}.")
-
-
-def _text_of(reply: Any) -> str:
+def _text_of(reply: Any) -> str | None:
     """From text, a provider's whole reply, a message, or the model's own JSON."""
     if isinstance(reply, str):
         return reply
     value = to_jsonable(reply)
     if isinstance(value, dict) and value.get("error") and len(value) == 1:
-        raise JudgeError("check_error", f"The model returned an error: {to_text(value['error']):.500}")
+        raise JudgeError("app_error", f"The model returned an error: {shorten(to_text(value['error']), 500)}")
     if is_reply(value) or is_content(value):
         messages = read_reply(value)
         if calls := [call for message in messages for call in message.calls]:
@@ -135,6 +115,4 @@ def _text_of(reply: Any) -> str:
         return (messages[-1].text if messages else None) or ""
     if isinstance(text := getattr(reply, "text", None), str):
         return text
-    if isinstance(value, dict | list | int | float):
-        return to_text(value)
-    raise JudgeError("check_error", f"The model returned {reply!r:.80}, not text.")
+    return to_text(value) if isinstance(value, dict | list | int | float) else None

@@ -1,5 +1,6 @@
 """`generate_rubrics`: a dataset, with a group of rubrics added to each row."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,20 +10,13 @@ from rubricate.core.errors import InputError, UsageError
 from rubricate.core.json import to_jsonable
 from rubricate.core.rubric import Rubric
 from rubricate.google import types
-from rubricate.google.client.config import unused_notes
-from rubricate.google.client.rows import (
-    failure_notes,
-    media_folders,
-    open_source,
-    rows_by_place,
-    with_absolute_media,
-    without,
-)
-from rubricate.google.convert import announce, metric_notes, model_notes, template_text, with_gemini_model
+from rubricate.google.convert import as_google_metric, metric_notes, model_notes, template_text, with_gemini_model
+from rubricate.google.notes import announce, failure_notes, unused_notes
+from rubricate.google.rows import Original, read_original, without
 from rubricate.judges.router import JudgeRouter
 from rubricate.metrics.custom import TemplateChecklist, rubric_template_metric
 from rubricate.metrics.metric import Metric
-from rubricate.options import DEFAULT_METRIC, split_options, with_dataset_media
+from rubricate.options import DEFAULT_METRIC, split_options
 from rubricate.run.job import Job, Written
 
 
@@ -57,15 +51,12 @@ async def agenerate_rubrics(
         notes += model_notes("The generator's model", generator.autorater_model, settings)
     notes = [*metric_notes([given], settings), *announce(notes)]
 
-    source, read = open_source(src), with_dataset_media(read, src)
-    originals = rows_by_place(source, read)
+    original = await asyncio.to_thread(read_original, src, read)
     written: list[Written] = []
-    with Job({"rubrics": source}, [writer], read, grades=False) as job:
-        cases = [case for row in job.rows for case in row.cases.values() if case]
-        for case in cases:
-            _check(case, originals.get(case.where), writer)
-        async with JudgeRouter(settings) as panel:
-            await job.write_rubrics(panel, written.extend)
+    with await asyncio.to_thread(Job, {"rubrics": original.source}, [writer], original.read, grades=False) as job:
+        cases = await asyncio.to_thread(_checked_cases, job, original, writer)
+        async with JudgeRouter(settings) as router:
+            await job.write_rubrics(router, written.extend)
 
     group = rubric_group_name or writer.name
     rows, errors = [], {}
@@ -76,15 +67,13 @@ async def agenerate_rubrics(
             groups.pop(group, None)  # an earlier group of that name would pass for the new one
         elif not settings.dry_run:
             groups[group] = entry.rubrics
-        row = without(with_absolute_media(originals[case.where], case, source), "rubric_groups", "rubrics")
+        row = without(original.row_of(case), "rubric_groups", "rubrics")
         rows.append(row | {"rubric_groups": {name: list(map(_editable, one)) for name, one in groups.items()}})
 
-    dataset = types.EvaluationDataset(
-        eval_dataset_df=rows, candidate_name=types.EvaluationDataset.of(src).candidate_name
-    )
-    dataset.errors, dataset.usage, dataset.estimate = errors, panel.usage, panel.estimate
-    dataset.notes = [*notes, *announce(failure_notes("rubrics", errors, len(rows))), *panel.notes()]
-    dataset.allow_media = media_folders(source, read)
+    dataset = types.EvaluationDataset(eval_dataset_df=rows, candidate_name=original.candidate_name)
+    dataset.errors, dataset.usage, dataset.estimate = errors, router.usage, router.estimate
+    dataset.notes = [*notes, *announce(failure_notes("rubrics", errors, len(rows))), *router.notes()]
+    dataset.allow_media = original.media_folders
     return dataset
 
 
@@ -105,23 +94,27 @@ def _writer(specs: list[Any], template: Any, kinds: Sequence[str] | None, parame
         spec = named[0] if named else DEFAULT_METRIC
     if not parameters:
         return spec
-    if isinstance(spec, Metric):
+    written = types.Metric(name=spec) if isinstance(spec, str) else as_google_metric(spec)
+    if written is None:
         raise UsageError("metric_spec_parameters goes with a predefined_spec_name. Use guidelines= instead.")
-    spec = types.Metric(name=spec) if isinstance(spec, str) else spec
-    return spec.model_copy(update={"metric_spec_parameters": {**(spec.metric_spec_parameters or {}), **parameters}})
+    merged = {**(written.metric_spec_parameters or {}), **parameters}
+    return written.model_copy(update={"metric_spec_parameters": merged})
 
 
-def _check(case: Case, row: Any, writer: Metric) -> None:
-    if not isinstance(row, dict):
-        raise InputError(
-            f"{case.where}: this is not a row with columns, so rubrics cannot be added to it. "
-            "`rubricate rubrics` writes them to a file of their own."
-        )
-    if isinstance(writer.procedure, TemplateChecklist):
-        try:
-            writer.procedure.check_input(writer, case)
-        except ValueError as error:
-            raise InputError(f"{case.where}: {error}") from None
+def _checked_cases(job: Job, original: Original, writer: Metric) -> list[Case]:
+    cases = [case for row in job.rows for case in row.cases.values() if case]
+    for case in cases:
+        if not isinstance(original.row_of(case), dict):
+            raise InputError(
+                f"{case.where}: this is not a row with columns, so rubrics cannot be added to it. "
+                "`rubricate rubrics` writes them to a file of their own."
+            )
+        if isinstance(writer.procedure, TemplateChecklist):
+            try:
+                writer.procedure.check_input(writer, case)
+            except ValueError as error:
+                raise InputError(f"{case.where}: {error}") from None
+    return cases
 
 
 def _editable(rubric: Rubric) -> types.Rubric:

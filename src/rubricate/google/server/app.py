@@ -66,7 +66,7 @@ class App:
             self._intake.check_open()
             return _json({"status": "ok"})
         if method == "metrics":
-            return web.Response(text=self._counters.render(self._intake.in_progress, self._judges.panels))
+            return web.Response(text=self._counters.render(self._intake.in_progress, self._judges.routers))
         started, watched = time.monotonic(), in_request.set(True)
         try:
             async with self._intake.admit(request) as body:

@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from rubricate.core.question import Json
 from rubricate.core.rubric import RubricVerdict
 from rubricate.core.score import Score
+from rubricate.core.text import shorten
 from rubricate.core.value import digest
 from rubricate.data.rubric_files.criteria import read_rubric
 from rubricate.data.tables.records import Record
 from rubricate.data.traces.shapes import record_at, records_at, text_at, wrong
+from rubricate.google.losses import find_clusters
 from rubricate.google.server.errors import reading, refuse_others
-from rubricate.google.types.losses import find_clusters
 from rubricate.metrics.catalog import known_scale
 
 
@@ -55,9 +56,11 @@ def _result(config: Record, scores: dict[tuple[str, str], dict[str, Score]], row
     metric, candidate = text_at(config, "metric") or "", text_at(config, "candidate") or ""
     if not (chosen := scores.get((metric, candidate))):
         found = ", ".join(f"{name} of {owner}" for name, owner in list(scores)[:20]) or "none"
-        raise ValueError(f"There are no results for {metric[:60]!r} of {candidate[:60]!r}. There are: {found}")
+        raise ValueError(f"There are no results for {shorten(metric)!r} of {shorten(candidate)!r}. There are: {found}")
     if known_scale(metric) is None and not any(score.rubric_verdicts for score in chosen.values()):
-        raise ValueError(f"{metric[:60]!r} has no rubric verdicts and no known scale, so no row can be called a loss")
+        raise ValueError(
+            f"{shorten(metric)!r} has no rubric verdicts and no known scale, so no row can be called a loss"
+        )
     most = int(text_at(config, "max_top_cluster_count") or 0)
     clusters = find_clusters(chosen, most, lambda score: rows[int(score.id)])
     for example in (example for cluster in clusters for example in cluster.examples or ()):

@@ -8,6 +8,7 @@ from typing import Any
 
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Json
+from rubricate.core.text import shorten
 from rubricate.data.traces.shapes import camel
 
 _CODES = {
@@ -87,4 +88,4 @@ def refuse_others(record: dict[str, Any], what: str, *known: str) -> None:
     for name, value in record.items():
         if name not in known and value not in (None, {}, []) and name not in map(camel, known):
             takes = f"It takes: {', '.join(known)}" if known else "It takes none"
-            raise ValueError(f"{what} has the field {name[:60]!r}, which this server does not support. {takes}")
+            raise ValueError(f"{what} has the field {shorten(name)!r}, which this server does not support. {takes}")

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from rubricate.core.case import Case
 from rubricate.core.conversation import Step
+from rubricate.core.text import shorten
 from rubricate.data import traces
 from rubricate.data.cases.cells import read_context
 from rubricate.data.rubric_files.criteria import read_rubric_groups
@@ -26,7 +27,7 @@ def read_instance(instance: Record) -> Case:
     prompt, response, reference = (_data(instance.get(name), name) for name in ("prompt", "response", "reference"))
     other_data = record_at(instance, "other_data")
     refuse_others(other_data, "`other_data`", "map_instance")
-    others = {name: _data(value, name[:60]) for name, value in record_at(other_data, "map_instance").items()}
+    others = {name: _data(value, shorten(name)) for name, value in record_at(other_data, "map_instance").items()}
     context = _context(others.pop("context", []))
     columns = {name: _text(contents) for name, contents in others.items()}
     configuration = {

@@ -1,6 +1,5 @@
 """The judges that the operator allowed. Every client shares their cache, pacing and caps."""
 
-import os
 from collections.abc import Iterable, Sequence
 from contextlib import AsyncExitStack
 from typing import Self
@@ -9,13 +8,14 @@ from msgspec.structs import replace
 
 from rubricate.core.errors import UsageError
 from rubricate.core.question import Answer, Question, QuestionKind
+from rubricate.core.text import shorten
 from rubricate.google.server.errors import ApiError
 from rubricate.judges.calls.pacing import Pacing
 from rubricate.judges.cost.budget import Caps
 from rubricate.judges.providers.base import Provider
-from rubricate.judges.providers.hosted import KINDS
 from rubricate.judges.router import JudgeRouter, default_pacing
-from rubricate.judges.settings import JudgeSettings, JudgeSpec
+from rubricate.judges.settings import JudgeSettings
+from rubricate.judges.spec import main_judge, settings_for
 
 
 class Chosen:
@@ -27,12 +27,12 @@ class Chosen:
 
     def require(self, metric_name: str, kinds: Iterable[QuestionKind]) -> None:
         for kind in kinds:
-            self._panel(kind).require(metric_name, [kind])
+            self._router(kind).require(metric_name, [kind])
 
     async def ask(self, question: Question) -> Answer:
-        return await self._panel(question.kind).ask(question)
+        return await self._router(question.kind).ask(question)
 
-    def _panel(self, kind: QuestionKind) -> JudgeRouter:
+    def _router(self, kind: QuestionKind) -> JudgeRouter:
         return self._writer if kind == "write_criteria" else self._judge
 
 
@@ -40,7 +40,7 @@ class Judges:
     """Use it in `async with`. Each of `allowed` is SPEC or NAME=SPEC."""
 
     def __init__(self, settings: JudgeSettings, allowed: Sequence[str] = ()) -> None:
-        settings = replace(settings, judge=settings.judge or os.environ.get("RUBRICATE_JUDGE") or "builtin")
+        settings = replace(settings, judge=main_judge(settings.judge))
         capped = settings.max_calls is not None or settings.max_cost is not None
         budget = Caps(settings.max_calls, settings.max_cost) if capped else None
         pacings: dict[str, Pacing] = {}
@@ -50,7 +50,7 @@ class Judges:
             return pacings.setdefault(provider.spec, default_pacing(provider, settings, 2 + len(allowed)))
 
         self.default = JudgeRouter(settings, budget=budget, pacing=pacing)
-        self.panels = [self.default]
+        self.routers = [self.default]
         self._has_writer = settings.rubric_judge is not None
         self._own_names = _names(settings.judge) if isinstance(settings.judge, str) else []
         self._allowed: dict[str, JudgeRouter] = {}
@@ -61,15 +61,15 @@ class Judges:
             if not spec:
                 raise UsageError("--allow-judge takes SPEC or NAME=SPEC, such as gemini-2.5-flash=ollama:qwen3.")
             if spec not in by_spec:
-                by_spec[spec] = JudgeRouter(_settings_for(spec, settings), budget=budget, pacing=pacing)
-                self.panels.append(by_spec[spec])
+                by_spec[spec] = JudgeRouter(settings_for(spec, settings), budget=budget, pacing=pacing)
+                self.routers.append(by_spec[spec])
             for name in [alias] if alias else _names(spec):
                 if self._allowed.setdefault(name, by_spec[spec]) is not by_spec[spec]:
                     raise UsageError(f"--allow-judge: two judges go by {name!r}. Tell them apart with NAME=SPEC.")
 
     async def __aenter__(self) -> Self:
-        for panel in self.panels:
-            await self._closing.enter_async_context(panel)
+        for router in self.routers:
+            await self._closing.enter_async_context(router)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -94,22 +94,10 @@ class Judges:
         choices = ", ".join(dict.fromkeys([*own_names, *self._allowed])) or "none"
         raise ApiError(
             "PERMISSION_DENIED",
-            f"This server does not allow the model {model[:200]!r}. It allows: {choices}. "
+            f"This server does not allow the model {shorten(model, 200)!r}. It allows: {choices}. "
             "Its operator adds one with --allow-judge SPEC, or --allow-judge NAME=SPEC.",
         )
 
 
 def _names(spec: str) -> list[str]:
     return [name for name in (spec, spec.partition(":")[2]) if name]
-
-
-def _kind(spec: JudgeSpec | None) -> str | None:
-    return spec.partition(":")[0].strip().lower() if isinstance(spec, str) else None
-
-
-def _settings_for(spec: str, settings: JudgeSettings) -> JudgeSettings:
-    """The address and the key stay with the kind of judge that they were given for."""
-    kinds = map(_kind, (settings.judge, settings.rubric_judge, settings.second_judge))
-    if _kind(spec) != next((kind for kind in kinds if kind in KINDS), None):
-        settings = replace(settings, base_url=None, api_key_env=None)
-    return replace(settings, judge=spec, rubric_judge=None, second_judge=None)

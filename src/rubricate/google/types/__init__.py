@@ -1,8 +1,5 @@
 """The types of Google's evaluation SDK, under the same names."""
 
-from importlib import import_module
-from typing import Any
-
 from rubricate.google.types import evals
 from rubricate.google.types.config import (
     AutoraterConfig,
@@ -36,6 +33,7 @@ from rubricate.google.types.evals import (
     RubricContent,
     RubricContentProperty,
     RubricGroup,
+    RubricVerdict,
 )
 from rubricate.google.types.losses import (
     FailedRubric,
@@ -57,12 +55,12 @@ from rubricate.google.types.metrics import (
     StepBasedLLMMetric,
 )
 from rubricate.google.types.results import (
+    AggregatedMetricResult,
     EvalCaseMetricResult,
     EvalCaseResult,
     EvaluateDatasetOperation,
     EvaluationRunMetadata,
     ResponseCandidateResult,
-    RubricVerdict,
 )
 
 __all__ = [
@@ -70,6 +68,7 @@ __all__ = [
     "AgentData",
     "AgentEvent",
     "AgentInfo",
+    "AggregatedMetricResult",
     "AutoraterConfig",
     "Blob",
     "CodeExecutionMetric",
@@ -118,12 +117,3 @@ __all__ = [
     "Tool",
     "evals",
 ]
-
-# These bring in the whole run, so they are imported on first use.
-_HOMES = {"EvaluationResult": "rubricate.result", "AggregatedMetricResult": "rubricate.google.types.summaries"}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)

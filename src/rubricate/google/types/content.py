@@ -1,45 +1,46 @@
-"""Messages and tools, in Gemini's shapes. The objects of `google.genai.types` work wherever these do."""
+"""Messages and tools, in Gemini's shapes. The objects of `google.genai.types` work wherever these do.
+
+Most are open, since Gemini adds fields often, and the readers know more of them than are named here.
+"""
 
 from typing import Any, Self
 
-from rubricate.google.types.shape import Shape
+from rubricate.google.types.shape import OpenShape, Raw, Shape
 
 
-class _Open(Shape):
-    """Gemini adds fields often, and the readers know more of them than are named here."""
-
-    _takes_extras = True
-
-
-class Blob(_Open):
+class Blob(OpenShape):
     mime_type: str | None = None
     data: bytes | str | None = None
 
 
-class FileData(_Open):
+class FileData(OpenShape):
     mime_type: str | None = None
     file_uri: str | None = None
 
 
-class FunctionCall(_Open):
+class FunctionCall(OpenShape):
     id: str | None = None
     name: str | None = None
-    args: dict[str, Any] | None = None
+    args: dict[str, Raw] | None = None
 
 
-class FunctionResponse(_Open):
+class FunctionResponse(OpenShape):
     id: str | None = None
     name: str | None = None
-    response: dict[str, Any] | None = None
+    response: dict[str, Raw] | None = None
 
 
-class Part(_Open):
+class Part(OpenShape):
     text: str | None = None
     thought: bool | None = None
     inline_data: Blob | None = None
     file_data: FileData | None = None
     function_call: FunctionCall | None = None
     function_response: FunctionResponse | None = None
+
+    @classmethod
+    def _fields_from_text(cls, text: str) -> dict[str, Any]:
+        return {"text": text}
 
     @classmethod
     def from_text(cls, *, text: str) -> Self:
@@ -66,12 +67,16 @@ class Content(Shape):
     role: str | None = None
     parts: list[Part] | None = None
 
+    @classmethod
+    def _fields_from_text(cls, text: str) -> dict[str, Any]:
+        return {"parts": [text]}
 
-class FunctionDeclaration(_Open):
+
+class FunctionDeclaration(OpenShape):
     name: str | None = None
     description: str | None = None
-    parameters: Any = None
+    parameters: Raw = None
 
 
-class Tool(_Open):
+class Tool(OpenShape):
     function_declarations: list[FunctionDeclaration] | None = None

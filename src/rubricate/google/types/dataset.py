@@ -2,13 +2,20 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import Field, InstanceOf, PrivateAttr, SerializationInfo, field_serializer, model_validator
 
 from rubricate.core.errors import UsageError
+from rubricate.core.json import to_jsonable
 from rubricate.core.score import Usage
+from rubricate.core.text import plural
 from rubricate.google.types.content import Content
 from rubricate.google.types.evals import AgentData, AgentInfo, Event, Message
-from rubricate.google.types.shape import Dumps, Shape, snake_case
+from rubricate.google.types.shape import OpenShape, Raw, Shape, dump_raw
+
+if TYPE_CHECKING:
+    from rubricate.data.cases import ReadOptions
 
 _ROWS_SHOWN = 20
 
@@ -16,9 +23,13 @@ _ROWS_SHOWN = 20
 class ResponseCandidate(Shape):
     response: Content | None = None
 
+    @classmethod
+    def _fields_from_text(cls, text: str) -> dict[str, Any]:
+        return {"response": text}
 
-class EvalCase(Shape):
-    _takes_extras = True
+
+class EvalCase(OpenShape):
+    """Any other field is a column of the row."""
 
     eval_case_id: str | None = None
     prompt: Content | None = None
@@ -26,46 +37,38 @@ class EvalCase(Shape):
     reference: ResponseCandidate | None = None
     system_instruction: Content | None = None
     conversation_history: list[Message] | None = None
-    rubric_groups: dict[str, Any] | None = None
+    rubric_groups: dict[str, Raw] | None = None
     intermediate_events: list[Event] | None = None
     agent_info: AgentInfo | None = None
     agent_data: AgentData | None = None
 
 
-class EvaluationDataset(Dumps):
+class EvaluationDataset(Shape):
     """`eval_dataset_df` may also be given as a list of dicts or a path. pandas is needed only to read it back."""
 
-    def __init__(self, **given: Any) -> None:
-        fields = {snake_case(name): value for name, value in given.items() if value is not None}
-        self._table: Any = fields.pop("eval_dataset_df", None)
-        self.eval_cases: list[Any] | None = fields.pop("eval_cases", None)
-        self.candidate_name: str | None = fields.pop("candidate_name", None)
-        self.gcs_source = self.bigquery_source = None
-        for name in fields:
-            if name in ("gcs_source", "bigquery_source"):
-                raise UsageError(f"A {name} is not read. Download the rows, and pass them as eval_dataset_df.")
-            raise UsageError(f"EvaluationDataset has no field {name!r}.")
-        # Set by the call that made it.
-        self.errors: dict[int, str] = {}  # why a row, counted from 0, got no response or no rubrics
-        self.notes: list[str] = []
-        self.usage = Usage()
-        self.estimate: Any = None
-        self.allow_media: tuple[str, ...] = ()  # the folders that its media were read from
+    eval_dataset_df: Any = None
+    eval_cases: list[EvalCase] | None = None
+    candidate_name: str | None = None
+    gcs_source: Any = Field(default=None, exclude=True)
+    bigquery_source: Any = Field(default=None, exclude=True)
+    # Set by the call that made it.
+    errors: dict[int, str] = Field(default={}, exclude=True)  # why a row, counted from 0, got no response or rubrics
+    notes: list[str] = Field(default=[], exclude=True)
+    usage: InstanceOf[Usage] = Field(default_factory=Usage, exclude=True)
+    estimate: Any = Field(default=None, exclude=True)
+    allow_media: tuple[str, ...] = Field(default=(), exclude=True)  # the folders that its media were read from
+    _read: "ReadOptions | None" = PrivateAttr(default=None)
 
     @classmethod
-    def of(cls, source: Any) -> "EvaluationDataset":
-        """From any dataset, those of Google's SDK included."""
-        if isinstance(source, cls):
-            return source
-        if is_evaluation_dataset(source):
-            names = ("eval_dataset_df", "eval_cases", "candidate_name", "gcs_source", "bigquery_source")
-            fields = {name: getattr(source, name, None) for name in names}
-            if fields["eval_dataset_df"] is not None:
-                fields["gcs_source"] = None  # only where a copy was saved
-            return cls(**fields)
+    def of(cls, source: Any, read: "ReadOptions | None" = None) -> "EvaluationDataset":
+        """From any dataset, those of Google's SDK included. `read` says how a file is to be read."""
+        if type(source).__name__ == "EvaluationDataset" or isinstance(source, cls):
+            return cls.model_validate(source)
         if isinstance(source, list | tuple) and source and all(type(one).__name__ == "EvalCase" for one in source):
             return cls(eval_cases=list(source))
-        return cls(eval_dataset_df=[source] if isinstance(source, Mapping) else source)
+        dataset = cls(eval_dataset_df=[source] if isinstance(source, Mapping) else source)
+        dataset._read = read
+        return dataset
 
     @classmethod
     def load_from_adk_eval_set(cls, eval_set: str | os.PathLike[str] | dict[str, Any]) -> Self:
@@ -76,21 +79,6 @@ class EvaluationDataset(Dumps):
         source = eval_set if isinstance(eval_set, str | os.PathLike) else [eval_set]
         cases = read_cases(source, ReadOptions(trace_format="adk-evalset", adk_evalset="reference"))
         return cls(eval_dataset_df=[as_request_row(case) for case in cases])
-
-    @property
-    def eval_dataset_df(self) -> Any:
-        """Once read, the DataFrame is the data, so edits to it count."""
-        if self._table is not None and not hasattr(self._table, "itertuples"):
-            try:
-                import pandas
-            except ImportError:
-                raise UsageError("eval_dataset_df needs pandas. Install it, or use to_rows().") from None
-            self._table = pandas.DataFrame(self.to_rows())
-        return self._table
-
-    @eval_dataset_df.setter
-    def eval_dataset_df(self, table: Any) -> None:
-        self._table = table
 
     def sources(self) -> list[Any]:
         """What a run reads: one source, or one for each of the responses that its eval cases list."""
@@ -110,7 +98,7 @@ class EvaluationDataset(Dumps):
             for place in range(most)
         ]
 
-    def source(self) -> Any:
+    def only_source(self) -> Any:
         first, *others = self.sources()
         if others:
             raise UsageError("These eval cases list several responses each. Give one dataset for each candidate.")
@@ -118,16 +106,15 @@ class EvaluationDataset(Dumps):
 
     def to_rows(self) -> list[Any]:
         """One new dict a row."""
-        from rubricate.data.tables import read_records
+        from rubricate.data.cases import ReadOptions
+        from rubricate.google.rows import source_rows
 
-        source = self.source()
+        source = self.only_source()
         if isinstance(source, list | tuple):
             return [dict(row) if isinstance(row, Mapping) else row for row in source]
-        return [record.value for record in read_records(source, verbatim=True)]
+        return [row.value for row in source_rows(source, self._read or ReadOptions())]
 
     def show(self) -> None:
-        from rubricate.core.json import to_jsonable
-
         rows = self.to_rows() if self._table is not None else self.eval_cases or []
         for index, row in enumerate(map(to_jsonable, rows[:_ROWS_SHOWN])):
             print(f"Row {index}")
@@ -135,25 +122,41 @@ class EvaluationDataset(Dumps):
                 # repr keeps a response's control characters out of the terminal.
                 print(f"  {repr(name)[1:-1]}: {cell!r}")
         if len(rows) > _ROWS_SHOWN:
-            print(f"and {len(rows) - _ROWS_SHOWN:,} more rows, in to_rows() and eval_dataset_df")
-
-    def model_dump(self, **options: Any) -> dict[str, Any]:
-        from rubricate.core.json import to_jsonable
-
-        rows = None if self._table is None else to_jsonable(self.to_rows())
-        return _Dumped(eval_dataset_df=rows, eval_cases=self.eval_cases, candidate_name=self.candidate_name).model_dump(
-            **options
-        )
+            print(f"and {plural(len(rows) - _ROWS_SHOWN, 'more row')}, in to_rows() and eval_dataset_df")
 
     def __repr__(self) -> str:
         return f"<EvaluationDataset{f' {self.candidate_name!r}' if self.candidate_name else ''}>"
 
+    __str__ = __repr__
 
-class _Dumped(Shape):
-    eval_dataset_df: Any = None
-    eval_cases: Any = None
-    candidate_name: str | None = None
+    if not TYPE_CHECKING:  # or any attribute would pass a type check
 
+        def __getattribute__(self, name):
+            return self._frame() if name == "eval_dataset_df" else super().__getattribute__(name)
 
-def is_evaluation_dataset(value: Any) -> bool:
-    return any(kind.__name__ == "EvaluationDataset" for kind in type(value).__mro__)
+    @property
+    def _table(self) -> Any:
+        """`eval_dataset_df` as it is held, without making a DataFrame of it."""
+        return vars(self)["eval_dataset_df"]
+
+    def _frame(self) -> Any:
+        """Once read, the DataFrame is the data, so edits to it count."""
+        if self._table is not None and not hasattr(self._table, "itertuples"):
+            try:
+                import pandas
+            except ImportError:
+                raise UsageError("eval_dataset_df needs pandas. Install it, or use to_rows().") from None
+            self.eval_dataset_df = pandas.DataFrame(self.to_rows())
+        return self._table
+
+    @model_validator(mode="after")
+    def _refuse_stored_rows(self) -> Self:
+        # Beside the rows themselves, Google's gcs_source says only where a copy was saved.
+        if self.bigquery_source or (self.gcs_source and self._table is None):
+            name = "bigquery_source" if self.bigquery_source else "gcs_source"
+            raise UsageError(f"A {name} is not read. Download the rows, and pass them as eval_dataset_df.")
+        return self
+
+    @field_serializer("eval_dataset_df", when_used="unless-none")
+    def _dump_rows(self, _: Any, info: SerializationInfo) -> Any:
+        return dump_raw(self.to_rows(), info)

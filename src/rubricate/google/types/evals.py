@@ -1,12 +1,12 @@
 """Rubrics and agents, under the names that Google's SDK keeps in `types.evals`."""
 
+import inspect
 from enum import StrEnum
 from typing import Any, Self
 
 from rubricate.core.errors import UsageError
 from rubricate.google.types.content import Content
-from rubricate.google.types.results import RubricVerdict as RubricVerdict
-from rubricate.google.types.shape import Shape
+from rubricate.google.types.shape import OpenShape, Raw, Shape
 
 
 class Importance(StrEnum):
@@ -34,9 +34,28 @@ class Rubric(Shape):
     source: str | None = None
     weight: float | None = None
     must_pass: bool | None = None
-    check: Any = None
+    check: Raw = None
     choices: list[str] | None = None
     expected: str | None = None
+
+    @property
+    def description(self) -> str | None:
+        return self.content.property.description if self.content and self.content.property else None
+
+    @classmethod
+    def _fields_from_text(cls, text: str) -> dict[str, Any]:
+        return {"content": {"property": {"description": text}}}
+
+
+class RubricVerdict(OpenShape):
+    """The fields after `reasoning` are not Google's."""
+
+    evaluated_rubric: Rubric | None = None
+    verdict: bool | None = None  # None when the judge abstained
+    reasoning: str | None = None
+    close: bool = False
+    steps: tuple[int, ...] = ()
+    measured: str | None = None
 
 
 class RubricGroup(Shape):
@@ -49,22 +68,22 @@ class Message(Shape):
     turn_id: str | None = None
     author: str | None = None
     content: Content | None = None
-    creation_timestamp: Any = None
+    creation_timestamp: Raw = None
 
 
 class Event(Shape):
     event_id: str | None = None
     author: str | None = None
     content: Content | None = None
-    creation_timestamp: Any = None
+    creation_timestamp: Raw = None
 
 
 class AgentEvent(Shape):
     author: str | None = None
     content: Content | None = None
-    event_time: Any = None
-    state_delta: dict[str, Any] | None = None
-    active_tools: list[Any] | None = None
+    event_time: Raw = None
+    state_delta: dict[str, Raw] | None = None
+    active_tools: list[Raw] | None = None
 
 
 class ConversationTurn(Shape):
@@ -78,7 +97,7 @@ class AgentConfig(Shape):
     agent_type: str | None = None
     description: str | None = None
     instruction: str | None = None
-    tools: list[Any] | None = None
+    tools: list[Raw] | None = None
     sub_agents: list[str] | None = None
 
     @classmethod
@@ -117,7 +136,7 @@ class AgentInfo(Shape):
     # Earlier releases of the SDK described a single agent with these.
     description: str | None = None
     instruction: str | None = None
-    tool_declarations: list[Any] | None = None
+    tool_declarations: list[Raw] | None = None
 
     @classmethod
     def load_from_agent(cls, agent: Any) -> Self:
@@ -129,8 +148,6 @@ def _declaration(tool: Any) -> Any:
         return tool._get_declaration()
     if not callable(tool):
         raise UsageError(f"The tools of {type(tool).__name__} cannot be listed. Declare them in an AgentConfig.")
-    import inspect
-
     parameters = {name: one for name, one in inspect.signature(tool).parameters.items() if name != "tool_context"}
     named = {name: one for name, one in parameters.items() if one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL)}
     kinds = {str: "string", int: "integer", float: "number", bool: "boolean", list: "array", dict: "object"}

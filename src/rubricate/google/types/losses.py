@@ -1,12 +1,8 @@
 """Groups of failures, in the shapes of Google's loss analysis."""
 
-from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import Any
 
-from rubricate.analysis.causes import Example, find_causes
-from rubricate.core.score import Score
-from rubricate.google.types.shape import Shape
+from rubricate.google.types.shape import Raw, Shape
 
 
 class LossAnalysisConfig(Shape):
@@ -29,7 +25,7 @@ class FailedRubric(Shape):
 
 class LossExample(Shape):
     evaluation_item: str | None = None  # the row's id
-    evaluation_result: dict[str, Any] | None = None
+    evaluation_result: dict[str, Raw] | None = None
     failed_rubrics: list[FailedRubric] | None = None
 
 
@@ -59,27 +55,3 @@ class GenerateLossClustersResponse(Shape):
     def show(self) -> None:
         for result in self.results or ():
             result.show()
-
-
-def find_clusters(
-    scores: Mapping[str, Score], most: int | None, shown: Callable[[Score], dict[str, Any]]
-) -> list[LossCluster]:
-    """For one metric and candidate, whose scores are given by id. `shown` gives an example's result."""
-
-    def example(found: Example) -> LossExample:
-        score = scores[found.id]
-        failed = (one.evaluated_rubric for one in score.rubric_verdicts if one.verdict is False)
-        rubric = next((one for one in failed if one.description.startswith(found.text.removesuffix("…"))), None)
-        reason = FailedRubric(rubric_id=rubric.rubric_id if rubric else None, classification_rationale=found.evidence)
-        return LossExample(evaluation_item=found.id, evaluation_result=shown(score), failed_rubrics=[reason])
-
-    clusters = []
-    for number, cause in enumerate(find_causes(scores.values())[: most if most and most > 0 else None], 1):
-        count, rows = sum(cause.counts.values()), sum(cause.rows.values())
-        description = f"{cause.name} ({count:,} in {rows:,} judged rows)"
-        entry = LossTaxonomyEntry(l1_category=cause.metric, l2_category=cause.name, description=description)
-        examples = list(map(example, cause.examples))
-        clusters.append(
-            LossCluster(cluster_id=f"cluster_{number}", item_count=count, taxonomy_entry=entry, examples=examples)
-        )
-    return clusters

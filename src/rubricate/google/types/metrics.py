@@ -1,14 +1,13 @@
-"""Metrics as a script for Google's SDK writes them. `conversion` turns them into the run's own."""
+"""Metrics as a script for Google's SDK writes them. `convert` turns them into the run's own."""
 
 import os
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Annotated, Any, Self
+
+from pydantic import Field, PlainSerializer, SkipValidation, model_validator
 
 from rubricate.core.errors import InputError, UsageError
-from rubricate.google.types.shape import Shape
-
-MAX_METRIC_FILE = 1_000_000  # bytes
+from rubricate.google.types.shape import Raw, Shape, dump_raw
 
 
 class PromptTemplate(Shape):
@@ -21,123 +20,87 @@ class PromptTemplate(Shape):
 class MetricPromptBuilder(Shape):
     """Writes a template from criteria and ratings. Numeric ratings declare the scale, with the highest as the best."""
 
-    criteria: dict[str, str] | None = None
-    rating_scores: dict[Any, str] | None = None
+    criteria: dict[Any, Raw] | None = None
+    rating_scores: dict[Any, Raw] | None = None
     instruction: str | None = None
     metric_definition: str | None = None
-    evaluation_steps: dict[str, str] | None = None
-    few_shot_examples: list[str] | None = None
-
-    def __init__(self, **given: Any) -> None:
-        Shape.__init__(self, **given)
-        if not all(part and isinstance(part, Mapping) for part in (self.criteria, self.rating_scores)):
-            raise UsageError("`criteria` and `rating_scores` are both needed, each as a dict of names and meanings.")
+    evaluation_steps: dict[Any, Raw] | list[str] | str | None = None
+    few_shot_examples: list[Raw] | str | None = None
 
     @property
     def text(self) -> str:
-        sections = {
-            "Metric Definition": self.metric_definition,
-            "Criteria": self.criteria,
-            "Rating Scores": self.rating_scores,
-            "Evaluation Steps": self.evaluation_steps,
-            "Evaluation Examples": self.few_shot_examples,
-            "Prompt": "{prompt}",
-            "Response": "{response}",
-        }
-        opening = self.instruction or "Hold the response against the criteria, and choose the rating that fits it best."
-        return "\n\n".join([str(opening), *(f"## {title}\n{_lines(body)}" for title, body in sections.items() if body)])
+        from rubricate.metrics.custom import builder_template
+
+        return builder_template(**dict(self))
 
     def __str__(self) -> str:
         return self.text
 
-
-def _lines(body: Any) -> str:
-    if isinstance(body, Mapping):
-        return "\n".join(f"{name}: {' '.join(str(text).split())}" for name, text in body.items())
-    return "\n".join(map(str, body)) if isinstance(body, list) else str(body)
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        _ = self.text  # raises if a part is missing
+        return self
 
 
 class Metric(Shape):
     """A name alone is one of the built-in metrics. `custom_function` or `prompt_template` makes a new one."""
 
-    name: str | None = None
+    name: str = ""
     version: str | None = None
-    custom_function: Callable[..., Any] | None = None
-    prompt_template: Any = None
-    judge_model_system_instruction: str | None = None
+    # Source code is refused only when it is used, with the reason.
+    custom_function: Annotated[Callable[..., Any] | None, SkipValidation, PlainSerializer(dump_raw)] = None
+    prompt_template: Raw = None
+    judge_model_system_instruction: str | list[str] | None = None
     judge_model: str | None = None
-    judge_model_sampling_count: int | None = None
+    judge_model_sampling_count: int | None = Field(default=None, ge=1, le=32, strict=True)
     rubric_group_name: str | None = None
-    metric_spec_parameters: dict[str, Any] | None = None
+    metric_spec_parameters: dict[str, Raw] | None = None
     return_raw_output: bool | None = None  # the judge's replies are always kept
     # Not Google's, or given there only inside metric_spec_parameters.
-    scale: Any = None
-    guidelines: str | None = None
+    scale: Raw = None
+    guidelines: str | list[str] | dict[str, str] | None = None
     evaluate_intermediate_nl_responses: bool | None = None
     criteria_per_call: int | None = None
     tool_name: str | None = None
     # Accepted, so that a run can say why it does not use them.
-    judge_model_generation_config: Any = None
-    judge_model_step_configs: Any = None
-    aggregate_summary_fn: Any = None
-    parse_and_reduce_fn: Any = None
-    result_parsing_function: Any = None
-    remote_custom_function: Any = None
+    judge_model_generation_config: Raw = None
+    judge_model_step_configs: Raw = None
+    aggregate_summary_fn: Raw = None
+    parse_and_reduce_fn: Raw = None
+    result_parsing_function: Raw = None
+    remote_custom_function: Raw = None
     metric_resource_name: str | None = None
-    preprocessor: Any = None
-    steps: Any = None
+    preprocessor: Raw = None
+    steps: Raw = None
 
-    def __init__(self, **given: Any) -> None:
-        Shape.__init__(self, **given)
-        if not isinstance(self.name, str) or not self.name.strip():
+    @model_validator(mode="after")
+    def _check_name(self) -> Self:
+        if not self.name.strip():
             raise UsageError("A metric needs a name.")
-        self.name = self.name.strip().lower()
-        count = self.judge_model_sampling_count
-        if count is not None and (type(count) is not int or not 1 <= count <= 32):
-            raise UsageError(f"judge_model_sampling_count is a whole number from 1 to 32, not {count!r}.")
+        metric, colon, tool = self.name.strip().partition(":")
+        self.name = f"{metric.lower()}{colon}{tool}"
+        return self
 
 
 class LLMMetric(Metric):
-    def __init__(self, **given: Any) -> None:
-        Metric.__init__(self, **given)
-        if not self.prompt_template:
-            raise UsageError(f"The metric {self.name!r} needs a prompt_template, or criteria and rating_scores.")
+    """A metric from a prompt of your own."""
 
     @classmethod
     def load(cls, config_path: str | os.PathLike[str], client: Any = None) -> Self:
         """From a YAML or JSON file. A builder's fields may stand in place of `prompt_template`."""
+        from rubricate.metrics.files import read_metric_file
+
+        fields = read_metric_file(config_path)
         try:
-            fields = _read_document(Path(config_path).expanduser())
-            fields.pop("description", None)
-            if parts := {name: fields.pop(name) for name in MetricPromptBuilder.__annotations__ if name in fields}:
-                if "prompt_template" in fields:
-                    raise ValueError(f"it has both prompt_template and {next(iter(parts))}. Keep one of them")
-                fields["prompt_template"] = MetricPromptBuilder(**parts)
-            return cls(**{"name": Path(config_path).stem} | fields)
-        except OSError as error:
-            raise InputError(f"{config_path}: it cannot be read: {error.strerror}.") from None
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{config_path}: {str(error).rstrip('.')}.") from None
+            return cls(**fields)
+        except UsageError as error:
+            raise InputError(f"{config_path}: {error}") from None
 
-
-def _read_document(path: Path) -> dict[str, Any]:
-    import json
-
-    import yaml
-
-    with path.open("rb") as file:
-        content = file.read(MAX_METRIC_FILE + 1)
-    if len(content) > MAX_METRIC_FILE:
-        raise ValueError(f"it is past the limit of {MAX_METRIC_FILE:,} bytes for a metric")
-    try:
-        document = json.loads(content) if path.suffix.lower() == ".json" else yaml.safe_load(content)
-    except (UnicodeError, yaml.reader.ReaderError):
-        raise ValueError("it is not UTF-8 text. Save it as UTF-8") from None
-    except (yaml.YAMLError, json.JSONDecodeError) as error:
-        raise ValueError(f"it is not valid {path.suffix[1:].upper()}: {' '.join(str(error).split())}") from None
-    if not isinstance(document, dict):
-        raise ValueError("a metric file holds named fields, such as name, prompt_template and scale")
-    return {str(name): value for name, value in document.items()}
+    @model_validator(mode="after")
+    def _check_template(self) -> Self:
+        if not self.prompt_template:
+            raise UsageError(f"The metric {self.name!r} needs a prompt_template, or criteria and rating_scores.")
+        return self
 
 
 class CodeExecutionMetric(Metric):
@@ -152,7 +115,7 @@ class PrebuiltLoader(Metric):
     """Usable as it is, or called with options. A call gives a new metric."""
 
     def __call__(self, **options: Any) -> "PrebuiltLoader":
-        return PrebuiltLoader(**self._set() | options)
+        return PrebuiltLoader(**dict(self) | options)
 
 
 class _Prebuilt:

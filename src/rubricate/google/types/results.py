@@ -1,60 +1,48 @@
-"""The parts of a result with the methods of Google's SDK. Each one is the run's own value, subclassed."""
+"""The parts of a result, in the shapes of Google's SDK."""
 
-from collections.abc import Iterable
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Annotated, Any, Self
 
-from msgspec.structs import asdict
+from pydantic import AfterValidator, PrivateAttr
 
-from rubricate.core import rubric
 from rubricate.core.errors import UsageError
 from rubricate.core.score import Score
-from rubricate.core.value import Value
-from rubricate.google.types.shape import Dumps, Shape
-
-T = TypeVar("T")
-
-
-def _recast(kind: type[T], value: Any, **changes: Any) -> T:
-    return kind(**asdict(value) | changes)
-
-
-class DumpsFields(Dumps):
-    __slots__ = ()
-
-    def _dumped(self) -> Iterable[str]:
-        return list(self.__struct_fields__)  # type: ignore[attr-defined]
-
-
-class EvaluatedRubric(DumpsFields, rubric.Rubric, frozen=True):
-    pass
-
-
-class RubricVerdict(DumpsFields, rubric.RubricVerdict, frozen=True):
-    pass
-
-
-class MetricResult(Dumps, Score, kw_only=True):
-    @classmethod
-    def of(cls, score: Score) -> "MetricResult":
-        verdicts = tuple(
-            _recast(RubricVerdict, one, evaluated_rubric=_recast(EvaluatedRubric, one.evaluated_rubric))
-            for one in score.rubric_verdicts
-        )
-        return _recast(cls, score, rubric_verdicts=verdicts)
-
-    def _dumped(self) -> Iterable[str]:
-        googles = ("metric_name", "score", "explanation", "rubric_verdicts", "raw_output", "error_message")
-        return (*googles, "id", "candidate", "status", "grade", "no_response", "notes")
+from rubricate.google.types.evals import RubricVerdict
+from rubricate.google.types.shape import OpenShape, Raw, Shape
 
 
 class EvalCaseMetricResult(Shape):
-    """What a custom function may return."""
+    """One score. A custom function may return one."""
 
     metric_name: str | None = None
     score: float | None = None
     explanation: str | None = None
+    rubric_verdicts: tuple[RubricVerdict, ...] = ()
+    raw_output: list[str] | None = None
     error_message: str | None = None
+
+
+class MetricResult(EvalCaseMetricResult):
+    """One score of a run. It also has every attribute of the Score itself, such as `sentences` and `case`."""
+
+    id: str
+    candidate: str
+    status: str
+    grade: float | None = None
+    no_response: bool = False
+    notes: tuple[str, ...] = ()
+    _score: Score = PrivateAttr()
+
+    @classmethod
+    def of(cls, score: Score) -> Self:
+        result = cls(**{name: getattr(score, name) for name in cls.__pydantic_fields__})
+        result._score = score
+        return result
+
+    def __getattr__(self, name: str) -> Any:
+        if name in Score.__struct_fields__:
+            return getattr(self._score, name)
+        return super().__getattr__(name)  # type: ignore[misc]
 
 
 class MetricResults(dict[str, MetricResult]):
@@ -78,14 +66,33 @@ class MetricResults(dict[str, MetricResult]):
             return default
 
 
-class ResponseCandidateResult(DumpsFields, Value, frozen=True):
+class ResponseCandidateResult(Shape):
     response_index: int
-    metric_results: MetricResults
+    metric_results: Annotated[dict[str, MetricResult], AfterValidator(lambda results: MetricResults(results))]
 
 
-class EvalCaseResult(DumpsFields, Value, frozen=True):
+class EvalCaseResult(Shape):
     eval_case_index: int
     response_candidate_results: list[ResponseCandidateResult]
+
+
+class AggregatedMetricResult(OpenShape):
+    """The summary of one metric for one candidate. It has every field that `--json` gives a summary."""
+
+    metric_name: str
+    candidate: str
+    num_cases_total: int
+    num_cases_valid: int
+    num_cases_error: int
+    num_cases_abstained: int = 0
+    num_cases_no_response: int = 0
+    mean_score: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    stdev_score: float | None = None
+    pass_rate: float | None = None
+    weighted_mean_score: float | None = None
+    scale: Raw = None
 
 
 class EvaluationRunMetadata(Shape):
@@ -97,7 +104,7 @@ class EvaluationRunMetadata(Shape):
 
 class EvaluateDatasetOperation(Shape):
     name: str | None = None  # the results file
-    metadata: dict[str, Any] | None = None
+    metadata: dict[str, Raw] | None = None
     done: bool | None = None
-    error: dict[str, Any] | None = None
-    response: Any = None  # the EvaluationResult
+    error: dict[str, Raw] | None = None
+    response: Raw = None  # the EvaluationResult
