@@ -5,6 +5,7 @@ import copy
 import json
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pandas as pd
@@ -314,3 +315,82 @@ def test_judge_model_chooses_among_a_gemini_judges_models():
         return Client(judge="gemini", dry_run=True).evals.evaluate(dataset=ROWS, metrics=[metric]).estimate.cost
 
     assert cost("gemini-2.5-flash") < cost("gemini-2.5-pro")
+
+
+@pytest.mark.parametrize(
+    ("attempt", "words"),
+    [
+        (lambda: types.Content(prats=[]), "Content has no field 'prats'. Did you mean 'parts'"),
+        (lambda: types.AgentData(turns=[{"evnts": []}]), r"AgentData.turns.0: .* Did you mean 'events'"),
+        (lambda: types.EvaluationDataset.model_validate({"candidateNam": "a"}), "Did you mean 'candidate_name'"),
+        (lambda: types.EvaluateMethodConfig.model_validate([1]), "or a dict, not list"),
+        (lambda: types.Rubric(weight="heavy"), "Rubric.weight: .*, not 'heavy'"),
+        (lambda: types.Metric(name="x", judge_model_sampling_count=33), "judge_model_sampling_count: .* 32"),
+        (lambda: types.Metric(), "needs a name"),
+        (lambda: types.LLMMetric(name="x"), "needs a prompt_template"),
+        (lambda: types.MetricPromptBuilder(criteria={"a": "b"}), "both needed"),
+        (lambda: types.EvaluationDataset(gcs_source={"uris": ["gs://b/x"]}), "gcs_source is not read"),
+        (lambda: rubricate.evaluate(ROWS, [3]), "A metric is a name"),
+    ],
+)
+def test_a_bad_field_is_a_usage_error(attempt, words):
+    with pytest.raises(UsageError, match=words):
+        attempt()
+
+
+def test_plain_values_stand_for_shapes():
+    group = types.RubricGroup(rubrics=["Is short.", rubricate.Rubric.of("Is green.", weight=2)])
+    case = types.EvalCase(eval_case_id=7, prompt="A herb?", responses=["Basil."], rubric_groups={"mine": group})
+    (score,) = rubricate.evaluate([case], judge=ScriptedJudge()).scores
+    assert (score.id, score.case.prompt, score.case.response) == ("7", "A herb?", "Basil.")
+    rubrics = [one.evaluated_rubric for one in score.rubric_verdicts]
+    assert [(one.description, one.weight) for one in rubrics] == [("Is short.", 1), ("Is green.", 2)]
+    assert types.EvalCase.model_validate(case.model_dump(by_alias=True)).prompt == case.prompt
+
+
+def test_a_tools_name_keeps_its_case():
+    rows = [ROWS[0] | {"predicted_trajectory": [{"tool_name": "getWeather", "tool_input": {}}]}]
+    assert only(rubricate.evaluate(rows, types.Metric(name="Trajectory_Single_Tool_Use:getWeather"))).score == 1
+
+
+@pytest.mark.parametrize("name", ["", "*.csv", "1.csv", "memory://shards"])
+def test_every_call_reads_what_a_run_reads(name, tmp_path):
+    import fsspec
+
+    (folder := tmp_path / "shards").mkdir()
+    prompts = ["Un café?", "Un thé?"][: 1 if name == "1.csv" else 2]
+    for number, prompt in enumerate(prompts, 1):
+        content = f"prompt,response\n{prompt},Oui.\n".encode("cp1252")
+        (folder / f"{number}.csv").write_bytes(content)
+        fsspec.filesystem("memory").pipe_file(f"/{tmp_path.name}/{number}.csv", content)
+    source = f"memory://{tmp_path.name}" if "://" in name else folder / name
+    options = {"encoding": "cp1252", "judge": ScriptedJudge()}
+
+    result = rubricate.evaluate(source, **options)
+    for rows in (
+        result.model_dump()["evaluation_dataset"][0]["eval_dataset_df"],
+        result.evaluation_dataset[0].to_rows(),
+        rubricate.generate_rubrics(source, **options).to_rows(),
+        rubricate.run_inference(source, str.upper, encoding="cp1252").to_rows(),
+    ):
+        assert [row["prompt"] for row in rows] == prompts
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda evals, rows: evals.generate_rubrics(src=rows),
+        lambda evals, rows: evals.run_inference(src=rows, model=str.upper),
+    ],
+)
+def test_the_async_calls_read_off_the_callers_loop(call):
+    readers = set()
+
+    class Rows(list):
+        def __iter__(self):
+            for row in super().__iter__():
+                readers.add(threading.current_thread())
+                yield row
+
+    asyncio.run(call(Client(judge=ScriptedJudge()).aio.evals, Rows(ROWS)))
+    assert readers and threading.current_thread() not in readers

@@ -8,7 +8,7 @@ import pytest
 from google.genai import types as genai
 
 import rubricate
-from rubricate import Client, InputError, types
+from rubricate import Client, InputError, UsageError, types
 
 ROWS = [{"prompt": "a", "reference": "A"}, {"prompt": "b", "reference": "B"}]
 CHAT = {
@@ -39,13 +39,59 @@ def test_a_function_answers_each_prompt(model):
 
 @pytest.mark.parametrize("touch_frame", [False, True])
 @pytest.mark.parametrize("failure", [lambda: 1 / 0, lambda: None, lambda: {"error": "quota"}])
-def test_a_failed_row_counts_as_no_response(failure, touch_frame):
+def test_a_failed_row_is_unjudged(failure, touch_frame):
     with pytest.warns(UserWarning, match="1 of 2 rows got no response"):
         dataset = rubricate.run_inference(ROWS, lambda prompt: failure() if prompt == "b" else "A")
     assert list(dataset.errors) == [1]
     result = rubricate.evaluate(dataset.eval_dataset_df if touch_frame else dataset, "exact_match")
-    assert [(one.score, one.no_response) for one in result.scores] == [(1, False), (0, True)]
-    assert not rubricate.run_inference(dataset, shout).errors
+    assert [(one.score, one.error_kind) for one in result.scores] == [(1, None), (None, "app_error")]
+    assert (result.scores[1].error, result.complete) == (dataset.errors[1], False)
+    retried = rubricate.run_inference(dataset, shout)
+    assert not retried.errors
+    assert rubricate.evaluate(retried, "exact_match").complete
+
+
+@pytest.mark.parametrize("template", [None, "{prompt}"])
+@pytest.mark.parametrize("saved", ["inference_results.jsonl", "frame.jsonl", "frame.csv", "frame.parquet"])
+def test_a_cap_leaves_rows_unjudged_wherever_they_are_saved(saved, template, tmp_path):
+    with pytest.warns(UserWarning, match="1 of 2 rows got no response"):
+        config = {"dest": tmp_path, "prompt_template": template}
+        dataset = rubricate.run_inference(ROWS, shout, max_calls=1, config=config)
+    frame = dataset.eval_dataset_df
+    frame.to_json(tmp_path / "frame.jsonl", orient="records", lines=True)
+    frame.to_csv(tmp_path / "frame.csv", index=False)
+    frame.to_parquet(tmp_path / "frame.parquet")
+    for source in (tmp_path / saved, pd.read_csv(tmp_path / "frame.csv")):
+        result = rubricate.evaluate(source, "exact_match")
+        assert {(one.score, one.error) for one in result.scores} == {(1, None), (None, *dataset.errors.values())}
+        assert not result.complete
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind"),
+    [
+        ({"response": json.dumps({"error": "Failed on attempt 3/3: 503 UNAVAILABLE"})}, "app_error"),
+        ({"response": {"error": "Prompt blocked after retries", "prompt_feedback": {}}}, "app_error"),
+        ({"response": json.dumps({"error": "No such city"})}, None),
+        ({"response": "B", "inference_error": "False"}, None),
+        ({"response": None, "Inference Error": "503"}, "app_error"),
+    ],
+)
+def test_a_failure_is_told_from_an_answer(cells, kind):
+    rows = [ROWS[0] | {"response": "A"}, ROWS[1] | cells]
+    assert rubricate.evaluate(rows, "exact_match").scores[1].error_kind == kind
+
+
+def test_dest_never_replaces_an_input_or_other_work(tmp_path):
+    asked, file = [], tmp_path / "inference_results.jsonl"
+    file.write_text("my notes")
+    with pytest.raises(UsageError, match="would be overwritten"):
+        rubricate.run_inference(ROWS, asked.append, config={"dest": tmp_path})
+    assert file.read_text() == "my notes"
+    file.write_text(json.dumps(ROWS[0] | {"response": "old"}))
+    with pytest.raises(UsageError, match="is an input"):
+        rubricate.run_inference(tmp_path, asked.append, config={"dest": tmp_path})
+    assert not asked
 
 
 def test_only_a_named_function_is_cached_and_a_repeated_prompt_is_a_new_sample():

@@ -58,9 +58,7 @@ def _result(config: Record, scores: dict[tuple[str, str], dict[str, Score]], row
         found = ", ".join(f"{name} of {owner}" for name, owner in list(scores)[:20]) or "none"
         raise ValueError(f"There are no results for {shorten(metric)!r} of {shorten(candidate)!r}. There are: {found}")
     if known_scale(metric) is None and not any(score.rubric_verdicts for score in chosen.values()):
-        raise ValueError(
-            f"{shorten(metric)!r} has no rubric verdicts and no known scale, so no row can be called a loss"
-        )
+        raise ValueError(f"{shorten(metric)!r} has no rubric verdicts or known scale, so no row can be called a loss")
     most = int(text_at(config, "max_top_cluster_count") or 0)
     clusters = find_clusters(chosen, most, lambda score: rows[int(score.id)])
     for example in (example for cluster in clusters for example in cluster.examples or ()):

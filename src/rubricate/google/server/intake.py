@@ -8,6 +8,7 @@ from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from rubricate.core.json import decode_json
+from rubricate.core.text import option
 from rubricate.data.tables.records import Record
 from rubricate.google.server.errors import ApiError, invalid
 
@@ -73,7 +74,9 @@ class Intake:
     def _check_size(self, size: int) -> None:
         if size > self._max_body:
             limit = f"{self._max_body / MEGABYTE:g} MB"
-            raise invalid(f"The body is past this server's limit of {limit}, which --max-body sets.", http=413)
+            raise invalid(
+                f"The body is past this server's limit of {limit}, which {option('max_body')} sets.", http=413
+            )
 
 
 def _full(reason: str) -> ApiError:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from rubricate.core.errors import UsageError
 from rubricate.core.question import Answer, Question, QuestionKind
-from rubricate.core.text import shorten
+from rubricate.core.text import option, shorten
 from rubricate.google.server.errors import ApiError
 from rubricate.judges.calls.pacing import Pacing
 from rubricate.judges.cost.budget import Caps
@@ -59,13 +59,17 @@ class Judges:
         for entry in dict.fromkeys(allowed):
             alias, _, spec = (part.strip() for part in entry.rpartition("="))
             if not spec:
-                raise UsageError("--allow-judge takes SPEC or NAME=SPEC, such as gemini-2.5-flash=ollama:qwen3.")
+                raise UsageError(
+                    f"{option('allow_judge')} takes SPEC or NAME=SPEC, such as gemini-2.5-flash=ollama:qwen3."
+                )
             if spec not in by_spec:
                 by_spec[spec] = JudgeRouter(settings_for(spec, settings), budget=budget, pacing=pacing)
                 self.routers.append(by_spec[spec])
             for name in [alias] if alias else _names(spec):
                 if self._allowed.setdefault(name, by_spec[spec]) is not by_spec[spec]:
-                    raise UsageError(f"--allow-judge: two judges go by {name!r}. Tell them apart with NAME=SPEC.")
+                    raise UsageError(
+                        f"{option('allow_judge')}: two judges go by {name!r}. Tell them apart with NAME=SPEC."
+                    )
 
     async def __aenter__(self) -> Self:
         for router in self.routers:
@@ -95,7 +99,7 @@ class Judges:
         raise ApiError(
             "PERMISSION_DENIED",
             f"This server does not allow the model {shorten(model, 200)!r}. It allows: {choices}. "
-            "Its operator adds one with --allow-judge SPEC, or --allow-judge NAME=SPEC.",
+            f"Its operator adds one with {option('allow_judge', 'SPEC')}, or {option('allow_judge', 'NAME=SPEC')}.",
         )
 
 

@@ -13,6 +13,7 @@ from typing import Any
 from aiohttp import web
 
 from rubricate.core.errors import UsageError
+from rubricate.core.text import option
 from rubricate.google.server.access import Access
 from rubricate.google.server.app import App, error_response
 from rubricate.google.server.errors import ApiError, invalid
@@ -108,5 +109,5 @@ def _bind(host: str, port: int) -> socket.socket:
         return socket.create_server(("127.0.0.1" if host.lower() == "localhost" else host, port), family=family)
     except OSError as error:
         raise UsageError(
-            f"Cannot listen on {host}, port {port}: {error.strerror}. --port 0 takes a free one."
+            f"Cannot listen on {host}, port {port}: {error.strerror}. {option('port', '0')} takes a free one."
         ) from None
