@@ -69,7 +69,7 @@ async def aevaluate(
         if undeclared and not settings.dry_run:
             fit_scales(job, undeclared, scores, findings, slices, path)
     findings.notes += notes
-    return EvaluationResult(scores, findings, candidates, agent_info, before)
+    return EvaluationResult(scores, findings, candidates, agent_info, before, read)
 
 
 def evaluate(dataset: Any, metrics: Any = None, **options: Any) -> EvaluationResult:

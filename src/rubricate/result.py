@@ -33,6 +33,7 @@ class EvaluationResult:
         sources: Mapping[str, Any] | None = None,
         agent_info: Any = None,
         baseline: Sequence[Score] | None = None,
+        read: ReadOptions | None = None,
     ) -> None:
         self.scores = list(scores)  # by row, then candidate, then metric
         self.findings = findings
@@ -46,7 +47,7 @@ class EvaluationResult:
         self.estimate = findings.estimate
         self.complete = findings.complete
         self.agent_info = agent_info
-        self.evaluation_dataset = results.datasets(sources or {}, ReadOptions())
+        self.evaluation_dataset = results.datasets(sources or {}, read or ReadOptions())
         names = list(sources or dict.fromkeys(score.candidate for score in self.scores))
         self.metadata = results.metadata(names, datetime.now(UTC))
 

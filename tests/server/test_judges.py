@@ -7,7 +7,7 @@ import pytest
 from server.serving import PARENT, RUBRICS, Judge, metric, recorded, request, say
 
 from rubricate.core.errors import JudgeError, UsageError
-from rubricate.judges.calls import breaker as stopping
+from rubricate.judges.calls.breaker import CircuitBreaker
 
 
 def naming(model, **config):
@@ -41,7 +41,7 @@ def test_clients_share_calls_and_the_cache(server):
 def test_request_picks_only_among_allowed_judges(two_judges):
     server = two_judges
     for body in (naming("openai:other"), naming("small"), naming("hf:org/name")):
-        assert "--allow-judge" in server.post(body).refusal(403, "PERMISSION_DENIED")
+        assert "allow_judge" in server.post(body).refusal(403, "PERMISSION_DENIED")
     assert server.counter("rubricate_judge_calls_total") == 0
     for name in ("big", "openai:big", "projects/p/locations/l/publishers/google/models/gemini-local"):
         assert server.result(naming(name))["score"] == 1
@@ -121,7 +121,7 @@ def test_metric_that_the_judge_cannot_serve(serve):
 
 @pytest.mark.parametrize(("error", "code"), [(UsageError("Bad key."), 9), (JudgeError("unavailable", "Down."), 14)])
 def test_server_recovers_when_the_judge_returns(serve, monkeypatch, caplog, error, code):
-    monkeypatch.setattr(stopping.Stop.set, "__defaults__", (0.5,))
+    monkeypatch.setattr(CircuitBreaker.set, "__defaults__", (0.5,))
     monkeypatch.setattr(stopping, "FIRST_GRACE", 0.1)
 
     def fail(_):
