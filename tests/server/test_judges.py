@@ -7,7 +7,7 @@ import pytest
 from server.serving import PARENT, RUBRICS, Judge, metric, recorded, request, say
 
 from rubricate.core.errors import JudgeError, UsageError
-from rubricate.judges.calls.breaker import CircuitBreaker
+from rubricate.judges.calls import breaker
 
 
 def naming(model, **config):
@@ -121,8 +121,8 @@ def test_metric_that_the_judge_cannot_serve(serve):
 
 @pytest.mark.parametrize(("error", "code"), [(UsageError("Bad key."), 9), (JudgeError("unavailable", "Down."), 14)])
 def test_server_recovers_when_the_judge_returns(serve, monkeypatch, caplog, error, code):
-    monkeypatch.setattr(CircuitBreaker.set, "__defaults__", (0.5,))
-    monkeypatch.setattr(stopping, "FIRST_GRACE", 0.1)
+    monkeypatch.setattr(breaker.CircuitBreaker.set, "__defaults__", (0.5,))
+    monkeypatch.setattr(breaker, "FIRST_GRACE", 0.1)
 
     def fail(_):
         raise error
