@@ -8,7 +8,7 @@ from aiohttp import web
 
 from rubricate.core.question import Json
 from rubricate.core.value import to_json
-from rubricate.data.tables.records import Record
+from rubricate.data.traces.shapes import Record
 from rubricate.google.server.access import Access
 from rubricate.google.server.clusters import generate_loss_clusters
 from rubricate.google.server.counters import Counters

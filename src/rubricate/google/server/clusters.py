@@ -9,8 +9,7 @@ from rubricate.core.score import Score
 from rubricate.core.text import shorten
 from rubricate.core.value import digest
 from rubricate.data.rubric_files.criteria import read_rubric
-from rubricate.data.tables.records import Record
-from rubricate.data.traces.shapes import record_at, records_at, text_at, wrong
+from rubricate.data.traces.shapes import Record, record_at, records_at, text_at, wrong
 from rubricate.google.losses import find_clusters
 from rubricate.google.server.errors import reading, refuse_others
 from rubricate.metrics.catalog import known_scale

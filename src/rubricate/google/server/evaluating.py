@@ -8,8 +8,7 @@ from rubricate.core.conversation import Conversation, Step, Turn
 from rubricate.core.errors import InputError
 from rubricate.core.question import Json
 from rubricate.core.score import Score
-from rubricate.data.tables.records import Record
-from rubricate.data.traces.shapes import camel, get, record_at, records_at, text_at
+from rubricate.data.traces.shapes import Record, camel, get, record_at, records_at, text_at
 from rubricate.google.server import specs
 from rubricate.google.server.errors import ApiError, failure, invalid, judging, reading, refuse_others
 from rubricate.google.server.instances import read_contents, read_exchange, read_instance

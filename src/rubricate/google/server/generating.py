@@ -2,8 +2,7 @@
 
 from rubricate.core.question import Json, Question
 from rubricate.data import traces
-from rubricate.data.tables.records import Record
-from rubricate.data.traces.shapes import get, record_at
+from rubricate.data.traces.shapes import Record, get, record_at
 from rubricate.google.server.errors import judging, reading, refuse_others
 from rubricate.google.server.instances import read_contents, read_exchange
 from rubricate.judges.router import JudgeRouter

@@ -13,8 +13,7 @@ from rubricate.core.text import shorten
 from rubricate.data import traces
 from rubricate.data.cases.cells import read_context
 from rubricate.data.rubric_files.criteria import read_rubric_groups
-from rubricate.data.tables.records import Record
-from rubricate.data.traces.shapes import as_list, as_record, get, record_at, records_at, text_at, wrong
+from rubricate.data.traces.shapes import Record, as_list, as_record, get, record_at, records_at, text_at, wrong
 from rubricate.google.server.errors import refuse_others
 from rubricate.google.server.rubrics import unfold_answer
 

@@ -9,7 +9,7 @@ from aiohttp.http import HttpProcessingError
 
 from rubricate.core.json import decode_json
 from rubricate.core.text import option
-from rubricate.data.tables.records import Record
+from rubricate.data.traces.shapes import Record
 from rubricate.google.server.errors import ApiError, invalid
 
 MEGABYTE = 1_000_000

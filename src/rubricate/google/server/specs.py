@@ -6,8 +6,7 @@ from msgspec.structs import replace
 
 from rubricate.core.case import Case
 from rubricate.core.value import to_text
-from rubricate.data.tables.records import Record
-from rubricate.data.traces.shapes import as_list, as_record, get, record_at, text_at, wrong
+from rubricate.data.traces.shapes import Record, as_list, as_record, get, record_at, text_at, wrong
 from rubricate.google.server.errors import refuse_others
 from rubricate.metrics.catalog import find_metric
 from rubricate.metrics.custom import rubric_template_metric, template_metric
