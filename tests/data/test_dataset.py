@@ -141,7 +141,7 @@ def test_a_rename_that_does_nothing_is_an_error(columns, message):
 def test_a_missing_column_is_explained():
     message = missing_column(one({"prompt": "p", "Réponse": "r"}), "response")
     assert "Columns found: prompt, Réponse" in message
-    assert "--column response=" in message
+    assert "columns={'response': " in message
 
 
 @pytest.mark.parametrize(
@@ -203,7 +203,7 @@ def test_media_outside_the_folder_needs_permission(folder, jsonl, name, column):
     name = name.format(private=private)
     cell = {"parts": [{"file_data": {"file_uri": name}}]} if column == "prompt" else name
     path = jsonl([{column: cell}], "data/a.jsonl")
-    with pytest.raises(InputError, match=r"line 1: .*outside.*--allow-media"):
+    with pytest.raises(InputError, match=r"line 1: .*outside.*allow_media="):
         one(path, media_response=True)
     case = one(path, media_response=True, allow_media=(str(private),))
     assert [media.path for media in case.turn.media + case.answer.media] == [str(private / "scan.png")]

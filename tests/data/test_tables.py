@@ -92,7 +92,7 @@ def test_a_file_reads_the_same_however_it_was_saved(saved, name, content):
         ("a.csv", 'id,prompt,response\n1,a,"open\n2,b,c\n', "row 2: a cell starts with a quote"),
         ("a.csv", 'id,prompt,response\n1,a,"open\n2,b,"c"\n', "row 2: a cell starts with a quote"),
         ("a.csv", "id,Response,response \n1,a,b\n", "two columns are named 'response'"),
-        ("a.csv", CSV.encode("cp1252"), "not UTF-8 text.*lignes.*--encoding"),
+        ("a.csv", CSV.encode("cp1252"), "not UTF-8 text.*lignes.*encoding="),
         ("a.csv", CSV.encode("utf-16-le"), "not UTF-8 text"),
         ("a.jsonl", LINES + '{"id": "cut\n', "line 4: it is not valid JSON"),
         ("a.jsonl", '{"id": 1,}\n' + LINES, "line 1: it is not valid JSON"),

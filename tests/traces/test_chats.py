@@ -6,7 +6,9 @@ import json
 import pytest
 
 from rubricate.core.conversation import Media, Tool, ToolCall
-from rubricate.data.traces import is_message, read_content, read_messages, read_tools, read_trace
+from rubricate.data.traces import read_messages, read_trace
+from rubricate.data.traces.chats.messages import is_message, read_content
+from rubricate.data.traces.tools import read_tools
 
 PICTURE = b"\xfb\xff\xfe picture"
 

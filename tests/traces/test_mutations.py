@@ -9,7 +9,9 @@ import pytest
 
 from rubricate.core.case import Case
 from rubricate.core.value import to_json
-from rubricate.data.traces import FORMATS, is_message, read_content, read_messages, read_tools, read_trace
+from rubricate.data.traces import FORMATS, read_messages, read_trace
+from rubricate.data.traces.chats.messages import is_message, read_content
+from rubricate.data.traces.tools import read_tools
 
 SAMPLES = sorted((Path(__file__).parent / "samples").rglob("*.json*"))
 ROUNDS = 120

@@ -243,7 +243,7 @@ EVALSET = {
 
 
 def test_an_eval_set_is_read_only_once_the_user_says_what_it_is():
-    with pytest.raises(ValueError, match=r"--adk-evalset run.*--adk-evalset reference"):
+    with pytest.raises(ValueError, match=r"adk_evalset='run'.*adk_evalset='reference'"):
         read_trace(EVALSET)
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from rubricate.data.traces import is_span_record, read_spans
+from rubricate.data.traces import read_spans
+from rubricate.data.traces.spans.records import is_span_record
 
 _clock = itertools.count(1)
 

@@ -9,8 +9,10 @@ from msgspec.structs import asdict
 from rubricate.cli.reading import reading_options
 from rubricate.core.case import Case, row_number
 from rubricate.core.conversation import Media, Step, ToolCall
+from rubricate.core.text import one_line, plural, shorten
 from rubricate.core.value import to_json, to_text
-from rubricate.data.cases import ReadOptions, read_cases
+from rubricate.data.cases import read_cases
+from rubricate.data.cases.options import ReadOptions
 
 _CASES_SHOWN = 10
 _WIDTH = 100
@@ -28,13 +30,13 @@ def command(data: str, as_json: bool, read: ReadOptions) -> None:
         if as_json:
             click.echo(to_json(_whole(case_id, case)))
         elif count <= _CASES_SHOWN:
-            click.secho(_one_line(f"{case_id} ({case.where})"), bold=True)
+            click.secho(shorten(one_line(f"{case_id} ({case.where})"), _WIDTH), bold=True)
             for label, text in _outline(case):
-                click.echo(f"  {label:<10} {_one_line(text)}")
+                click.echo(f"  {label:<10} {shorten(one_line(text), _WIDTH)}")
             click.echo()
     if not as_json:
         rest = f"; the first {_CASES_SHOWN} are shown" if count > _CASES_SHOWN else ""
-        click.echo(f"{count:,} case{'s' * (count != 1)}{rest}. --json prints everything, uncut.")
+        click.echo(f"{plural(count, 'case')}{rest}. --json prints everything, uncut.")
 
 
 def _whole(case_id: str, case: Case) -> dict[str, Any]:
@@ -110,10 +112,3 @@ def _outline(case: Case) -> Iterator[tuple[str, str]]:
     yield from (("gap", gap) for gap in conversation.gaps)
     if case.columns:
         yield "columns", ", ".join(case.columns)
-
-
-def _one_line(text: str) -> str:
-    """Short, and with no character that a terminal would act on."""
-    line = " ".join(text.split())
-    shown = "".join(character if character.isprintable() else "\ufffd" for character in line[:_WIDTH])
-    return shown + "…" * (len(line) > _WIDTH)

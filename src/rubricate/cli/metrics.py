@@ -1,4 +1,4 @@
-"""rubricate metrics"""
+"""`rubricate metrics`: the list of built-in metrics."""
 
 import click
 

@@ -15,6 +15,7 @@ TOO_DEEP = f"its values are nested more than {MAX_DEPTH} levels deep"
 
 _decode = msgspec.json.Decoder().decode
 _MAPPINGS = (dict, Mapping)  # the first is much quicker to test for
+_STRUCTURE = re.compile(r"\s*[\[{]")
 _HALF_PAIR = re.compile("[\ud800-\udfff]")
 
 
@@ -95,6 +96,11 @@ def json_or_text(value: Any) -> Any:
         return _decode(value) if isinstance(value, str) else value
     except (msgspec.DecodeError, UnicodeError, RecursionError):
         return value
+
+
+def decode_structure(value: Any) -> Any:
+    """The object or list that a text spells out as JSON. Anything else, "7" included, is unchanged."""
+    return json_or_text(value) if isinstance(value, str) and _STRUCTURE.match(value) else value
 
 
 def json_key(value: Any) -> Hashable:

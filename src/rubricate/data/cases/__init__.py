@@ -16,16 +16,18 @@ from rubricate.core.text import column_key
 from rubricate.data import traces
 from rubricate.data.cases.app_errors import read_app_error
 from rubricate.data.cases.cells import read_context, read_id, read_images, read_text, structured
-from rubricate.data.cases.columns import HEADER_NAMES, Columns, list_names, missing_column, trace_name
+from rubricate.data.cases.columns import HEADER_NAMES, Columns, column_option, list_names, trace_name
 from rubricate.data.cases.flat_rows import flat_conversation
 from rubricate.data.cases.media_paths import MediaFolders
-from rubricate.data.cases.options import ReadOptions
+from rubricate.data.cases.options import ReadOptions as ReadOptions
 from rubricate.data.rubric_files.criteria import read_rubric_groups, read_rubric_list
 from rubricate.data.tables import read_records, source_name
 from rubricate.data.tables.records import Record, is_blank
+from rubricate.data.traces.builder import NO_TOOL_LIST
+from rubricate.data.traces.chats.messages import is_message
+from rubricate.data.traces.spans.records import is_span_record
+from rubricate.data.traces.tools import read_tools
 from rubricate.storage.places import shards
-
-__all__ = ["ReadOptions", "missing_column", "read_cases"]
 
 _DEFAULTS = ReadOptions()
 _THREAD_KEYS = ("conversation_id", "session_id", "thread_id", "chat_id")
@@ -44,11 +46,29 @@ def read_cases(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Case]:
         if options.system and not conversation.system:
             conversation = replace(conversation, system=options.system)
         if tools is not None and conversation.tools is None:
-            notes = tuple(note for note in conversation.notes if note != traces.NO_TOOL_LIST)
+            notes = tuple(note for note in conversation.notes if note != NO_TOOL_LIST)
             conversation = replace(conversation, tools=tools, notes=notes)
         yield case if conversation is case.conversation else replace(case, conversation=conversation)
     if empty:
         raise InputError(f"{source_name(source)}: it holds no rows.")
+
+
+def missing_column(case: Case, name: str) -> str:
+    """What to tell the user when a metric needs an input that the row lacks."""
+    present = {
+        "id": case.id is not None,
+        "prompt": case.prompt is not None,
+        "response": not case.awaits_response,
+        "context": case.context is not None,
+        "reference": case.reference is not None,
+        "history": bool(case.history),
+        "rubric_groups": bool(case.rubric_groups),
+    }
+    found = list_names([*(field for field, there in present.items() if there), *case.columns])
+    return (
+        f"{case.where}: it has no {name}: the column is missing, or empty in this row. Columns found: {found}. "
+        f"If one of them holds the {name}, name it with {column_option(name, 'NAME')}."
+    )
 
 
 def _cases(source: Any, options: ReadOptions) -> Iterator[Case]:
@@ -69,7 +89,7 @@ def _declared_tools(tools: Any) -> tuple[Tool, ...] | None:
         declarations = [record.value for record in read_records(tools)] if from_file else to_jsonable(tools)
         if from_file and len(declarations) == 1 and isinstance(declarations[0], dict):
             declarations = declarations[0].get("tools", declarations)
-        return traces.read_tools(declarations)
+        return read_tools(declarations)
     except InputError:
         raise
     except ValueError as error:
@@ -99,7 +119,7 @@ class _Reader:
         if first is None:
             return
         records = chain([first], self._records)
-        if traces.is_span_record(first.value):
+        if is_span_record(first.value):
             spans = traces.read_spans((record.value for record in records), format=self._options.trace_format)
             for number, case in enumerate(spans, 1):
                 yield replace(case, where=f"{self._name}, trace {case.id or number}")
@@ -120,7 +140,7 @@ class _Reader:
             return False
         if "expected_tool_use" in value:  # a turn of ADK's older eval files
             return True
-        return {"prompt", "response", "messages"}.isdisjoint(map(column_key, value)) and traces.is_message(value)
+        return {"prompt", "response", "messages"}.isdisjoint(map(column_key, value)) and is_message(value)
 
     def _threads(self, records: Iterator[Record]) -> Iterator[Case]:
         """A file of messages is one conversation, or several if the messages say which they belong to."""

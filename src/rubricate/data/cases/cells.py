@@ -7,9 +7,9 @@ from rubricate.core.conversation import Media
 from rubricate.core.json import decode_cell
 from rubricate.core.text import column_key
 from rubricate.core.value import to_text
-from rubricate.data import traces
 from rubricate.data.cases.media_paths import MediaFolders, is_data_url
 from rubricate.data.tables.records import cell_text, is_blank
+from rubricate.data.traces.chats.messages import is_message, read_content
 
 _PART_KEYS = {
     *("text", "inline_data", "file_data", "function_call", "function_response", "thought", "thought_signature"),
@@ -49,7 +49,7 @@ def is_content(value: Any) -> bool:
 
 
 def is_dialogue(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and all(map(traces.is_message, value))
+    return isinstance(value, list) and bool(value) and all(map(is_message, value))
 
 
 def structured(cell: Any) -> Any:
@@ -65,7 +65,7 @@ def text_and_media(value: Any) -> tuple[str | None, tuple[Media, ...]]:
     if value is None or isinstance(value, str):
         return value, ()
     if is_content(value):
-        return traces.read_content(value)
+        return read_content(value)
     return (cell_text(value) if isinstance(value, float) else to_text(value)), ()
 
 

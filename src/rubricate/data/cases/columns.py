@@ -1,12 +1,10 @@
 """Which of a row's columns is which."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 from typing import Any
 
-from rubricate.core.case import Case
 from rubricate.core.errors import UsageError
-from rubricate.core.text import column_key
+from rubricate.core.text import closest, column_key, option, options_are_flags, shorten
 from rubricate.core.value import Value
 from rubricate.data.traces import TRACE_KEYS
 
@@ -47,8 +45,9 @@ class Columns:
         self._layouts: dict[tuple[str, ...], Layout] = {}
         self.unseen = dict(self._renames)  # renames whose column no row has had yet
         for name in self._renames.keys() - FIELDS.keys() - _TRACE_NAMES.keys():
-            for meant in get_close_matches(name, FIELDS, n=1, cutoff=0.82):
-                raise UsageError(f"--column {name}=...: there is no input named {name!r}. Did you mean {meant!r}?")
+            if meant := closest(name, FIELDS, cutoff=0.82):
+                given = column_option(name, self._renames[name])
+                raise UsageError(f"{given}: there is no input named {name!r}. Did you mean {meant!r}?")
 
     def layout(self, row: dict[str, Any]) -> Layout:
         names = tuple(row)
@@ -98,23 +97,10 @@ def _only(names: list[str]) -> str:
 
 def list_names(names: Iterable[str]) -> str:
     listed = list(dict.fromkeys(names))
-    shown = ", ".join(name[:60] if name.isprintable() else repr(name[:60]) for name in listed[:40])
+    shown = ", ".join(shorten(name) if name.isprintable() else repr(shorten(name)) for name in listed[:40])
     return f"{shown} and {len(listed) - 40} more" if len(listed) > 40 else shown or "none"
 
 
-def missing_column(case: Case, name: str) -> str:
-    """What to tell the user when a metric needs an input that the row lacks."""
-    present = {
-        "id": case.id is not None,
-        "prompt": case.prompt is not None,
-        "response": not case.awaits_response,
-        "context": case.context is not None,
-        "reference": case.reference is not None,
-        "history": bool(case.history),
-        "rubric_groups": bool(case.rubric_groups),
-    }
-    found = list_names([*(field for field, there in present.items() if there), *case.columns])
-    return (
-        f"{case.where}: it has no {name}: the column is missing, or empty in this row. Columns found: {found}. "
-        f"If one of them holds the {name}, name it with --column {name}=NAME (in Python, columns={{{name!r}: ...}})."
-    )
+def column_option(ours: str, theirs: str) -> str:
+    """The option that names a column, which has another form on the command line than in Python."""
+    return option("column", f"{ours}={theirs}") if options_are_flags.get() else f"columns={{{ours!r}: {theirs!r}}}"

@@ -12,6 +12,7 @@ from rubricate.data.cases.media_paths import MediaFolders, is_data_url
 from rubricate.data.tables.records import is_blank
 from rubricate.data.traces.builder import Builder
 from rubricate.data.traces.chats.messages import is_reply, read_reply
+from rubricate.data.traces.tools import read_tools
 
 _NO_HISTORY = Conversation()
 _NO_ANSWER = (Step(""),)
@@ -46,7 +47,7 @@ def flat_conversation(
 
     tools = earlier.tools
     if not is_blank(fields.get("tools")):
-        tools = traces.read_tools(decode_cell(fields["tools"]))
+        tools = read_tools(decode_cell(fields["tools"]))
     system = _both(read_text(fields.get("system")), earlier.system)
     turns = (*turns, Turn(last.user, steps, media))
     return Conversation(turns, system, tools, earlier.agents, (), earlier.gaps), not steps

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from rubricate.core.conversation import Media
 from rubricate.core.errors import UsageError
+from rubricate.core.text import option
 
 _DATA_URL = re.compile(r"data:((?:image|video)/[\w.+-]+)(?:;[\w=.-]+)*;base64,", re.IGNORECASE)
 _REMOTE = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
@@ -27,7 +28,7 @@ class MediaFolders:
         for folder in allowed:
             self._folders.append(Path(folder).expanduser().resolve())
             if not self._folders[-1].is_dir():
-                raise UsageError(f"--allow-media {folder}: there is no such folder.")
+                raise UsageError(f"{option('allow_media', str(folder))}: there is no such folder.")
 
     def named(self, text: str) -> Media:
         """From a path, a data: URL, or another URL, which is kept but never fetched. Raises ValueError."""
@@ -57,7 +58,8 @@ class MediaFolders:
         path = Path(os.path.realpath(self._home / name.replace("\\", "/")))
         if not any(path.is_relative_to(folder) for folder in self._folders):
             raise ValueError(
-                f"{text!r} lies outside {self._home}, so it is not read. To allow its folder, pass --allow-media FOLDER"
+                f"{text!r} lies outside {self._home}, so it is not read. "
+                f"To allow its folder, pass {option('allow_media', 'FOLDER')}"
             )
         if not os.path.isfile(path):
             raise ValueError(f"there is no image or video file {text[:200]!r} (paths start from {self._home})")

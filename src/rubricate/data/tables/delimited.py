@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from rubricate.core.errors import InputError
 from rubricate.core.text import column_key
-from rubricate.data.tables.grids import HEAD, Row, count_known, filled, find_header, grid_records
+from rubricate.data.tables.grids import HEAD, GridRow, count_known, filled, find_header, grid_records
 from rubricate.data.tables.records import MAX_ROW, Record
 
 _SEPARATORS = ",;\t|"
@@ -53,12 +53,12 @@ def _first_lines(lines: Iterator[str]) -> list[str]:
     return start
 
 
-def _head(lines: list[str], separator: str) -> list[Row]:
+def _head(lines: list[str], separator: str) -> list[GridRow]:
     rows = enumerate(csv.reader(lines, delimiter=separator), 1)
     return list(islice((row for row in rows if filled(row[1])), HEAD))
 
 
-def _fit(head: list[Row], known: frozenset[str]) -> tuple[float, ...]:
+def _fit(head: list[GridRow], known: frozenset[str]) -> tuple[float, ...]:
     """How much the first rows look like a table when they are split one way."""
     if not head:
         return ()
@@ -67,7 +67,7 @@ def _fit(head: list[Row], known: frozenset[str]) -> tuple[float, ...]:
     return count_known(table[0], known), len(table[0]) > 1, regular * len(table) / len(head)
 
 
-def _rows(name: str, lines: Iterable[str], separator: str, spaced: bool, header_number: int) -> Iterator[Row]:
+def _rows(name: str, lines: Iterable[str], separator: str, spaced: bool, header_number: int) -> Iterator[GridRow]:
     """The rows that are not empty, from the header on."""
     taken: list[str] = []  # the lines of the row being read
 
@@ -105,7 +105,9 @@ def _rows(name: str, lines: Iterable[str], separator: str, spaced: bool, header_
             yield number, cells
 
 
-def _aligned(name: str, rows: Iterable[Row], titles: list[str], separator: str, essential: set[str]) -> Iterator[Row]:
+def _aligned(
+    name: str, rows: Iterable[GridRow], titles: list[str], separator: str, essential: set[str]
+) -> Iterator[GridRow]:
     """A row of another length usually means an unquoted separator or line break, which moves text between columns."""
     width = len(titles)
     least = max((index for index, title in enumerate(titles, 1) if column_key(title) in essential), default=0)

@@ -10,7 +10,7 @@ from rubricate.data.tables.records import Record
 
 HEAD = 30  # rows among which the header is sought
 
-Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its cells
+GridRow = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its cells
 
 
 def filled(cells: Sequence[str]) -> int:
@@ -21,7 +21,7 @@ def count_known(cells: Sequence[str], known: frozenset[str]) -> int:
     return len(known.intersection(column_key(cell) for cell in cells if len(cell) < 200))
 
 
-def find_header(head: Sequence[Row], known: frozenset[str]) -> int:
+def find_header(head: Sequence[GridRow], known: frozenset[str]) -> int:
     """The index of the header among a table's first rows, none of them empty. What stands above it is a title."""
     widths = [filled(cells) for _, cells in head]
     hits = [count_known(cells, known) for _, cells in head]
@@ -32,7 +32,7 @@ def find_header(head: Sequence[Row], known: frozenset[str]) -> int:
     return hits.index(1) if any(hits) else wide.index(True)
 
 
-def grid_records(name: str, header: Row, rows: Iterable[Row], known: frozenset[str]) -> Iterator[Record]:
+def grid_records(name: str, header: GridRow, rows: Iterable[GridRow], known: frozenset[str]) -> Iterator[Record]:
     titles = header[1]
     names = _column_names(f"{name}, row {header[0]}", titles, known)
     unnamed = [names[index] for index, title in enumerate(titles) if not title.strip()]

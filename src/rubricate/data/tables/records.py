@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from rubricate.core.errors import InputError, UsageError
+from rubricate.core.text import option
 from rubricate.core.value import Value
 
 MAX_ROW = 128_000_000  # characters
@@ -70,5 +71,5 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
 def _not_text(path: Path, codec: str, near: str) -> str:
     return (
         f"{path}: it is not {codec.upper()} text, near {near!r}. Save it as UTF-8 (in Excel, as 'CSV UTF-8' or as "
-        "xlsx), or name a data file's encoding, as in --encoding cp1252."
+        f"xlsx), or name a data file's encoding, as in {option('encoding', 'cp1252')}."
     )

@@ -13,7 +13,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 
 from rubricate.core.errors import InputError
 from rubricate.core.text import column_key
-from rubricate.data.tables.grids import HEAD, Row, count_known, find_header, grid_records
+from rubricate.data.tables.grids import HEAD, GridRow, count_known, find_header, grid_records
 from rubricate.data.tables.records import MAX_DOCUMENT, Record, cell_text
 
 MAX_CELLS = 50_000_000  # in the rectangle that a sheet's values span, all of which calamine holds in memory
@@ -66,7 +66,7 @@ def read_workbook(path: Path, known: frozenset[str]) -> Iterator[Record]:
             yield record
 
 
-def _rows(sheet: CalamineSheet, has_merges: bool) -> Iterator[Row]:
+def _rows(sheet: CalamineSheet, has_merges: bool) -> Iterator[GridRow]:
     if not sheet.height:
         return
     # A cell merged down over several rows, such as one prompt beside its answers, belongs to each of them.

@@ -8,27 +8,14 @@ from typing import Any
 
 from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation
-from rubricate.data.traces.builder import NO_TOOL_LIST, Builder
+from rubricate.data.traces.builder import Builder
 from rubricate.data.traces.chats import adk, google
-from rubricate.data.traces.chats.messages import is_message, read_content, read_items
+from rubricate.data.traces.chats.messages import is_message as is_message
+from rubricate.data.traces.chats.messages import read_items
 from rubricate.data.traces.rows import SYSTEM_KEYS, TRANSCRIPT_KEYS, read_row
 from rubricate.data.traces.shapes import camel, structure
 from rubricate.data.traces.spans.grouping import SPAN_FORMATS, read_conversations
 from rubricate.data.traces.spans.records import is_span_record
-from rubricate.data.traces.tools import read_tools
-
-__all__ = [
-    "FORMATS",
-    "NO_TOOL_LIST",
-    "TRACE_KEYS",
-    "is_message",
-    "is_span_record",
-    "read_content",
-    "read_messages",
-    "read_spans",
-    "read_tools",
-    "read_trace",
-]
 
 FORMATS = ("google", *TRANSCRIPT_KEYS, "adk-evalset", *SPAN_FORMATS)
 

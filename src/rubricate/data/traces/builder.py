@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from rubricate.core.case import Case
 from rubricate.core.conversation import Agent, Conversation, Media, Step, Tool, ToolCall, Turn
-from rubricate.data.traces.message import Call, Message, Result
+from rubricate.data.traces.message import DraftCall, Message, Result
 
 NO_TOOL_LIST = "the trace has no tool list, so its calls cannot be checked against their declarations"
 REDACTED = "__REDACTED__"
@@ -37,7 +37,7 @@ class Builder:
         self._open_step: Message | None = None
         # Calls that await a result. Ids and names are reused, so each key keeps its calls in batches
         # (calls with no result or user message between them), and the latest batch is served first.
-        self._waiting: dict[Hashable, list[tuple[int, deque[Call]]]] = {}
+        self._waiting: dict[Hashable, list[tuple[int, deque[DraftCall]]]] = {}
         self._batch = 0
 
     def note(self, text: str) -> None:
@@ -166,7 +166,7 @@ class Builder:
         self._turns[-1].steps.append(step)
         self._expect(step.calls)
 
-    def _expect(self, calls: list[Call]) -> None:
+    def _expect(self, calls: list[DraftCall]) -> None:
         for call in calls:
             by_id: list[Hashable] = [call.id] if call.id else [("no id", call.name), ("no id", None)]
             for key in (*by_id, ("any", call.name), ("any", None)):
@@ -175,7 +175,7 @@ class Builder:
                     batches.append((self._batch, deque()))
                 batches[-1][1].append(call)
 
-    def _waiting_call(self, key: Hashable) -> Call | None:
+    def _waiting_call(self, key: Hashable) -> DraftCall | None:
         batches = self._waiting.get(key)
         while batches:
             calls = batches[-1][1]
@@ -197,7 +197,7 @@ class Builder:
         if call is None:
             # With no call there is nothing to check against a declaration, but the result is still evidence.
             self.note("a tool result has no matching call")
-            call = Call(name or "unknown_tool", {}, result.id, built_in=True)
+            call = DraftCall(name or "unknown_tool", {}, result.id, built_in=True)
             self._append(Message("assistant", calls=[call]))
         call.result, call.media, call.answered, call.settled = result.value, result.media, True, result.final
         call.is_error |= result.is_error

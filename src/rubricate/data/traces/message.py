@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from rubricate.core.conversation import Media
-from rubricate.data.traces.shapes import decoded
+from rubricate.core.json import decode_structure
 
 Role = Literal["system", "user", "assistant", "tool"]
 
@@ -30,7 +30,7 @@ def read_role(name: str) -> Role:
     raise ValueError(f"unknown role {name!r}; the roles are {', '.join(ROLES)}")
 
 
-class Call(Struct):
+class DraftCall(Struct):
     name: str
     arguments: Any = None
     id: str | None = None
@@ -55,7 +55,7 @@ class Message(Struct):
     role: Role
     texts: list[str] = []
     thoughts: list[str] = []
-    calls: list[Call] = []
+    calls: list[DraftCall] = []
     results: list[Result] = []
     media: list[Media] = []
     passages: list[str] = []  # documents that were put before the model
@@ -70,16 +70,16 @@ class Message(Struct):
         return ("" if self.role == "assistant" else "\n").join(self.texts) if self.texts else None
 
     def call(self, name: str | None, arguments: Any, id: str | None, *, built_in: bool = False) -> None:
-        parsed = decoded(arguments)
+        parsed = decode_structure(arguments)
         if parsed is None or parsed == "":
             arguments = {}
         elif isinstance(parsed, dict):
             arguments = parsed
-        self.calls.append(Call(name or "", arguments, id or None, built_in=built_in))
+        self.calls.append(DraftCall(name or "", arguments, id or None, built_in=built_in))
 
-    def evidence(self, name: str, result: Any, arguments: Any = None, id: str | None = None) -> Call:
+    def evidence(self, name: str, result: Any, arguments: Any = None, id: str | None = None) -> DraftCall:
         """Something that the provider ran or supplied, which comes with its result."""
-        call = Call(name, arguments or {}, id, result, answered=True, built_in=True, settled=True)
+        call = DraftCall(name, arguments or {}, id, result, answered=True, built_in=True, settled=True)
         self.calls.append(call)
         return call
 

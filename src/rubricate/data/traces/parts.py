@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+from rubricate.core.json import decode_structure
 from rubricate.core.value import to_text
 from rubricate.data.tables.records import Record
 from rubricate.data.traces.media import read_media
 from rubricate.data.traces.message import Message, Result
-from rubricate.data.traces.shapes import as_record, decoded, get, record_at, text_at, without, wrong
+from rubricate.data.traces.shapes import as_record, get, record_at, text_at, without, wrong
 
 
 def add_parts(message: Message, content: Any) -> None:
@@ -30,11 +31,11 @@ def add_parts(message: Message, content: Any) -> None:
 
 def add_result(message: Message, content: Any, id: str | None, name: str | None, is_error: bool = False) -> Result:
     """A tool's output, which is data unless it is a list of content parts."""
-    result = Result(decoded(content), id, name, is_error)
+    result = Result(decode_structure(content), id, name, is_error)
     if isinstance(content, list) and content and all(map(_is_output_part, content)):
         inner = Message("tool")
         add_parts(inner, content)
-        values = [decoded(text) for text in inner.texts] + [call.result for call in inner.calls]
+        values = [decode_structure(text) for text in inner.texts] + [call.result for call in inner.calls]
         if len(values) > 1:
             result.value = inner.text if all(isinstance(value, str) for value in values) and not inner.calls else values
         else:
@@ -173,7 +174,7 @@ def _gemini_result(message: Message, response: Record) -> None:
     add_parts(inner, response.get("parts"))
     final = not get(response, "will_continue")
     id, name = text_at(response, "id"), text_at(response, "name")
-    message.results.append(Result(decoded(value), id, name, media=tuple(inner.media), final=final))
+    message.results.append(Result(decode_structure(value), id, name, media=tuple(inner.media), final=final))
     message.gaps += inner.gaps
 
 

@@ -4,13 +4,14 @@ import re
 from typing import Any
 
 from rubricate.core.case import Case
+from rubricate.core.json import decode_structure
 from rubricate.data.tables.records import Record
 from rubricate.data.traces.builder import Builder
 from rubricate.data.traces.chats import adk, google
 from rubricate.data.traces.chats.messages import as_message, is_message, is_reply, read_content, read_items, read_reply
 from rubricate.data.traces.chats.openai_responses import history_gaps
 from rubricate.data.traces.message import Message, failure
-from rubricate.data.traces.shapes import cell, decoded, get, structure, text_at
+from rubricate.data.traces.shapes import cell, get, structure, text_at
 from rubricate.data.traces.tools import read_tools
 
 # Where each format keeps its transcript, in the order in which they are tried.
@@ -123,7 +124,7 @@ def _has_reply(body: Record) -> bool:
 
 def _reply_in(response: Any, observability: bool) -> Any:
     """A response cell may hold a provider's reply as JSON text. Any other JSON is the model's own answer."""
-    parsed = cell(response) if observability else decoded(response)
+    parsed = cell(response) if observability else decode_structure(response)
     if isinstance(response, str) and not observability and is_message(parsed) and "role" not in parsed:
         return response
     return parsed if is_reply(parsed) or is_message(parsed) or (observability and _holds_messages(parsed)) else response

@@ -1,15 +1,12 @@
 """Checked access to JSON of unknown shape. A wrong shape is a ValueError that says what was expected."""
 
-import re
 import reprlib
 from functools import cache
 from typing import Any
 
-import msgspec
+from rubricate.core.json import decode_cell, decode_structure
 
 Record = dict[str, Any]
-
-_STRUCTURED = re.compile(r"\s*[\[{]")
 
 
 @cache
@@ -74,30 +71,13 @@ def without(record: Record, *names: str) -> Record:
     return {key: value for key, value in record.items() if key not in names and value is not None}
 
 
-def decoded(value: Any) -> Any:
-    """The object or list that a text holds as JSON; anything else as it is."""
-    if isinstance(value, str) and _STRUCTURED.match(value):
-        try:
-            return msgspec.json.decode(value)
-        except (msgspec.DecodeError, UnicodeError, RecursionError):
-            pass
-    return value
-
-
 def cell(value: Any) -> Any:
     """The structure in a table's cell: JSON, JSON Lines, or the Python literal that pandas writes to CSV."""
-    value = decoded(value)
-    if not isinstance(value, str) or not _STRUCTURED.match(value):
+    value = decode_structure(value)
+    if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
         return value
-    lines = [decoded(line) for line in value.split("\n") if line.strip()]
-    if not any(isinstance(line, str) for line in lines):
-        return lines
-    import ast
-
-    try:
-        return msgspec.to_builtins(ast.literal_eval(value.strip()))
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        return value
+    lines = [decode_structure(line) for line in value.split("\n") if line.strip()]
+    return decode_cell(value) if any(isinstance(line, str) for line in lines) else lines
 
 
 def structure(value: Any, what: str) -> Any:

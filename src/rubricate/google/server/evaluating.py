@@ -27,7 +27,7 @@ _ROUTING = ("location", "allow_cross_region_model")  # these mean something only
 _COMPUTED_INPUTS = {spelt: kind for kind in specs.COMPUTED_KINDS for spelt in (f"{kind}_input", camel(f"{kind}_input"))}
 # The Plan's advice is for the command line.
 _ADVICE = (
-    (re.compile(r" If one of them holds the .*? \.\.\.\}\)\."), ""),
+    (re.compile(r" If one of them holds the .*?NAME(?:'\})?\."), ""),
     (re.compile(r"--rubric-group|rubric_group="), 'metric_spec_parameters={"rubric_group_key": NAME}'),
     (re.compile(r"Pass \S*rubrics.'?FILE'?, or add a `rubrics` column"), "Send them in `rubric_groups`"),
 )

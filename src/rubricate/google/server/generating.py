@@ -1,7 +1,7 @@
 """:generateContent, which the SDK's run_inference calls."""
 
 from rubricate.core.question import Json, Question
-from rubricate.data import traces
+from rubricate.data.traces.chats.messages import read_content
 from rubricate.data.traces.shapes import Record, get, record_at
 from rubricate.google.server.errors import judging, reading, refuse_others
 from rubricate.google.server.instances import read_contents, read_exchange
@@ -12,7 +12,7 @@ async def generate_content(body: Record, model: JudgeRouter) -> Json:
     with reading():
         refuse_others(body, "The request", "contents", "system_instruction", "generation_config", "labels")
         refuse_others(record_at(body, "generation_config"), "`generation_config`")
-        system, _ = traces.read_content(get(body, "system_instruction"))
+        system, _ = read_content(get(body, "system_instruction"))
         case = read_exchange(read_contents(body.get("contents"), "`contents`"), [], {}, {})
         if len(case.conversation.turns) != 1 or case.turn.steps or case.conversation.system:
             raise ValueError("`contents` should be one message from the user: this server holds no dialogues")

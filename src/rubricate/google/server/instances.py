@@ -13,6 +13,7 @@ from rubricate.core.text import shorten
 from rubricate.data import traces
 from rubricate.data.cases.cells import read_context
 from rubricate.data.rubric_files.criteria import read_rubric_groups
+from rubricate.data.traces.chats.messages import read_content
 from rubricate.data.traces.shapes import Record, as_list, as_record, get, record_at, records_at, text_at, wrong
 from rubricate.google.server.errors import refuse_others
 from rubricate.google.server.rubrics import unfold_answer
@@ -107,7 +108,7 @@ def _text(contents: list[Record]) -> str | None:
     """None unless it is all text."""
     if not contents:
         return None
-    text, media = traces.read_content([part for content in contents for part in content["parts"]])
+    text, media = read_content([part for content in contents for part in content["parts"]])
     return None if media else text
 
 

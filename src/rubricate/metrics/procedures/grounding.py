@@ -1,4 +1,4 @@
-"""The sentence-labelling procedure: grounding against a context, and hallucination against a trace."""
+"""The grounding procedure: a label for each sentence of a response, against a context or against a trace."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

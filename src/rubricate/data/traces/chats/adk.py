@@ -4,6 +4,7 @@ from typing import Any
 
 from rubricate.core.case import Case
 from rubricate.core.rubric import Rubric
+from rubricate.core.text import option
 from rubricate.data.tables.records import Record
 from rubricate.data.traces.agents import add_agents
 from rubricate.data.traces.builder import Builder
@@ -60,8 +61,9 @@ def is_evalset(value: Any) -> bool:
 def read_evalset(value: Any, use: str | None) -> list[Case]:
     if use not in _USES:
         raise ValueError(
-            "an ADK eval set usually records the expected behaviour, not a run. Pass `--adk-evalset run` to grade "
-            "what it records, or `--adk-evalset reference` to use that as the reference"
+            "an ADK eval set usually records the expected behaviour, not a run. "
+            f"Pass {option('adk_evalset', 'run')} to grade what it records, "
+            f"or {option('adk_evalset', 'reference')} to use that as the reference"
         )
     cases = []
     for number, case in enumerate(_cases(value), 1):

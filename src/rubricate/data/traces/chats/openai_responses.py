@@ -1,10 +1,11 @@
 """OpenAI Responses: a flat list of items, of which several make one step."""
 
+from rubricate.core.json import decode_structure
 from rubricate.data.tables.records import Record
 from rubricate.data.traces.media import read_media
 from rubricate.data.traces.message import Message
 from rubricate.data.traces.parts import add_parts, add_result
-from rubricate.data.traces.shapes import decoded, get, text_at, without
+from rubricate.data.traces.shapes import get, text_at, without
 
 HELD_ELSEWHERE = "part of the history is held by the provider, and is not in the trace ({})"
 
@@ -50,8 +51,8 @@ def read_item(item: Record) -> Message:
 
 
 def _add_provider_call(message: Message, item: Record, body: Record) -> None:
-    result = {"error": item["error"]} if item.get("error") else decoded(get(item, *_OUTPUTS))
-    arguments = decoded(item.get("arguments")) or without(body, "name", "error", *_OUTPUTS)
+    result = {"error": item["error"]} if item.get("error") else decode_structure(get(item, *_OUTPUTS))
+    arguments = decode_structure(item.get("arguments")) or without(body, "name", "error", *_OUTPUTS)
     action = item.get("action")
     if result is None and isinstance(action, dict):
         result, arguments = action.get("sources"), without(action, "sources")

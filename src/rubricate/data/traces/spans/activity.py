@@ -5,18 +5,18 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from rubricate.core.conversation import Tool
-from rubricate.data.traces.message import Call, Message
-from rubricate.data.traces.shapes import decoded
+from rubricate.core.json import decode_structure
+from rubricate.data.traces.message import DraftCall, Message
 from rubricate.data.traces.spans.records import Span
 
 NOT_RECORDED = "content was not recorded; turn on content capture in the instrumentation"
 
 
-def tool_run(name: str, arguments: Any, id: str | None, output: Any) -> Call:
+def tool_run(name: str, arguments: Any, id: str | None, output: Any) -> DraftCall:
     """A tool span's call. JSON that a length limit cut is no result: the model saw more than that."""
-    result = decoded(output)
+    result = decode_structure(output)
     is_cut = isinstance(result, str) and result.startswith(('{"', '[{"')) and not result.rstrip().endswith(("}", "]"))
-    return Call(name, decoded(arguments) or {}, id, result, answered=result is not None and not is_cut)
+    return DraftCall(name, decode_structure(arguments) or {}, id, result, answered=result is not None and not is_cut)
 
 
 class Activity(Struct):
@@ -28,7 +28,7 @@ class Activity(Struct):
     tools: tuple[Tool, ...] | None = None
     inputs: list[Message] = []
     outputs: list[Message] = []
-    call: Call | None = None  # of a tool or a retriever
+    call: DraftCall | None = None  # of a tool or a retriever
     passages: list[str] = []
     gaps: list[str] = []
     lost_inputs: bool = False  # its first messages were dropped

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from rubricate.core.json import decode_structure
 from rubricate.core.value import to_text
 from rubricate.data.tables.records import Record
 from rubricate.data.traces.builder import REDACTED
 from rubricate.data.traces.chats.messages import read_items
-from rubricate.data.traces.message import Call, Message
-from rubricate.data.traces.shapes import decoded, text_at
+from rubricate.data.traces.message import DraftCall, Message
+from rubricate.data.traces.shapes import text_at
 from rubricate.data.traces.spans.activity import Activity, tool_run
 from rubricate.data.traces.spans.records import Span, flattened, indexed
 from rubricate.data.traces.tools import read_tools
@@ -39,7 +40,7 @@ def read_span(span: Span) -> Activity:
         documents = indexed(attributes, "retrieval.documents").values()
         activity.kind = "retriever"
         activity.passages = [to_text(text) for document in documents if (text := document.get("document.content"))]
-        activity.call = Call(span.name, {"query": given}, result=activity.passages, answered=True, built_in=True)
+        activity.call = DraftCall(span.name, {"query": given}, result=activity.passages, answered=True, built_in=True)
         if REDACTED in activity.passages:
             activity.gaps.append("some content was redacted")
     elif kind in ("AGENT", "CHAIN"):
@@ -50,7 +51,7 @@ def read_span(span: Span) -> Activity:
 
 
 def _plain(value: Any, role: str) -> list[Message]:
-    return read_items([{"role": role, "content": value}]) if isinstance(decoded(value), str) else []
+    return read_items([{"role": role, "content": value}]) if isinstance(decode_structure(value), str) else []
 
 
 def _read_model(activity: Activity, attributes: Record, inputs: dict[int, Record], outputs: dict[int, Record]) -> None:
@@ -63,7 +64,7 @@ def _read_model(activity: Activity, attributes: Record, inputs: dict[int, Record
         activity.inputs = _plain(attributes.get("input.value"), "user")
         activity.outputs = _plain(attributes.get("output.value"), "assistant")
     tools = indexed(attributes, "llm.tools")
-    schemas = [decoded(tool.get("tool.json_schema")) for tool in tools.values()]
+    schemas = [decode_structure(tool.get("tool.json_schema")) for tool in tools.values()]
     # Part of a tool list would make declared tools look unknown.
     if tools and max(tools) == len(tools) - 1 and all(isinstance(schema, dict) for schema in schemas):
         activity.tools = read_tools(schemas)

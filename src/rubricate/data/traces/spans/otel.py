@@ -2,11 +2,12 @@
 
 from typing import Any
 
+from rubricate.core.json import decode_structure
 from rubricate.core.value import to_text
 from rubricate.data.tables.records import Record
 from rubricate.data.traces.chats.messages import read_content, read_items, read_reply
-from rubricate.data.traces.message import Call, Message
-from rubricate.data.traces.shapes import as_record, decoded, get, record_at, text_at
+from rubricate.data.traces.message import DraftCall, Message
+from rubricate.data.traces.shapes import as_record, get, record_at, text_at
 from rubricate.data.traces.spans.activity import NOT_RECORDED, Activity, tool_run
 from rubricate.data.traces.spans.records import Event, Span, indexed
 from rubricate.data.traces.tools import read_tools
@@ -27,10 +28,10 @@ def read_span(span: Span) -> Activity:
     if operation == "execute_tool":
         _read_tool(activity, attributes)
     elif operation == "retrieval":
-        documents = decoded(attributes.get("gen_ai.retrieval.documents"))
+        documents = decode_structure(attributes.get("gen_ai.retrieval.documents"))
         query = {"query": attributes.get("gen_ai.retrieval.query.text")}
         activity.kind = "retriever"
-        activity.call = Call("retrieval", query, None, documents, answered=documents is not None, built_in=True)
+        activity.call = DraftCall("retrieval", query, None, documents, answered=documents is not None, built_in=True)
         for document in documents if isinstance(documents, list) else ():
             if isinstance(document, dict) and (content := get(document, "content", "text")):
                 activity.passages.append(to_text(content))
@@ -49,7 +50,7 @@ def _names_model(attributes: Record) -> bool:
 
 def _adk(attributes: Record, name: str) -> Any:
     """ADK writes `{}` where it has nothing to record."""
-    return decoded(attributes.get(_ADK + name)) or None
+    return decode_structure(attributes.get(_ADK + name)) or None
 
 
 def _read_tool(activity: Activity, attributes: Record) -> None:
@@ -64,7 +65,7 @@ def _read_tool(activity: Activity, attributes: Record) -> None:
 
 def _read_content(activity: Activity, attributes: Record) -> None:
     def whole(name: str) -> Any:
-        value = decoded(attributes.get(name))
+        value = decode_structure(attributes.get(name))
         if isinstance(value, str) and value:
             if name != "gen_ai.tool.definitions":
                 activity.gaps.append(f"`{name}` was cut short or redacted; check the attribute length limit")
@@ -73,7 +74,7 @@ def _read_content(activity: Activity, attributes: Record) -> None:
 
     system = attributes.get("gen_ai.system_instructions")
     plain = isinstance(system, str) and not system.startswith("[{")
-    activity.system = read_content(decoded(system) if plain else whole("gen_ai.system_instructions"))[0]
+    activity.system = read_content(decode_structure(system) if plain else whole("gen_ai.system_instructions"))[0]
     tools = whole("gen_ai.tool.definitions") or list(indexed(attributes, "llm.request.functions").values())
     inputs = read_items(whole("gen_ai.input.messages"))
     outputs = read_items(whole("gen_ai.output.messages"), "assistant")
@@ -94,7 +95,7 @@ def _read_content(activity: Activity, attributes: Record) -> None:
     )
     completions = list(indexed(attributes, "gen_ai.completion").values())
     choices = [
-        as_record(decoded(event.fields.get("message")), "`message`")
+        as_record(decode_structure(event.fields.get("message")), "`message`")
         for event in events
         if event.name == "gen_ai.choice"
     ]
@@ -110,7 +111,7 @@ def _read_content(activity: Activity, attributes: Record) -> None:
 def _flat_message(fields: Record, default_role: str) -> Record:
     calls = indexed(fields, "tool_calls").values()
     content = fields.get("content")
-    parts = decoded(content)
+    parts = decode_structure(content)
     has_parts = isinstance(parts, list) and parts and all(isinstance(part, dict) and "type" in part for part in parts)
     return {
         "role": fields.get("role") or default_role,
@@ -122,7 +123,7 @@ def _flat_message(fields: Record, default_role: str) -> Record:
 
 def _event_message(activity: Activity, event: Event) -> list[Message]:
     fields = event.fields
-    if isinstance(body := decoded(fields.get("gen_ai.event.content")), dict):
+    if isinstance(body := decode_structure(fields.get("gen_ai.event.content")), dict):
         fields = body
     role = _MESSAGE_EVENTS[event.name]
     if role == "user" and fields.get("content") is None:
@@ -130,4 +131,4 @@ def _event_message(activity: Activity, event: Event) -> list[Message]:
     content = fields.get("content")
     if isinstance(content, dict) and "parts" in content:
         return read_items([{"role": role, "parts": content["parts"]}])
-    return read_items([fields | {"role": role, "tool_calls": decoded(fields.get("tool_calls"))}])
+    return read_items([fields | {"role": role, "tool_calls": decode_structure(fields.get("tool_calls"))}])

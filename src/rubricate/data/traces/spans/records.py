@@ -8,8 +8,9 @@ from typing import Any
 
 from msgspec import Struct
 
+from rubricate.core.json import decode_structure
 from rubricate.data.tables.records import Record
-from rubricate.data.traces.shapes import as_record, decoded, get, record_at, records_at, text_at, wrong
+from rubricate.data.traces.shapes import as_record, get, record_at, records_at, text_at, wrong
 
 
 class Event(Struct):
@@ -86,7 +87,7 @@ def _log(record: Record) -> Event:
     body = record.get("body")
     if isinstance(body, dict) and get(body, "kvlist_value", "string_value") is not None:
         body = _value(body)
-    if isinstance(body := decoded(body), dict):
+    if isinstance(body := decode_structure(body), dict):
         fields |= body
     name = text_at(record, "event_name") or str(fields.get("event.name"))
     time = _time(get(record, "time_unix_nano", "timestamp", "observed_time_unix_nano", "observed_timestamp"))
@@ -131,7 +132,7 @@ def _value(value: Any) -> Any:
 
 def indexed(attributes: Record, prefix: str) -> dict[int, Record]:
     """The items of a list that is flattened to `prefix.N.key`, or nested under `prefix`, in order of N."""
-    if isinstance(nested := decoded(attributes.get(prefix)), list):
+    if isinstance(nested := decode_structure(attributes.get(prefix)), list):
         return {index: flattened(as_record(item, f"an item of `{prefix}`")) for index, item in enumerate(nested)}
     items: dict[int, Record] = {}
     prefix += "."

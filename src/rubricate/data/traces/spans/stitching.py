@@ -12,7 +12,7 @@ import msgspec
 
 from rubricate.core.conversation import Agent
 from rubricate.data.traces.builder import Builder
-from rubricate.data.traces.message import Call, Message, failure
+from rubricate.data.traces.message import DraftCall, Message, failure
 from rubricate.data.traces.spans.activity import NOT_RECORDED, Activity
 
 _DROPPED = "a span lost some of its messages; raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"
@@ -26,7 +26,7 @@ def message_key(message: Message) -> list[Hashable]:
     return atoms + [("call", call.id, call.name, _arguments(call)) for call in message.calls if not call.built_in]
 
 
-def _arguments(call: Call) -> bytes:
+def _arguments(call: DraftCall) -> bytes:
     return msgspec.json.encode(call.arguments, order="sorted")
 
 
@@ -47,10 +47,10 @@ class Stitcher:
         self._said: set[Hashable] = set()
         self._asked: set[Hashable] = set()  # in this trace
         self._delivered: set[str] = set()  # ids of calls whose result has been read
-        self._unrun: dict[Hashable, deque[Call]] = {}  # calls that no tool span has claimed
+        self._unrun: dict[Hashable, deque[DraftCall]] = {}  # calls that no tool span has claimed
         self._run: set[int] = set()
         self._spoken = False
-        self._unrecorded: list[Call] = []
+        self._unrecorded: list[DraftCall] = []
 
     def read(self, traces: list[list[Activity]]) -> Builder:
         retried = self._retried([a for trace in traces for a in trace if a.kind in ("model", "tool")])
@@ -196,7 +196,7 @@ class Stitcher:
     def _add(self, message: Message) -> None:
         if message.role == "assistant":
             self._said.update(message_key(message))
-        fresh: dict[Hashable, deque[Call]] = {}
+        fresh: dict[Hashable, deque[DraftCall]] = {}
         for call in message.calls:
             self._delivered.discard(call.id or "")
             for key in (call.id, (call.name, _arguments(call)), (call.name,)):
@@ -208,7 +208,7 @@ class Stitcher:
             waiting += calls
         self.builder.add(message)
 
-    def _add_run(self, activity: Activity, run: Call) -> None:
+    def _add_run(self, activity: Activity, run: DraftCall) -> None:
         """A tool span adds its status to the call, and its result unless a later message shows what the model saw."""
         self.builder.passages.update(dict.fromkeys(activity.passages))
         call = None if run.built_in else self._claim(run)
@@ -224,7 +224,7 @@ class Stitcher:
         if not call.answered and not call.built_in:
             self._unrecorded.append(call)
 
-    def _claim(self, run: Call) -> Call | None:
+    def _claim(self, run: DraftCall) -> DraftCall | None:
         for key in (*([run.id] if run.id else []), (run.name, _arguments(run)), (run.name,)):
             waiting = self._unrun.get(key)
             while waiting:
