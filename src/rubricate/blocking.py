@@ -1,11 +1,23 @@
 """Running the async core from ordinary code."""
 
 import asyncio
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 
+P = ParamSpec("P")
 T = TypeVar("T")
+
+
+def blocking(call: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+    """The twin of an async call for ordinary code, with the same arguments."""
+
+    @wraps(call)
+    def twin(*arguments: P.args, **options: P.kwargs) -> T:
+        return wait_for(call(*arguments, **options))
+
+    return twin
 
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:

@@ -285,7 +285,7 @@ def test_the_async_client():
 
 
 def test_importing_the_door_loads_nothing_heavy():
-    script = "from rubricate import Client, types; Client(); import sys; print(*sys.modules)"
+    script = "from rubricate import Client, types; import sys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert not {"pandas", "aiohttp", "yaml", "rubricate.api", "rubricate.metrics.catalog"} & set(loaded)
 

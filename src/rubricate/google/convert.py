@@ -1,5 +1,6 @@
 """From a metric as Google's SDK writes it to the run's own, with a word on each option that is not followed."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -19,6 +20,7 @@ from rubricate.metrics.computed import SingleToolUse
 from rubricate.metrics.custom import as_lines, function_metric, template_metric
 from rubricate.metrics.metric import Metric
 from rubricate.metrics.prompting.placeholders import placeholders
+from rubricate.run import config
 
 GOOGLE_KINDS = ("gemini", "vertex")
 
@@ -62,6 +64,11 @@ def to_metric(given: object) -> Metric:
             f"A metric is a name such as 'grounding', or one of types.RubricMetric; not {shorten(repr(given))}."
         )
     return _converted(written)
+
+
+def as_run_metric(given: object) -> Metric:
+    """From anything that a call takes as a metric."""
+    return config.to_metric(given) if isinstance(given, str | os.PathLike | Metric) else to_metric(given)
 
 
 def _converted(given: google.Metric) -> Metric:

@@ -4,12 +4,12 @@ import asyncio
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 from msgspec.structs import replace
 from pydantic.alias_generators import to_snake
 
-from rubricate.blocking import wait_for
+from rubricate.blocking import blocking
 from rubricate.core.case import Case, row_number
 from rubricate.core.errors import InputError, JudgeError, UsageError
 from rubricate.core.json import decode_json, to_jsonable
@@ -29,7 +29,7 @@ from rubricate.google.types.config import local_folder
 from rubricate.judges.router import JudgeRouter
 from rubricate.metrics.instances import as_request_row
 from rubricate.metrics.prompting.placeholders import substitute
-from rubricate.options import split_options
+from rubricate.run.config import JudgeOptions, ReadingOptions, RunConfig, checked_options
 from rubricate.run.grader import explain_gaps
 from rubricate.run.streaming import stream
 from rubricate.storage.drafts import replacing
@@ -39,6 +39,13 @@ from rubricate.storage.places import Place
 INFERENCE_FILE = "inference_results.jsonl"
 
 
+class InferenceOptions(JudgeOptions, ReadingOptions, total=False):
+    """The options of run_inference. Those of a judge here say how the model is reached."""
+
+    model_name: str | None
+    config: object  # a types.EvalRunInferenceConfig or a dict
+
+
 class _Request(NamedTuple):
     row: dict[str, Any]  # as it is handed back, less the response
     case: Case  # as the model sees it
@@ -46,7 +53,7 @@ class _Request(NamedTuple):
 
 
 async def arun_inference(
-    src: Any, model: str | Callable[..., Any], *, model_name: str | None = None, config: Any = None, **options: Any
+    src: Any, model: str | Callable[..., Any], **options: Unpack[InferenceOptions]
 ) -> types.EvaluationDataset:
     """`model` is a function or a judge spec. A function's replies are kept between runs only under a `model_name`.
 
@@ -54,8 +61,10 @@ async def arun_inference(
     """
     if not (callable(model) or isinstance(model, str)):
         raise UsageError("run_inference needs a model: a function, or a name such as 'openai:gpt-6-luna'.")
-    _, settings, read = split_options([], options)
-    config = types.EvalRunInferenceConfig.model_validate(config or {})
+    given = checked_options(options, InferenceOptions)
+    model_name, config = given.pop("model_name", None), given.pop("config", {})
+    config = types.EvalRunInferenceConfig.model_validate(config)
+    run = RunConfig.of({}, [], given)
     if config.user_simulator_config:
         raise UsageError("There is no user simulator. Record the conversations, and grade their traces.")
     generation = {to_snake(name): value for name, value in to_jsonable(config.generate_content_config or {}).items()}
@@ -64,7 +73,7 @@ async def arun_inference(
     if generation:
         notes.append(f"These parts of generate_content_config are not sent: {', '.join(generation)}.")
 
-    original = await asyncio.to_thread(read_original, src, read)
+    original = await asyncio.to_thread(read_original, src, run.read)
     template = config.prompt_template and template_text(config.prompt_template)
     requests = await asyncio.to_thread(_requests, original, template, system)
     out = local_folder(config.dest) / INFERENCE_FILE if config.dest else None
@@ -76,9 +85,9 @@ async def arun_inference(
     if function and not function.takes_messages and any(r.case.history or r.case.conversation.system for r in requests):
         notes.append("The model gets only each prompt. Give it a messages= parameter for the history and instruction.")
     notes = announce(notes)
-    judge = function.as_judge() if function else model_spec(str(model), judge_text(settings))
+    judge = function.as_judge() if function else model_spec(str(model), judge_text(run.judge))
     cache_name = model_name and f"model {model_name}"
-    settings = replace(settings, judge=judge, judge_name=cache_name, rubric_judge=None, second_judge=None, votes=1)
+    settings = replace(run.judge, judge=judge, judge_name=cache_name, rubric_judge=None, second_judge=None, votes=1)
 
     async def answer(request: _Request) -> dict[str, Any]:
         try:
@@ -105,9 +114,7 @@ async def arun_inference(
     return dataset
 
 
-def run_inference(src: Any, model: str | Callable[..., Any], **options: Any) -> types.EvaluationDataset:
-    """`arun_inference` for ordinary code."""
-    return wait_for(arun_inference(src, model, **options))
+run_inference = blocking(arun_inference)
 
 
 def _holds_responses(place: Place) -> bool:

@@ -2,63 +2,75 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
-from rubricate.blocking import wait_for
+from rubricate.blocking import blocking
 from rubricate.core.case import Case
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.json import to_jsonable
 from rubricate.core.rubric import Rubric
 from rubricate.google import types
-from rubricate.google.convert import as_google_metric, metric_notes, model_notes, template_text, with_gemini_model
+from rubricate.google.convert import (
+    as_google_metric,
+    as_run_metric,
+    metric_notes,
+    model_notes,
+    template_text,
+    with_gemini_model,
+    with_votes,
+)
 from rubricate.google.notes import announce, failure_notes, unused_notes
 from rubricate.google.rows import Original, read_original, without
 from rubricate.judges.router import JudgeRouter
 from rubricate.metrics.custom import TemplateChecklist, rubric_template_metric
 from rubricate.metrics.metric import Metric
-from rubricate.options import DEFAULT_METRIC, split_options
+from rubricate.run.config import DEFAULT_METRIC, JudgeOptions, MetricOptions, ReadingOptions, RunConfig, checked_options
 from rubricate.run.job import Job, Written
 
 
-async def agenerate_rubrics(
-    src: Any,
-    *,
-    rubric_group_name: str | None = None,
-    predefined_spec_name: Any = None,
-    metric: Any = None,
-    metric_spec_parameters: Mapping[str, Any] | None = None,
-    prompt_template: Any = None,
-    rubric_type_ontology: Sequence[str] | None = None,
-    rubric_content_type: str | None = None,
-    generator_model_config: Any = None,
-    config: Any = None,
-    **options: Any,
-) -> types.EvaluationDataset:
+class _GoogleArguments(TypedDict, total=False):
+    rubric_group_name: str | None
+    predefined_spec_name: object  # a metric that writes rubrics
+    metric: object  # the same, under its other name
+    metric_spec_parameters: Mapping[str, object] | None
+    prompt_template: object
+    rubric_type_ontology: Sequence[str] | None
+    rubric_content_type: str | None
+    generator_model_config: object  # a types.AutoraterConfig or a dict
+    config: object  # a types.RubricGenerationConfig or a dict
+
+
+class RubricOptions(_GoogleArguments, JudgeOptions, ReadingOptions, MetricOptions):
+    """The options of generate_rubrics."""
+
+
+async def agenerate_rubrics(src: Any, **options: Unpack[RubricOptions]) -> types.EvaluationDataset:
     """Writes rubrics as a metric would (by default general quality), or as `prompt_template` says.
 
     The group is named after the metric unless `rubric_group_name` is given. A row that the judge fails on gets no
     such group, and is listed in the result's `errors`.
     """
-    if rubric_content_type not in (None, "PROPERTY", "RUBRIC_CONTENT_TYPE_UNSPECIFIED"):
-        raise UsageError(f"Rubrics are written as PROPERTY statements, not as {rubric_content_type}.")
-    given = _writer([predefined_spec_name, metric], prompt_template, rubric_type_ontology, metric_spec_parameters)
-    (writer,), settings, read = split_options([given], options)
-    notes = [*unused_notes(types.RubricGenerationConfig.model_validate(config or {}))]
-    generator = types.AutoraterConfig.model_validate(generator_model_config or {})
+    given = checked_options(options, RubricOptions)
+    metric = _writing_metric(options)
+    run_options = {name: value for name, value in given.items() if name not in _GoogleArguments.__annotations__}
+    run = RunConfig.of({}, [as_run_metric(metric)], run_options)
+    writer, settings = run.metrics[0], with_votes(run.judge, [metric])
+    notes = list(unused_notes(types.RubricGenerationConfig.model_validate(given.get("config", {}))))
+    generator = types.AutoraterConfig.model_validate(given.get("generator_model_config", {}))
     notes += unused_notes(generator, used=("autorater_model",))
     if generator.autorater_model:
         writer = with_gemini_model(writer, generator.autorater_model)
         notes += model_notes("The generator's model", generator.autorater_model, settings)
-    notes = [*metric_notes([given], settings), *announce(notes)]
+    notes = [*metric_notes([metric], settings), *announce(notes)]
 
-    original = await asyncio.to_thread(read_original, src, read)
+    original = await asyncio.to_thread(read_original, src, run.read)
     written: list[Written] = []
     with await asyncio.to_thread(Job, {"rubrics": original.source}, [writer], original.read, grades=False) as job:
         cases = await asyncio.to_thread(_checked_cases, job, original, writer)
         async with JudgeRouter(settings) as router:
             await job.write_rubrics(router, written.extend)
 
-    group = rubric_group_name or writer.name
+    group = given.get("rubric_group_name") or writer.name
     rows, errors = [], {}
     for index, (case, (entry, error)) in enumerate(zip(cases, written, strict=True)):
         groups = dict(case.rubric_groups)
@@ -77,22 +89,23 @@ async def agenerate_rubrics(
     return dataset
 
 
-def generate_rubrics(src: Any, **options: Any) -> types.EvaluationDataset:
-    """`agenerate_rubrics` for ordinary code."""
-    return wait_for(agenerate_rubrics(src, **options))
+generate_rubrics = blocking(agenerate_rubrics)
 
 
-def _writer(specs: list[Any], template: Any, kinds: Sequence[str] | None, parameters: Mapping[str, Any] | None) -> Any:
-    named = [spec for spec in specs if spec is not None]
+def _writing_metric(given: _GoogleArguments) -> object:
+    if (form := given.get("rubric_content_type")) not in (None, "PROPERTY", "RUBRIC_CONTENT_TYPE_UNSPECIFIED"):
+        raise UsageError(f"Rubrics are written as PROPERTY statements, not as {form}.")
+    template, kinds = given.get("prompt_template"), given.get("rubric_type_ontology")
+    named = [spec for spec in (given.get("predefined_spec_name"), given.get("metric")) if spec is not None]
     if len(named) + bool(template) > 1:
         raise UsageError("Give only one of predefined_spec_name, metric and prompt_template.")
     if kinds and not template:
         raise UsageError("rubric_type_ontology goes with a prompt_template. A built-in metric has its own types.")
     if template:
-        spec: Any = rubric_template_metric("custom", template_text(template), types=kinds or ())
+        spec: object = rubric_template_metric("custom", template_text(template), types=kinds or ())
     else:
         spec = named[0] if named else DEFAULT_METRIC
-    if not parameters:
+    if not (parameters := given.get("metric_spec_parameters")):
         return spec
     written = types.Metric(name=spec) if isinstance(spec, str) else as_google_metric(spec)
     if written is None:
