@@ -80,6 +80,7 @@ class Config:
     array_len: int
     string: str
     text: str
+    models: list[str]
     random_values: bool
 
 
@@ -338,7 +339,7 @@ class Judge:
                 "id": f"chatcmpl-{rng.getrandbits(64):016x}",
                 "object": "chat.completion",
                 "created": int(time.time()),
-                "model": body.get("model", "sim"),
+                "model": rng.choice(config.models) if config.models else body.get("model", "sim"),
                 "choices": [choice for choice, _ in built],
                 "usage": {
                     "prompt_tokens": tokens_in,
@@ -421,6 +422,14 @@ def parse_args() -> Config:
     add("--seed", type=int, default=0)
     add("--array-len", type=int, default=3, help="array length where the schema allows it")
     add("--string", default="The response meets the requirement as stated.", help="free strings; {i}: the array index")
+    add(
+        "--model",
+        dest="models",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="the model that replies name; if repeated, one at random; default: the one asked for",
+    )
     add("--text", default="Yes.", help="answer to a request that has no schema")
     add("--random-values", action="store_true", help="draw enums, booleans and numbers at random")
     args = parser.parse_args()

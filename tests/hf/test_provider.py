@@ -255,3 +255,10 @@ def test_a_real_vision_model_scores_the_matching_image_higher(tmp_path, jsonl):
     result = rubricate.evaluate(data, metrics=["gecko_text2image"], judge=f"hf:{VISION_MODEL}")
     matching, mismatched = result.scores
     assert matching.score > mismatched.score
+
+
+def test_a_folder_whose_weights_changed_is_another_judge(tmp_path):
+    def identity(weight):
+        return HuggingFaceProvider(build_vision(tmp_path, weight)).identity(question())
+
+    assert identity(1.0) == identity(1.0) != identity(2.0)

@@ -150,3 +150,10 @@ def test_a_location_cannot_name_another_host(monkeypatch):
     monkeypatch.setenv("GOOGLE_CLOUD_LOCATION", "gate.example/")
     with pytest.raises(UsageError, match="GOOGLE_CLOUD_LOCATION"):
         hosted_provider("vertex", "m")
+
+
+@pytest.mark.parametrize(("named", "kept"), [(f"m\n{KEY}", "m [hidden]"), ({"id": 1}, None), (" ", None)])
+def test_the_name_of_the_model_that_answered_is_plain_text_with_no_key(server, named, kept):
+    status, body = openai.reply(ANSWER)
+    server.answer = status, body | {"model": named}
+    assert ask(provider_at(server, "openai", api_key_env="JUDGE_KEY")).model == kept

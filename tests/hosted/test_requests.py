@@ -35,7 +35,9 @@ def clip(seconds):
 def test_a_call_fits_the_vendors_types(server, vendor):
     server.answer = vendor.reply(ANSWER)
     asked = question(system="SYSTEM", media=(picture(),), shares_material=True)
-    assert ask(provider_at(server, vendor.kind, api_key_env="JUDGE_KEY"), asked) == Reply(ANSWER, *vendor.tokens)
+    assert ask(provider_at(server, vendor.kind, api_key_env="JUDGE_KEY"), asked) == Reply(
+        ANSWER, *vendor.tokens, model="m"
+    )
     [request] = server.requests
     vendor.check(request.json)
     assert request.path == vendor.path

@@ -136,7 +136,7 @@ class Gemini:
         usage = {"promptTokenCount": 100, "cachedContentTokenCount": 60}
         usage |= {"candidatesTokenCount": 5, "thoughtsTokenCount": 15}
         candidates = [{"content": {"role": "model", "parts": parts}, "finishReason": stop}] if stop else []
-        body = {"candidates": candidates, "usageMetadata": usage, **more}
+        body = {"candidates": candidates, "usageMetadata": usage, "modelVersion": "m", **more}
         types.GenerateContentResponse.model_validate(body)
         return 200, body
 
@@ -187,6 +187,7 @@ class Ollama:
 
         message = {"role": "assistant", "content": text, "thinking": "Hmm."}
         body = {"message": message, "done": True, "done_reason": stop, "prompt_eval_count": 100, "eval_count": 20}
+        body["model"] = "m"
         ChatResponse.model_validate(body)
         return 200, body
 

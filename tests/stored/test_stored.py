@@ -26,8 +26,8 @@ QUESTION = Question(
 
 
 async def ask(folder, judge):
-    async with JudgeRouter(JudgeSettings(judge=judge, judge_name="stored", cache=folder)) as panel:
-        return (await panel.ask(QUESTION)).data
+    async with JudgeRouter(JudgeSettings(judge=judge, judge_name="stored", cache=folder)) as router:
+        return (await router.ask(QUESTION)).data
 
 
 def test_results_keep_every_stored_value():

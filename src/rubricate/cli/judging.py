@@ -20,6 +20,9 @@ _JUDGE_OPTIONS = [
     ),
     click.option("--base-url", metavar="URL", help="The judge's address, for any compatible server."),
     click.option("--api-key-env", metavar="NAME", help="The variable that holds the key for --base-url."),
+    click.option(
+        "--judge-name", metavar="NAME", help="Count runs under this name as having one judge, wherever it is served."
+    ),
     click.option("--rubric-judge", metavar="SPEC", help="The judge that writes rubrics."),
     click.option("--second-judge", metavar="SPEC", help="Decides close calls and abstentions."),
     click.option("--votes", type=click.IntRange(min=1), help="Take the majority of up to this many answers."),

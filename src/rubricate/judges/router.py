@@ -13,6 +13,7 @@ from rubricate.core.question import Answer, Question, QuestionKind
 from rubricate.core.score import Usage
 from rubricate.core.text import option
 from rubricate.judges import spec
+from rubricate.judges.calls.answering import AnsweringModels
 from rubricate.judges.calls.breaker import CircuitBreaker
 from rubricate.judges.calls.cache import Cache, cache_folder
 from rubricate.judges.calls.cached_judge import CachedJudge, ReplySource
@@ -48,7 +49,7 @@ def default_pacing(provider: Provider, settings: JudgeSettings, judges: int = 1)
 class JudgeRouter:
     """Sends each question to the judge whose role it is. Use it in `async with`.
 
-    Making one checks the settings, and touches no file, key or model.
+    Making one checks the settings, and reads no key, loads no model and writes no file.
     `budget` and `pacing` replace the router's own, where several routers must keep to one cap and one rate limit.
     `place` gives the provider that makes a judge's live calls, where that is on other machines.
     """
@@ -64,8 +65,9 @@ class JudgeRouter:
         spec.check_settings(settings)
         roles = spec.providers(settings)
         self.usage = Usage()
-        self.fingerprint = spec.describe(roles, settings)
-        self.address: str | None = None
+        # Both must agree for two runs to be comparable. A judge_name is the user's word that the judge is the same.
+        self.fingerprint = settings.judge_name or spec.describe(roles, settings)
+        self.address = None if settings.judge_name else spec.address(roles)
         self._providers = list(dict.fromkeys(provider for provider in roles if provider))
         self._settings = settings
         self._breaker = CircuitBreaker()
@@ -84,9 +86,12 @@ class JudgeRouter:
         self._pacings: list[Pacing] = []
         judges: dict[Provider | None, CachedJudge] = {}
         for provider in self._providers:
+            unnamed = isinstance(provider, FunctionProvider) and not provider.named
+            cache = self._scratch if unnamed else self._cache
+            models = AnsweringModels(provider.spec, cache, vouched=bool(settings.judge_name))
             source: ReplySource
             if self._batch and is_hosted(provider):
-                source = partial(self._batch.obtain, provider)
+                source = partial(self._batch.obtain, provider, models)
             else:
                 paced = pacing(provider) if pacing else default_pacing(provider, settings, len(self._providers))
                 source = Caller(
@@ -99,10 +104,8 @@ class JudgeRouter:
                     usage=self.usage,
                 ).obtain
                 self._pacings.append(paced)
-            unnamed = isinstance(provider, FunctionProvider) and not provider.named
-            judges[provider] = CachedJudge(
-                provider, source, self._scratch if unnamed else self._cache, self._breaker, self.usage
-            )
+            judges[provider] = CachedJudge(provider, source, cache, models, self._breaker, self.usage)
+        self._judges = list(judges.values())
         self._main, self._rubric, self._second = judges[roles.main], judges.get(roles.rubric), judges.get(roles.second)
 
     async def __aenter__(self) -> Self:
@@ -163,7 +166,7 @@ class JudgeRouter:
 
     def notes(self) -> list[str]:
         """What the user should know. Those on a batch are complete only after the router has been left."""
-        notes = [note for provider in self._providers for note in provider.notes()]
+        notes = [note for judge in self._judges for note in judge.provider.notes() + judge.models.notes()]
         if self._settings.votes > 1 and self._main.provider.in_process:
             notes.append(f"{self._main.provider.spec} always gives the same reply, so it was asked only once.")
         if isinstance(self.stopped, JudgeError) and self.stopped.kind == "interrupted":

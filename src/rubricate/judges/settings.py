@@ -15,7 +15,7 @@ class JudgeSettings(Value, frozen=True, kw_only=True):
     api_key_env: str | None = None  # the variable whose value may be sent to `base_url`
     project: str | None = None  # for vertex; None: GOOGLE_CLOUD_PROJECT
     location: str | None = None
-    judge_name: str | None = None  # names a function judge, so that its replies can be cached between runs
+    judge_name: str | None = None  # vouches that runs under this name have one judge; a function's replies are cached
     rubric_judge: JudgeSpec | None = None
     second_judge: JudgeSpec | None = None
     votes: int = 1

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from rubricate.core.errors import UsageError
 from rubricate.core.text import option, shorten
+from rubricate.core.value import digest
 from rubricate.judges.providers.base import Provider
 from rubricate.judges.providers.function import FunctionProvider
 from rubricate.judges.settings import JudgeSettings, JudgeSpec
@@ -38,6 +39,9 @@ def check_settings(settings: JudgeSettings) -> None:
         raise UsageError(f"{option('timeout')} must be a number of seconds above 0, not {settings.timeout!r}.")
     if settings.max_cost is not None and not 0 <= settings.max_cost < math.inf:
         raise UsageError(f"{option('max_cost')} must be a number of US dollars, 0 or more, not {settings.max_cost!r}.")
+    name = settings.judge_name
+    if name is not None and not (isinstance(name, str) and name.strip() and name.isprintable()):
+        raise UsageError(f"{option('judge_name')} must be a name on one line, not {shorten(repr(name))}.")
     if settings.batch_submit and settings.batch is None:
         raise UsageError(
             f"{option('batch_submit')} needs {option('batch', 'DIR')}, where it keeps track of what was sent."
@@ -139,7 +143,7 @@ def _named_provider(spec: str, settings: JudgeSettings) -> Provider:
 
 
 def describe(roles: Roles, settings: JudgeSettings) -> str:
-    """What must agree for two runs to be comparable. A local address is left out, since its port means nothing."""
+    """The judges in words, as results store them. A local host is left out; `address` tells such servers apart."""
     words = [roles.main.spec]
     if roles.rubric and roles.rubric is not roles.main:
         words.append(f"rubrics by {roles.rubric.spec}")
@@ -151,3 +155,9 @@ def describe(roles: Roles, settings: JudgeSettings) -> str:
     if host and host not in ("localhost", "::1") and not host.startswith("127."):
         words.append(f"at {host}")
     return ", ".join(words)
+
+
+def address(roles: Roles) -> str:
+    """A digest of where the judge in each role really is."""
+    rubric = None if roles.rubric is roles.main else roles.rubric
+    return digest(*(provider and provider.address() for provider in (roles.main, rubric, roles.second)))

@@ -14,6 +14,7 @@ from rubricate.core.text import option
 from rubricate.judges.batch.files import RequestsFile, ResponsesFile
 from rubricate.judges.batch.ledger import Ledger
 from rubricate.judges.batch.submission import Submission
+from rubricate.judges.calls.answering import AnsweringModels
 from rubricate.judges.calls.breaker import CircuitBreaker
 from rubricate.judges.cost import tokens
 from rubricate.judges.cost.budget import Budget, worst_case
@@ -68,7 +69,9 @@ class Batch:
             self._ledger.close()
             self._outbox.close()
 
-    async def obtain(self, provider: Provider, key: bytes, question: Question) -> tuple[str, Json]:
+    async def obtain(
+        self, provider: Provider, models: AnsweringModels, key: bytes, question: Question
+    ) -> tuple[Reply, Json]:
         """A reply that was taken in. Without a good one, the question joins the next batch and is pending."""
         custom_id = key.hex()
         max_tokens, why = tokens.first_max_tokens(provider, question), ""
@@ -78,8 +81,10 @@ class Batch:
             for reply, is_new in self._ledger.replies(custom_id):
                 if is_new:
                     self._count(provider, question, reply)
+                elif not (reply.failure or models.accepts(provider.identity(question), reply.model)):
+                    continue
                 try:
-                    good = good or (reply.text, read_reply(reply, question))
+                    good = good or (reply, read_reply(reply, question))
                 except JudgeError as error:
                     failures.append(error)
                     self._unusable += is_new

@@ -5,15 +5,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from rubricate.core.errors import JudgeError
 from rubricate.core.value import to_json
 from rubricate.judges.calls.cache import open_database
 from rubricate.judges.providers.base import Reply
 
-LEDGER_FORMAT = 1
-
-_TABLES = (
+_FORMAT_1 = (
     "CREATE TABLE IF NOT EXISTS replies (id TEXT, reply BLOB, seen INTEGER DEFAULT 0, UNIQUE (id, reply))",
     "CREATE TABLE IF NOT EXISTS submitted (id TEXT PRIMARY KEY, batch TEXT, judge TEXT)",
 )
@@ -24,19 +23,21 @@ class Ledger:
     """A batch folder's database. Replies are kept unchecked, since only a question can say if its reply is good."""
 
     def __init__(self, path: Path) -> None:
-        self._database = open_database(path, LEDGER_FORMAT, *_TABLES)
+        self._database = open_database(path, [_FORMAT_1])
         self._database.execute("CREATE TEMP TABLE wanted (id TEXT PRIMARY KEY)")
         self._before = self._database.execute("SELECT coalesce(max(rowid), 0) FROM replies").fetchone()[0]
 
     def take_in(self, replies: Iterable[tuple[str, Reply | JudgeError]]) -> None:
+        """Adds those that are new. One that was taken in before models were recorded is not new."""
+        insert = (
+            "INSERT OR IGNORE INTO replies (id, reply) SELECT :id, :reply "
+            "WHERE NOT EXISTS (SELECT 1 FROM replies WHERE id = :id AND reply = :bare)"
+        )
         with self._transaction():
-            self._database.executemany(
-                "INSERT OR IGNORE INTO replies (id, reply) VALUES (?, ?)",
-                (
-                    (custom_id, to_json(Reply(str(one), failure=one.kind) if isinstance(one, JudgeError) else one))
-                    for custom_id, one in replies
-                ),
-            )
+            for custom_id, one in replies:
+                reply = Reply(str(one), failure=one.kind) if isinstance(one, JudgeError) else one
+                bare = to_json(replace(reply, model=None))
+                self._database.execute(insert, {"id": custom_id, "reply": to_json(reply), "bare": bare})
 
     def replies(self, custom_id: str) -> list[tuple[Reply, bool]]:
         """Every reply to a request, oldest first, each with whether it is being read for the first time."""

@@ -5,18 +5,28 @@ import hashlib
 import os
 import sqlite3
 import time
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Question
 from rubricate.core.text import option
-from rubricate.core.value import to_json
+from rubricate.core.value import digest, to_json
+from rubricate.judges.providers.base import Reply
 
-CACHE_FORMAT = 1
 SCRATCH_REPLIES = 200_000  # how many replies a scratch cache keeps, so that a server's does not grow for ever
 
-_TABLE = "CREATE TABLE IF NOT EXISTS replies (key BLOB NOT NULL UNIQUE, reply TEXT NOT NULL)"
+# The statements that lead to each format, from the one before.
+_FORMATS = (
+    ["CREATE TABLE IF NOT EXISTS replies (key BLOB NOT NULL UNIQUE, reply TEXT NOT NULL)"],
+    [
+        "ALTER TABLE replies ADD COLUMN model TEXT",
+        "CREATE TABLE models (identity TEXT PRIMARY KEY, names TEXT NOT NULL)",  # a hash, and one name a line
+    ],
+)
 _LOCK_WAIT = 30
 
 
@@ -53,24 +63,37 @@ def _media_digest(media: Media) -> tuple[str, str | None]:
         raise JudgeError("bad_input", f"Cannot read {media.path}: {error.strerror}.") from None
 
 
-def open_database(path: Path, version: int, *tables: str) -> sqlite3.Connection:
-    """A private database in which each statement survives kill -9, and which several processes may share."""
+def open_database(path: Path, formats: Sequence[Sequence[str]]) -> sqlite3.Connection:
+    """A private database in which each statement survives kill -9, and which several processes may share.
+
+    It is brought up to the last of `formats`, each of which is the statements that lead to it from the one before.
+    """
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():  # closing any handle on an open database would drop this process's locks on it
         path.touch(mode=0o600)
     database = sqlite3.connect(path, timeout=_LOCK_WAIT, isolation_level=None, check_same_thread=False)
     try:
-        if (found := database.execute("PRAGMA user_version").fetchone()[0]) > version:
-            raise UsageError(f"{path} was written by a later release of rubricate. Upgrade, or use another folder.")
+        found = _format_of(database, path, len(formats))
         _use_log(database)
-        if not found:
-            for table in tables:
-                database.execute(table)
-            database.execute(f"PRAGMA user_version = {version}")
+        if found < len(formats):
+            database.execute("BEGIN IMMEDIATE")
+            with database:
+                # Read again under the lock, since another process may have got there first.
+                for statement in chain(*formats[_format_of(database, path, len(formats)) :]):
+                    database.execute(statement)
+                database.execute(f"PRAGMA user_version = {len(formats)}")
+        database.execute("SELECT count(*) FROM sqlite_master")  # reloads the tables' shapes, if another changed them
     except BaseException:
         database.close()
         raise
     return database
+
+
+def _format_of(database: sqlite3.Connection, path: Path, latest: int) -> int:
+    found: int = database.execute("PRAGMA user_version").fetchone()[0]
+    if found > latest:
+        raise UsageError(f"{path} was written by a later release of rubricate. Upgrade, or use another folder.")
+    return found
 
 
 def _use_log(database: sqlite3.Connection) -> None:
@@ -98,39 +121,47 @@ class Cache:
         self._path = folder / "replies.sqlite" if folder else None
         self._database: sqlite3.Connection | None = None
 
-    def get(self, key: bytes) -> str | None:
-        try:
-            row = self._open().execute("SELECT reply FROM replies WHERE key = ?", (key,)).fetchone()
-        except sqlite3.Error as error:
-            raise JudgeError("interrupted", self._explain(error)) from None
-        return str(row[0]) if row else None
+    def get(self, key: bytes) -> Reply | None:
+        row, _ = self._execute("SELECT reply, model FROM replies WHERE key = ?", key)
+        return Reply(row[0], model=row[1]) if row else None
 
-    def put(self, key: bytes, reply: str, *, replace: bool = False) -> str:
-        """Returns the reply that stands, which is another process's if that was stored first."""
-        database = self._open()
-        try:
-            added = database.execute(
-                f"INSERT OR {'REPLACE' if replace else 'IGNORE'} INTO replies VALUES (?, ?)", (key, reply)
-            )
-            if self._path is None and (number := added.lastrowid or 0) > SCRATCH_REPLIES:
-                database.execute("DELETE FROM replies WHERE rowid <= ?", (number - SCRATCH_REPLIES,))
-        except sqlite3.Error as error:
-            raise JudgeError("interrupted", self._explain(error)) from None
-        return reply if added.rowcount else self.get(key) or reply
+    def put(self, key: bytes, reply: Reply, *, replace: bool = False) -> Reply | None:
+        """Stores the reply's text and model. Without `replace`, one that is already there stays, and is returned."""
+        insert = f"INSERT OR {'REPLACE' if replace else 'IGNORE'} INTO replies (key, reply, model) VALUES (?, ?, ?)"
+        _, added = self._execute(insert, key, reply.text, reply.model)
+        if self._path is None and (number := added.lastrowid or 0) > SCRATCH_REPLIES:
+            self._execute("DELETE FROM replies WHERE rowid <= ?", number - SCRATCH_REPLIES)
+        return None if added.rowcount else self.get(key)
+
+    def models(self, identity: str) -> frozenset[str]:
+        """The models that were last known to answer there."""
+        row, _ = self._execute("SELECT names FROM models WHERE identity = ?", digest(identity))
+        return frozenset(row[0].split("\n") if row else ())
+
+    def set_models(self, identity: str, models: frozenset[str]) -> None:
+        self._execute("INSERT OR REPLACE INTO models VALUES (?, ?)", digest(identity), "\n".join(sorted(models)))
 
     def close(self) -> None:
         if self._database:
             self._database.close()
             self._database = None
 
+    def _execute(self, statement: str, *values: object) -> tuple[Any, sqlite3.Cursor]:
+        """The first row, if any, and the cursor."""
+        try:
+            cursor = self._open().execute(statement, values)
+            return cursor.fetchone(), cursor
+        except sqlite3.Error as error:
+            raise JudgeError("interrupted", self._explain(error)) from None
+
     def _open(self) -> sqlite3.Connection:
         if self._database is None:
             try:
                 if self._path:
-                    self._database = open_database(self._path, CACHE_FORMAT, _TABLE)
+                    self._database = open_database(self._path, _FORMATS)
                 else:
                     self._database = sqlite3.connect("", isolation_level=None, check_same_thread=False)
-                    self._database.execute(_TABLE)
+                    self._database.executescript(";".join(chain(*_FORMATS)))
             except (sqlite3.Error, OSError) as error:
                 raise UsageError(self._explain(error)) from None
         return self._database

@@ -47,8 +47,8 @@ class Caller:
         self._scouted: asyncio.Event | None = None
         self._rejected = False
 
-    async def obtain(self, key: bytes, question: Question) -> tuple[str, Json]:
-        """A good reply, as text and as data."""
+    async def obtain(self, key: bytes, question: Question) -> tuple[Reply, Json]:
+        """A good reply, and its data."""
         self._breaker.check()
         try:
             if not self._started:
@@ -69,7 +69,7 @@ class Caller:
                 await self._provider.start()
                 self._started = True
 
-    async def _scout(self, question: Question) -> tuple[str, Json] | None:
+    async def _scout(self, question: Question) -> tuple[Reply, Json] | None:
         """Under a cap the first question goes alone, or a burst of rejected requests could use up every run's calls."""
         if self._scouted is None:
             self._scouted = asyncio.Event()
@@ -85,7 +85,7 @@ class Caller:
         self._scouts = False
         return None
 
-    async def _after_first_sibling(self, question: Question) -> tuple[str, Json]:
+    async def _after_first_sibling(self, question: Question) -> tuple[Reply, Json]:
         """A provider's prompt cache can be read only after one call has written it. Other rows fill the wait."""
         if first := self._warming.get(question.material):
             await first.wait()
@@ -97,14 +97,14 @@ class Caller:
             del self._warming[question.material]
             first.set()
 
-    async def _with_retries(self, question: Question) -> tuple[str, Json]:
+    async def _with_retries(self, question: Question) -> tuple[Reply, Json]:
         max_tokens = tokens.first_max_tokens(self._provider, question)
         failures: Counter[str] = Counter()
         adapted: Attempt | None = None
         while True:
             try:
                 reply = await self._attempt(question, max_tokens, failures["timeout"], adapted)
-                return reply.text, read_reply(reply, question, can_abstain=self._provider.can_abstain)
+                return reply, read_reply(reply, question, can_abstain=self._provider.can_abstain)
             except RejectedError as rejection:  # a request has only so many parts to give up
                 adapted, self._rejected = rejection.again, True
             except JudgeError as error:

@@ -6,6 +6,7 @@ from rubricate.judges.calls.cache import Cache
 from rubricate.judges.calls.cached_judge import CachedJudge
 from rubricate.judges.cost import tokens
 from rubricate.judges.cost.prices import price
+from rubricate.judges.providers.base import Reply
 from rubricate.judges.schemas import placeholder, slot_count
 from rubricate.judges.voting import doubtful, vote, vote_range
 
@@ -68,7 +69,7 @@ class DryRun:
         if self._counted.get(key) is not None:
             self._shared += certain
             return None
-        self._counted.put(key, "")
+        self._counted.put(key, Reply(""))
         taken, given = tokens.input_range(question), tokens.output_range(question)
         for end in (0, 1) if certain else (1,):
             self._calls[end] += 1

@@ -16,6 +16,7 @@ class Reply(Value, frozen=True):
     cache_write_tokens: int = 0
     # A reply that was paid for but is no answer. `text` then says why, or holds what arrived.
     failure: str | None = None  # refused, blocked, cut_off or malformed
+    model: str | None = None  # that answered, as its server names it
 
 
 Attempt = Callable[[int], Awaitable[Reply]]  # sends one request, given the most tokens that its reply may take
@@ -43,8 +44,12 @@ class Provider(ABC):
         return self.spec.partition(":")[2]
 
     @abstractmethod
+    def address(self) -> str:
+        """Where the judge really is, or what it is made of. It holds no key."""
+
     def identity(self, question: Question) -> str:
-        """The endpoint, the model and every setting that changes a reply. Part of the cache key."""
+        """The address, the model and every setting that changes a reply. Part of the cache key."""
+        return self.address()
 
     def serves(self, kind: QuestionKind) -> bool:
         return True

@@ -7,8 +7,9 @@ from typing import Any
 
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, RubricateError
-from rubricate.core.functions import UserFunction, function_name
+from rubricate.core.functions import UserFunction, code_digest, function_name
 from rubricate.core.question import Question
+from rubricate.core.text import option
 from rubricate.core.value import to_text
 from rubricate.judges.providers.base import Provider, Reply
 
@@ -26,6 +27,9 @@ class FunctionProvider(Provider):
         )
         self.is_async = self._function.is_async
 
+    def address(self) -> str:
+        return code_digest(self._function.function)
+
     def identity(self, question: Question) -> str:
         return self.spec if self.named else f"{self.spec} {id(self._function)}"
 
@@ -41,7 +45,7 @@ class FunctionProvider(Provider):
     def notes(self) -> list[str]:
         if self.named:
             return []
-        return [f"Replies of {self.spec} are not cached between runs. Set judge_name to cache them."]
+        return [f"Replies of {self.spec} are not cached between runs. Set {option('judge_name')} to cache them."]
 
     async def _arguments(self, question: Question) -> tuple[str, dict[str, object]]:
         if question.media and "media" not in self._function.extras:

@@ -66,8 +66,8 @@ class Fleet(Provider):
         self._changed = asyncio.Event()
         self._failure: UsageError | None = None
 
-    def identity(self, question: Question) -> str:
-        return self._provider.identity(question)
+    def address(self) -> str:
+        return self._provider.address()
 
     async def start(self) -> None:
         for threads, options in list(self._places()) or [(1, {})]:  # a cluster may start with no CPUs

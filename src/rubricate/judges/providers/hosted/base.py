@@ -72,8 +72,11 @@ class HostedProvider(Provider):
     def check_prompt(self, question: Question, tokens_read: int, body: Json) -> None:
         """Raises JudgeError if the server shortened the prompt to fit, and answered as if it had not."""
 
+    def address(self) -> str:
+        return f"{self.kind} {self.endpoint.identity}"
+
     def identity(self, question: Question) -> str:
-        return f"{self.kind} {self.endpoint.identity} {self.model(question)}"
+        return f"{self.address()} {self.model(question)}"
 
     def notes(self) -> list[str]:
         notes = [fallback.note for fallback in self.fallbacks if fallback in self._used]
@@ -149,8 +152,8 @@ class HostedProvider(Provider):
 
     def reply(self, body: Any) -> Reply:
         reply = read_safely(self.read, body)
-        text = self.endpoint.redact_reply(reply.text)
-        return reply if text is reply.text else replace(reply, text=text)
+        redact = self.endpoint.redact_reply
+        return replace(reply, text=redact(reply.text), model=reply.model and redact(reply.model))
 
     def fault(self, response: Response) -> Fault:
         body, status = response.json(), response.status

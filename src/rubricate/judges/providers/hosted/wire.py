@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, RubricateError
 from rubricate.core.question import Json, Question
-from rubricate.core.text import option
+from rubricate.core.text import one_line, option
 from rubricate.core.value import Value, to_text
 from rubricate.judges.providers.base import Reply
 
@@ -81,12 +81,18 @@ def read_safely(read: Callable[[Json], Reply], body: Any) -> Reply:
     try:
         reply = read(body)
         if isinstance(reply.text, str):
-            return reply
+            return replace(reply, model=_model_named(body))
     except RubricateError:
         raise
     except (AttributeError, LookupError, TypeError, ValueError):
         pass
     return Reply("The reply does not have the shape that this provider's API gives.", failure="malformed")
+
+
+def _model_named(body: Json) -> str | None:
+    """The model that a reply says it came from. Gemini has one name for that field, and every other API another."""
+    name = body.get("modelVersion") or body.get("model")
+    return one_line(name) or None if isinstance(name, str) else None
 
 
 def count(usage: Json | None, name: str) -> int:

@@ -34,7 +34,7 @@ class BuiltinProvider(Provider):
     def model(self, question: Question) -> str:
         return model.NAME
 
-    def identity(self, question: Question) -> str:
+    def address(self) -> str:
         return f"builtin {VERSION} {model.NAME}@{model.REVISION}"
 
     def serves(self, kind: QuestionKind) -> bool:

@@ -1,8 +1,13 @@
 """`hf:ORG/NAME`: an open chat or vision model, run in this process."""
 
 import asyncio
+import hashlib
+from functools import cached_property
+from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Question
@@ -18,12 +23,14 @@ METHOD = 1  # goes up whenever a change in this package changes replies, so that
 
 # Calls are gathered by a rough size in characters. The engine then batches them by their real size in tokens.
 GATHERED_SIZE, IMAGE_SIZE = 256_000, 4000
+_SAMPLES, _SAMPLE_BYTES = 1024, 4096
 
 
 class HuggingFaceProvider(Provider):
     in_process = True
     _batcher: "Batcher[GenerationRequest, Reply | JudgeError] | None" = None
     _sees = False
+    _version: str | None = None
 
     def __init__(self, model_name: str):
         if not model_name:
@@ -31,12 +38,21 @@ class HuggingFaceProvider(Provider):
         self.spec = f"hf:{model_name}"
         self._name = model_name
 
-    def identity(self, question: Question) -> str:
-        return f"{self.spec} {METHOD} {BOUNDS}"
+    def address(self) -> str:
+        return f"{self.spec} {METHOD} {BOUNDS}{self._contents}"
+
+    @cached_property
+    def _contents(self) -> str:
+        """What tells a folder's model from the one that was there before. The Hub's are told apart by commit."""
+        try:
+            return f" {_folder_digest(Path(self._name))}"
+        except OSError:  # no such folder, or one whose fault loading will explain
+            return ""
 
     async def start(self) -> None:
         require_local(self.spec, "llguidance")
         engine = await asyncio.to_thread(_load, self._name)
+        self._version = engine.commit and f"{self._name}@{engine.commit[:12]}"
         self._batcher, self._sees = Batcher(engine.answer, _size, GATHERED_SIZE), engine.sees
 
     async def complete(self, question: Question, max_tokens: int) -> Reply:
@@ -52,7 +68,7 @@ class HuggingFaceProvider(Provider):
             call.abandoned.set()  # after Ctrl-C, the model stops at its next token
         if isinstance(outcome, JudgeError):
             raise outcome
-        return outcome
+        return replace(outcome, model=self._version)
 
     async def close(self) -> None:
         if self._batcher:
@@ -64,6 +80,19 @@ def _load(name: str) -> "Engine":
     from rubricate.judges.providers.local.hf.engine import Engine
 
     return Engine.load(name)
+
+
+def _folder_digest(folder: Path) -> str:
+    """A hash of a model's weights and settings. A large file is sampled, since training changes it throughout."""
+    found = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix in (".safetensors", ".bin", ".json", ".jinja") and path.is_file():
+            size = path.stat().st_size
+            with path.open("rb") as file:
+                for offset in range(0, size, max(size // _SAMPLES, _SAMPLE_BYTES)):
+                    file.seek(offset)
+                    found.update(file.read(_SAMPLE_BYTES))
+    return found.hexdigest()
 
 
 def _size(call: "GenerationRequest") -> int:
