@@ -28,13 +28,13 @@ class Roles(NamedTuple):
 
 
 def check_settings(settings: JudgeSettings) -> None:
-    for name, count, least in (
+    for field, count, least in (
         ("votes", settings.votes, 1),
         ("concurrency", settings.concurrency, 1),
         ("max_calls", settings.max_calls, 0),
     ):
         if count is not None and (not isinstance(count, int) or count < least):
-            raise UsageError(f"{option(name)} must be a whole number, {least} or more, not {count!r}.")
+            raise UsageError(f"{option(field)} must be a whole number, {least} or more, not {count!r}.")
     if settings.timeout is not None and not 0 < settings.timeout < math.inf:
         raise UsageError(f"{option('timeout')} must be a number of seconds above 0, not {settings.timeout!r}.")
     if settings.max_cost is not None and not 0 <= settings.max_cost < math.inf:
