@@ -9,6 +9,7 @@ import threading
 from pathlib import Path
 
 import pandas as pd
+import pydantic
 import pytest
 from google.genai import types as genai
 from scripted import ScriptedJudge
@@ -394,3 +395,21 @@ def test_the_async_calls_read_off_the_callers_loop(call):
 
     asyncio.run(call(Client(judge=ScriptedJudge()).aio.evals, Rows(ROWS)))
     assert readers and threading.current_thread() not in readers
+
+
+def test_the_metrics_of_googles_sdk_are_accepted():
+    class Metric(pydantic.BaseModel):
+        name: str
+        judge_model_sampling_count: int | None = None
+        some_later_field: str | None = None
+
+    class LazyLoadedPrebuiltMetric:
+        def __init__(self, name, version=None, **options):
+            self.name, self.version, self.metric_kwargs = name, version, options
+
+    judge = ScriptedJudge()
+    prebuilt = LazyLoadedPrebuiltMetric("GENERAL_QUALITY", "v2", metric_spec_parameters={"guidelines": "No puns."})
+    for metric in (Metric(name="general_quality"), prebuilt):
+        (row,) = rubricate.generate_rubrics(ROWS[:1], metric=metric, judge=judge).to_rows()
+        assert row["rubric_groups"]["general_quality"]
+    assert ["No puns." in prompt for prompt in judge.writing] == [False, True]

@@ -119,3 +119,9 @@ def test_slow_schema_cannot_hang_it(serve_command, simulator):
     assert "takes too long" in server.result(in_check)["error"]["message"]
     assert "score" in server.result(in_tool)  # the judge decides what code gave up on
     assert server.result(request())["score"] == 1
+
+
+def test_a_refusal_names_the_operators_flag(serve_command, simulator):
+    server = serve_command(*simulator().flags)
+    reply = server.post(request() | {"autoraterConfig": {"autorater_model": "openai:other"}})
+    assert "--allow-judge NAME=SPEC" in reply.refusal(403, "PERMISSION_DENIED")
