@@ -262,3 +262,14 @@ def test_a_folder_whose_weights_changed_is_another_judge(tmp_path):
         return HuggingFaceProvider(build_vision(tmp_path, weight)).identity(question())
 
     assert identity(1.0) == identity(1.0) != identity(2.0)
+
+
+def test_a_reply_names_the_commit_of_a_model_from_the_hub(tmp_path, monkeypatch):
+    commit, stored = "0123456789" * 4, tmp_path / "models--org--name"
+    build(stored / "snapshots" / commit)
+    (stored / "refs").mkdir()
+    (stored / "refs/main").write_text(commit)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    [reply] = ask("org/name", [question()])
+    assert reply.model == "org/name@012345678901"

@@ -52,7 +52,7 @@ class HuggingFaceProvider(Provider):
     async def start(self) -> None:
         require_local(self.spec, "llguidance")
         engine = await asyncio.to_thread(_load, self._name)
-        self._version = engine.commit and f"{self._name}@{engine.commit[:12]}"
+        self._version = None if self._contents else _hub_version(self._name)
         self._batcher, self._sees = Batcher(engine.answer, _size, GATHERED_SIZE), engine.sees
 
     async def complete(self, question: Question, max_tokens: int) -> Reply:
@@ -80,6 +80,14 @@ def _load(name: str) -> "Engine":
     from rubricate.judges.providers.local.hf.engine import Engine
 
     return Engine.load(name)
+
+
+def _hub_version(name: str) -> str | None:
+    """The name and commit of a model that has just been loaded from the Hub, which files it under that commit."""
+    from huggingface_hub import try_to_load_from_cache
+
+    config = try_to_load_from_cache(name, "config.json")
+    return f"{name}@{Path(config).parent.name[:12]}" if isinstance(config, str) else None
 
 
 def _folder_digest(folder: Path) -> str:

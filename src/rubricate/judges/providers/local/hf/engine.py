@@ -45,7 +45,6 @@ class Engine:
     def __init__(self, model: Any, processor: Any):
         self._model, self._chat = model, Chat(processor)
         self.sees = self._chat.sees
-        self.commit: str | None = getattr(model.config, "_commit_hash", None)  # of a model from the Hub
         tokenizer, config = self._chat.tokenizer, model.config.get_text_config()
         self._window: int = getattr(config, "max_position_embeddings", None) or USUAL_WINDOW
         stated = model.generation_config.eos_token_id
