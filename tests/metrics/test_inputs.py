@@ -163,3 +163,26 @@ def test_the_rubric_writer_never_sees_the_context_and_the_judge_does(name):
     only(FULL, name, judge=judge)
     assert judge.writing and not any("garden book" in prompt for prompt in judge.writing)
     assert all("garden book" in prompt for prompt in judge.judging)
+
+
+@pytest.fixture
+def grouped(tmp_path):
+    """A metric file that names a rubric group, and a row with two groups."""
+    path = tmp_path / "mine.yaml"
+    path.write_text("prompt_template: '{response} {rubrics}'\nscale: [0, 1]\nrubric_group_name: second\n")
+    return path, ROW | {"rubric_groups": {"first": ["Is long."], "second": ["Is green."]}}
+
+
+@pytest.mark.parametrize("door", [str, rubricate.metric, types.LLMMetric.load])
+def test_a_files_rubric_group_in_python(grouped, door):
+    (path, row), judge = grouped, rating(1)
+    assert only(row, door(path), judge=judge).score == 1
+    assert "Is green." in judge.writing[0] and "Is long." not in judge.writing[0]
+
+
+def test_a_files_rubric_group_on_the_command_line(grouped, cli, jsonl, simulator, tmp_path):
+    path, row = grouped
+    outcome = cli("run", jsonl([row]), "-m", path, *simulator().flags, "--out", tmp_path / "out.jsonl")
+    assert outcome.exit_code == 0, outcome.stderr
+    (score,) = rubricate.read_results(tmp_path / "out.jsonl")
+    assert "Is green." in score.exchanges[0].material and "Is long." not in score.exchanges[0].material

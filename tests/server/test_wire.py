@@ -264,6 +264,13 @@ def test_llm_metric_is_filled_from_the_instance(server):
     assert "{tone}" in server.result(request(template("{response} {tone}")))["error"]["message"]
 
 
+def test_a_builders_text_is_shown_the_context_and_the_reference(server):
+    spec = template("## Rating Scores\n0: Wrong.\n1: Right.\n\n## Response\n{response}")
+    others = {"map_instance": {"context": {"text": "From the garden."}}}
+    shown = graded(server, request(spec, otherData=others, reference={"text": "Thyme."}))
+    assert "From the garden." in shown and "Thyme." in shown
+
+
 def tool_calls(**arguments):
     return json.dumps({"content": "", "tool_calls": [{"name": "find", "arguments": arguments}]})
 
