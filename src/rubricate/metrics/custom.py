@@ -66,18 +66,6 @@ def as_lines(value: Any) -> str:
     return "\n".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
-def builder_metric(
-    name: str,
-    parts: Mapping[str, Any],
-    *,
-    system: str | None = None,
-    scale: Any = None,
-    rubric_group: str | None = None,
-) -> Metric:
-    """A metric from the parts of a MetricPromptBuilder."""
-    return template_metric(name, builder_template(**parts), system=system, scale=scale, rubric_group=rubric_group)
-
-
 def template_metric(
     name: str, template: str, *, system: str | None = None, scale: Any = None, rubric_group: str | None = None
 ) -> Metric:

@@ -1,14 +1,13 @@
 """Agents' configurations, as Google's `agents` map and ADK's `agent_details` give them."""
 
 from rubricate.core.conversation import Agent
-from rubricate.data.tables.records import Record
 from rubricate.data.traces.builder import Builder
 from rubricate.data.traces.chats.messages import read_content
-from rubricate.data.traces.shapes import as_list, as_record, get, text_at
+from rubricate.data.traces.shapes import JsonObject, as_list, as_record, get, text_at
 from rubricate.data.traces.tools import read_tools
 
 
-def add_agents(builder: Builder, configs: Record, root: str | None = None) -> None:
+def add_agents(builder: Builder, configs: JsonObject, root: str | None = None) -> None:
     """The root agent's instruction becomes the system instruction, unless there is one already."""
     for name, value in configs.items():
         config = as_record(value, f"agent {name!r}")

@@ -6,13 +6,12 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from rubricate.core.conversation import Media
-from rubricate.data.tables.records import Record
-from rubricate.data.traces.shapes import as_text, get, text_at, wrong
+from rubricate.data.traces.shapes import JsonObject, as_text, get, text_at, wrong
 
 _UNKNOWN = "application/octet-stream"
 
 
-def read_media(source: Record, kind: str) -> Media | None:
+def read_media(source: JsonObject, kind: str) -> Media | None:
     """Any format's description of a file; None if it names no content. `kind` is image, audio, video or file."""
     mime_type = text_at(source, "mime_type", "media_type")
     if not mime_type and kind == "audio" and (extension := text_at(source, "format")):

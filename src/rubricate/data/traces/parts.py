@@ -5,10 +5,9 @@ from typing import Any
 
 from rubricate.core.json import decode_structure
 from rubricate.core.value import to_text
-from rubricate.data.tables.records import Record
 from rubricate.data.traces.media import read_media
 from rubricate.data.traces.message import Message, Result
-from rubricate.data.traces.shapes import as_record, get, record_at, text_at, without, wrong
+from rubricate.data.traces.shapes import JsonObject, as_record, get, record_at, text_at, without, wrong
 
 
 def add_parts(message: Message, content: Any) -> None:
@@ -46,7 +45,7 @@ def add_result(message: Message, content: Any, id: str | None, name: str | None,
     return result
 
 
-def add_media(message: Message, source: Record, kind: str) -> None:
+def add_media(message: Message, source: JsonObject, kind: str) -> None:
     if media := read_media(source, kind):
         message.media.append(media)
     else:
@@ -67,7 +66,7 @@ def _is_output_part(part: Any) -> bool:
     return reader is _document and "source" in part
 
 
-def _text(message: Message, part: Record) -> None:
+def _text(message: Message, part: JsonObject) -> None:
     if (text := text_at(part, "text", "content", "refusal")) is not None:
         (message.thoughts if part.get("thought") else message.texts).append(text)
     # Search results are encrypted, so the passages that a reply cites are all that can be read of them.
@@ -77,18 +76,18 @@ def _text(message: Message, part: Record) -> None:
             message.evidence("web_search_citation", without(citation, "type", "encrypted_index"))
 
 
-def _thought(message: Message, part: Record) -> None:
+def _thought(message: Message, part: JsonObject) -> None:
     inner = Message("user")
     for key in ("thinking", "reasoning", "reasoning_content", "text", "summary", "content"):
         add_parts(inner, part.get(key))
     message.thoughts += inner.texts + inner.thoughts
 
 
-def _ignore(message: Message, part: Record) -> None:
+def _ignore(message: Message, part: JsonObject) -> None:
     """Encrypted thoughts and cache markers hold nothing that a judge would be shown."""
 
 
-def _call(message: Message, part: Record) -> None:
+def _call(message: Message, part: JsonObject) -> None:
     kind = part["type"]
     function = record_at(part, "function", "server_tool_call") or part
     arguments = get(function, "input", "arguments", "args")
@@ -98,7 +97,7 @@ def _call(message: Message, part: Record) -> None:
     message.call(name, arguments, text_at(part, "call_id", "id"), built_in=kind.startswith(("server_", "mcp_")))
 
 
-def _result(message: Message, part: Record) -> None:
+def _result(message: Message, part: JsonObject) -> None:
     content = get(part, "content", "response", "result", "output", "server_tool_call_response")
     failed = bool(get(part, "is_error")) or part.get("status") in ("failed", "error")
     id = text_at(part, "tool_use_id", "tool_call_id", "call_id", "id")
@@ -107,7 +106,7 @@ def _result(message: Message, part: Record) -> None:
         result.value, result.final = {"status": "running", "output": result.value}, False
 
 
-def _server_result(message: Message, part: Record) -> None:
+def _server_result(message: Message, part: JsonObject) -> None:
     _result(message, part)
     result = message.results[-1]
     if isinstance(result.value, list):
@@ -116,7 +115,7 @@ def _server_result(message: Message, part: Record) -> None:
         result.is_error = True
 
 
-def _attachment(message: Message, part: Record) -> None:
+def _attachment(message: Message, part: JsonObject) -> None:
     name = part["type"]
     kind = text_at(part, "modality") or name.removeprefix("input_").removeprefix("output_").removesuffix("_url")
     source = get(part, "source", name, "image")
@@ -125,7 +124,7 @@ def _attachment(message: Message, part: Record) -> None:
     add_media(message, as_record(source, f"`{name}`") or part, kind if kind in ("image", "audio", "video") else "file")
 
 
-def _document(message: Message, part: Record) -> None:
+def _document(message: Message, part: JsonObject) -> None:
     source = part.get("source")
     inner = Message("user")
     if isinstance(source, dict) and source.get("type") not in ("text", "content"):
@@ -138,7 +137,7 @@ def _document(message: Message, part: Record) -> None:
     message.media += inner.media
 
 
-def _unknown(message: Message, part: Record) -> None:
+def _unknown(message: Message, part: JsonObject) -> None:
     name = text_at(part, "type") or "unknown_part"
     message.notes.append(f"a part of type {name!r} is not known, and is kept as it was written")
     if message.role == "assistant":
@@ -147,7 +146,7 @@ def _unknown(message: Message, part: Record) -> None:
         message.texts.append(to_text(part))
 
 
-def _gemini_part(message: Message, part: Record) -> None:
+def _gemini_part(message: Message, part: JsonObject) -> None:
     if part.get("text") is not None:
         _text(message, part)
     if call := record_at(part, "function_call"):
@@ -166,7 +165,7 @@ def _gemini_part(message: Message, part: Record) -> None:
         _unknown(message, rest)
 
 
-def _gemini_result(message: Message, response: Record) -> None:
+def _gemini_result(message: Message, response: JsonObject) -> None:
     value = response.get("response")
     if isinstance(value, dict) and without(value).keys() == {"output"}:
         value = value["output"]
@@ -179,7 +178,7 @@ def _gemini_result(message: Message, response: Record) -> None:
 
 
 _TEXT_FIELDS = {"type", "text", "content", "annotations", "citations", "cache_control", "id", "index", "meta", "_meta"}
-_PARTS: dict[str, Callable[[Message, Record], None]] = {
+_PARTS: dict[str, Callable[[Message, JsonObject], None]] = {
     kind: reader
     for reader, kinds in (
         (_text, "text input_text output_text summary_text reasoning_text refusal"),

@@ -5,13 +5,12 @@ from typing import Any
 
 from rubricate.core.case import Case
 from rubricate.core.json import decode_structure
-from rubricate.data.tables.records import Record
 from rubricate.data.traces.builder import Builder
 from rubricate.data.traces.chats import adk, google
 from rubricate.data.traces.chats.messages import as_message, is_message, is_reply, read_content, read_items, read_reply
 from rubricate.data.traces.chats.openai_responses import history_gaps
 from rubricate.data.traces.message import Message, failure
-from rubricate.data.traces.shapes import cell, get, structure, text_at
+from rubricate.data.traces.shapes import JsonObject, cell, get, structure, text_at
 from rubricate.data.traces.tools import read_tools
 
 # Where each format keeps its transcript, in the order in which they are tried.
@@ -29,7 +28,7 @@ _KEYS = tuple(dict.fromkeys(TRANSCRIPT_KEYS.values()))
 _STARTS_AS_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](role|parts)["']\s*:""")
 
 
-def read_row(row: Record, format: str | None) -> Case | None:
+def read_row(row: JsonObject, format: str | None) -> Case | None:
     builder = Builder()
     response = _reply_in(row.get("response"), row.get("format") == "observability")
     has_agent_data = any(get(row, key) for key in google.AGENT_DATA)
@@ -66,14 +65,14 @@ def read_row(row: Record, format: str | None) -> Case | None:
     return builder.case(id=id, reference=reference, awaits_response=awaits)
 
 
-def _is_batch_output(row: Record) -> bool:
+def _is_batch_output(row: JsonObject) -> bool:
     response = row.get("response")
     return "custom_id" in row and (
         (isinstance(response, dict) and "body" in response) or (response is None and isinstance(row.get("error"), dict))
     )
 
 
-def _request(row: Record, format: str | None) -> Record | None:
+def _request(row: JsonObject, format: str | None) -> JsonObject | None:
     """The request that a log, a batch or an observability export keeps beside its response."""
     for key in ("request", "body", "params"):
         request = cell(row.get(key))
@@ -95,7 +94,7 @@ def _holds_messages(value: Any) -> bool:
     return isinstance(value, list | tuple) and any(map(is_message, value))
 
 
-def _transcript(body: Record, format: str | None) -> tuple[str, Any] | None:
+def _transcript(body: JsonObject, format: str | None) -> tuple[str, Any] | None:
     forced = TRANSCRIPT_KEYS.get(format or "")
     for key in (forced,) if forced else _KEYS:
         if (value := body.get(key)) is None:
@@ -117,7 +116,7 @@ def _names_roles(value: Any) -> bool:
     return isinstance(value, list) and any(isinstance(item, dict) and "role" in item for item in value)
 
 
-def _has_reply(body: Record) -> bool:
+def _has_reply(body: JsonObject) -> bool:
     """Whether a provider's response is logged in the same object as its request."""
     return is_reply(body) or is_reply(body.get("response"))
 
@@ -130,7 +129,7 @@ def _reply_in(response: Any, observability: bool) -> Any:
     return parsed if is_reply(parsed) or is_message(parsed) or (observability and _holds_messages(parsed)) else response
 
 
-def _add_configuration(builder: Builder, body: Record) -> None:
+def _add_configuration(builder: Builder, body: JsonObject) -> None:
     for holder in (body, body.get("config")):
         if not isinstance(holder, dict):
             continue
@@ -144,7 +143,7 @@ def _add_configuration(builder: Builder, body: Record) -> None:
         builder.gap(gap)
 
 
-def _add_body(builder: Builder, body: Record, format: str | None, takes_reference: bool = False) -> str | None:
+def _add_body(builder: Builder, body: JsonObject, format: str | None, takes_reference: bool = False) -> str | None:
     """Returns the reference: the model's message that ends a request whose response is given too."""
     _add_configuration(builder, body)
     key, transcript = _transcript(body, format) or ("messages", None)
@@ -165,7 +164,7 @@ def _add_body(builder: Builder, body: Record, format: str | None, takes_referenc
     return reference
 
 
-def _add_response(builder: Builder, row: Record, response: Any, after_transcript: bool) -> None:
+def _add_response(builder: Builder, row: JsonObject, response: Any, after_transcript: bool) -> None:
     """The row's `response` column, which often only repeats how the transcript ends."""
     replies = read_reply(response)
     if not replies or builder.just_said(answer := replies[-1]):

@@ -6,7 +6,7 @@ from typing import Any
 
 from rubricate.core.json import decode_cell, decode_structure
 
-Record = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 @cache
@@ -15,7 +15,7 @@ def camel(name: str) -> str:
     return first + "".join(word.title() for word in rest)
 
 
-def get(record: Record, *names: str) -> Any:
+def get(record: JsonObject, *names: str) -> Any:
     """The first of these fields that is not null, in snake_case or camelCase."""
     for name in names:
         if (value := record.get(name)) is not None or (value := record.get(camel(name))) is not None:
@@ -27,7 +27,7 @@ def wrong(what: str, expected: str, value: Any) -> ValueError:
     return ValueError(f"{what} should be {expected}, not {reprlib.repr(value)}")
 
 
-def as_record(value: Any, what: str) -> Record:
+def as_record(value: Any, what: str) -> JsonObject:
     if isinstance(value, dict):
         return value
     if value is None:
@@ -53,21 +53,21 @@ def as_text(value: Any, what: str) -> str | None:
     raise wrong(what, "text", value)
 
 
-def record_at(record: Record, *names: str) -> Record:
+def record_at(record: JsonObject, *names: str) -> JsonObject:
     return as_record(get(record, *names), f"`{names[0]}`")
 
 
-def records_at(record: Record, *names: str) -> list[Record]:
+def records_at(record: JsonObject, *names: str) -> list[JsonObject]:
     what = f"`{names[0]}`"
     return [as_record(item, f"an item of {what}") for item in as_list(get(record, *names), what)]
 
 
-def text_at(record: Record, *names: str) -> str | None:
+def text_at(record: JsonObject, *names: str) -> str | None:
     value = get(record, *names)
     return value if value is None or isinstance(value, str) else as_text(value, f"`{names[0]}`")
 
 
-def without(record: Record, *names: str) -> Record:
+def without(record: JsonObject, *names: str) -> JsonObject:
     return {key: value for key, value in record.items() if key not in names and value is not None}
 
 

@@ -22,8 +22,9 @@ from rubricate.google.convert import (
 from rubricate.google.notes import announce, failure_notes, unused_notes
 from rubricate.google.rows import Original, read_original, without
 from rubricate.judges.router import JudgeRouter
-from rubricate.metrics.custom import TemplateChecklist, rubric_template_metric
+from rubricate.metrics.custom import rubric_template_metric
 from rubricate.metrics.metric import Metric
+from rubricate.metrics.procedures.user_defined import TemplateChecklist
 from rubricate.run.config import DEFAULT_METRIC, JudgeOptions, MetricOptions, ReadingOptions, RunConfig, checked_options
 from rubricate.run.job import Job, Written
 

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from rubricate.core.question import Json
 from rubricate.core.value import to_json
-from rubricate.data.traces.shapes import Record
+from rubricate.data.traces.shapes import JsonObject
 from rubricate.google.server.access import Access
 from rubricate.google.server.clusters import generate_loss_clusters
 from rubricate.google.server.counters import Counters
@@ -76,7 +76,7 @@ class App:
         self._counters.count_answer(answer, time.monotonic() - started)
         return _json(answer)
 
-    async def _answer(self, method: str, model: str | None, body: Record) -> Json:
+    async def _answer(self, method: str, model: str | None, body: JsonObject) -> Json:
         if model:
             return await generate_content(body, self._judges.generator(model))
         if method == "generateLossClusters":

@@ -9,13 +9,13 @@ from rubricate.core.score import Score
 from rubricate.core.text import shorten
 from rubricate.core.value import digest
 from rubricate.data.rubric_files.criteria import read_rubric
-from rubricate.data.traces.shapes import Record, record_at, records_at, text_at, wrong
+from rubricate.data.traces.shapes import JsonObject, record_at, records_at, text_at, wrong
 from rubricate.google.losses import find_clusters
 from rubricate.google.server.errors import reading, refuse_others
 from rubricate.metrics.catalog import known_scale
 
 
-def generate_loss_clusters(body: Record) -> Json:
+def generate_loss_clusters(body: JsonObject) -> Json:
     with reading():
         refuse_others(body, "The request", "inline_results", "configs", "location")
         rows = records_at(record_at(body, "inline_results"), "evaluation_results")
@@ -28,7 +28,7 @@ def generate_loss_clusters(body: Record) -> Json:
     return {"name": f"operations/{digest(results)}", "done": True, "response": {"results": results}}
 
 
-def _scores(rows: list[Record]) -> Iterator[Score]:
+def _scores(rows: list[JsonObject]) -> Iterator[Score]:
     for index, row in enumerate(rows):
         for result in records_at(row, "candidate_results"):
             value = result.get("score")
@@ -45,12 +45,12 @@ def _scores(rows: list[Record]) -> Iterator[Score]:
             )
 
 
-def _verdict(verdict: Record) -> RubricVerdict:
+def _verdict(verdict: JsonObject) -> RubricVerdict:
     rubric = read_rubric(record_at(verdict, "evaluated_rubric"))
     return RubricVerdict(rubric, verdict.get("verdict") is True, text_at(verdict, "reasoning") or "")
 
 
-def _result(config: Record, scores: dict[tuple[str, str], dict[str, Score]], rows: list[Record]) -> Json:
+def _result(config: JsonObject, scores: dict[tuple[str, str], dict[str, Score]], rows: list[JsonObject]) -> Json:
     refuse_others(config, "A config", "metric", "candidate", "max_top_cluster_count", "predefined_taxonomy")
     metric, candidate = text_at(config, "metric") or "", text_at(config, "candidate") or ""
     if not (chosen := scores.get((metric, candidate))):

@@ -8,7 +8,7 @@ from rubricate.core.conversation import Conversation, Step, Turn
 from rubricate.core.errors import InputError
 from rubricate.core.question import Json
 from rubricate.core.score import Score
-from rubricate.data.traces.shapes import Record, camel, get, record_at, records_at, text_at
+from rubricate.data.traces.shapes import JsonObject, camel, get, record_at, records_at, text_at
 from rubricate.google.server import specs
 from rubricate.google.server.errors import ApiError, failure, invalid, judging, reading, refuse_others
 from rubricate.google.server.instances import read_contents, read_exchange, read_instance
@@ -33,7 +33,7 @@ _ADVICE = (
 )
 
 
-async def evaluate_instances(body: Record, judges: Judges) -> Json:
+async def evaluate_instances(body: JsonObject, judges: Judges) -> Json:
     if computed := next((name for name in body if name in _COMPUTED_INPUTS), None):
         return await _compute(body, _COMPUTED_INPUTS[computed], judges)
     # All of the request is read first, so that nothing is spent on one that is then refused.
@@ -49,7 +49,7 @@ async def evaluate_instances(body: Record, judges: Judges) -> Json:
     return {"metricResults": await together(list(map(_metric_result, wanted, chosen)))}
 
 
-async def generate_rubrics(body: Record, judges: Judges) -> Json:
+async def generate_rubrics(body: JsonObject, judges: Judges) -> Json:
     kinds = ("predefined_rubric_generation_spec", "rubric_generation_spec")
     with reading():
         refuse_others(body, "The request", "contents", *kinds, *_ROUTING)
@@ -83,7 +83,7 @@ async def _metric_result(asked: specs.Asked, judge: Chosen) -> Json:
     return result
 
 
-async def _compute(body: Record, kind: str, judges: Judges) -> Json:
+async def _compute(body: JsonObject, kind: str, judges: Judges) -> Json:
     with reading():
         refuse_others(body, "The request", f"{kind}_input", *_ROUTING)
         given = record_at(body, f"{kind}_input")
@@ -101,7 +101,7 @@ async def _compute(body: Record, kind: str, judges: Judges) -> Json:
     return {camel(f"{kind}_results"): {camel(f"{kind}_metric_values"): values}}
 
 
-def _pair(instance: Record, where: str) -> Case:
+def _pair(instance: JsonObject, where: str) -> Case:
     if (prediction := text_at(instance, "prediction")) is None:
         raise ValueError(f"{where} has no `prediction`")
     return Case(Conversation((Turn(steps=(Step(prediction),)),)), where=where, reference=text_at(instance, "reference"))

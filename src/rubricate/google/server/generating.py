@@ -2,13 +2,13 @@
 
 from rubricate.core.question import Json, Question
 from rubricate.data.traces.chats.messages import read_content
-from rubricate.data.traces.shapes import Record, get, record_at
+from rubricate.data.traces.shapes import JsonObject, get, record_at
 from rubricate.google.server.errors import judging, reading, refuse_others
 from rubricate.google.server.instances import read_contents, read_exchange
 from rubricate.judges.router import JudgeRouter
 
 
-async def generate_content(body: Record, model: JudgeRouter) -> Json:
+async def generate_content(body: JsonObject, model: JudgeRouter) -> Json:
     with reading():
         refuse_others(body, "The request", "contents", "system_instruction", "generation_config", "labels")
         refuse_others(record_at(body, "generation_config"), "`generation_config`")

@@ -14,14 +14,14 @@ from rubricate.data import traces
 from rubricate.data.cases.cells import read_context
 from rubricate.data.rubric_files.criteria import read_rubric_groups
 from rubricate.data.traces.chats.messages import read_content
-from rubricate.data.traces.shapes import Record, as_list, as_record, get, record_at, records_at, text_at, wrong
+from rubricate.data.traces.shapes import JsonObject, as_list, as_record, get, record_at, records_at, text_at, wrong
 from rubricate.google.server.errors import refuse_others
 from rubricate.google.server.rubrics import unfold_answer
 
 _FIELDS = ("prompt", "response", "reference", "rubric_groups", "other_data", "agent_eval_data", "agent_data")
 
 
-def read_instance(instance: Record) -> Case:
+def read_instance(instance: JsonObject) -> Case:
     """Raises ValueError for a wrong shape. Whether a metric has what it needs is for the Plan to say."""
     refuse_others(instance, "`instance`", *_FIELDS)
     prompt, response, reference = (_data(instance.get(name), name) for name in ("prompt", "response", "reference"))
@@ -47,7 +47,9 @@ def read_instance(instance: Record) -> Case:
     )
 
 
-def read_exchange(prompt: list[Record], response: list[Record], agent_data: Record, configuration: Record) -> Case:
+def read_exchange(
+    prompt: list[JsonObject], response: list[JsonObject], agent_data: JsonObject, configuration: JsonObject
+) -> Case:
     """The SDK always sends `agent_data`: the row's own trace, or else one turn made of its prompt and response."""
     refuse_others(agent_data, "`agent_eval_data`", "agents", "turns")
     history = _with_roles(prompt)
@@ -85,14 +87,14 @@ def read_exchange(prompt: list[Record], response: list[Record], agent_data: Reco
     return case if response else replace(case, awaits_response=True)
 
 
-def read_contents(value: Any, what: str) -> list[Record]:
+def read_contents(value: Any, what: str) -> list[JsonObject]:
     contents = [as_record(item, f"an item of {what}") for item in as_list(value, what)]
     for content in contents:
         refuse_others(content, f"an item of {what}", "role", "parts")
     return [{"role": text_at(content, "role"), "parts": records_at(content, "parts")} for content in contents]
 
 
-def _data(value: Any, name: str) -> list[Record]:
+def _data(value: Any, name: str) -> list[JsonObject]:
     """{text} or {contents: {contents: [Content]}}, as a list of Contents."""
     if value is None:
         return []
@@ -104,7 +106,7 @@ def _data(value: Any, name: str) -> list[Record]:
     return read_contents(record_at(value, "contents").get("contents"), f"`{name}.contents.contents`")
 
 
-def _text(contents: list[Record]) -> str | None:
+def _text(contents: list[JsonObject]) -> str | None:
     """None unless it is all text."""
     if not contents:
         return None
@@ -112,13 +114,13 @@ def _text(contents: list[Record]) -> str | None:
     return None if media else text
 
 
-def _context(contents: list[Record]) -> tuple[str, ...] | None:
+def _context(contents: list[JsonObject]) -> tuple[str, ...] | None:
     if len(contents) == 1 and (text := _text(contents)) is not None:
         return read_context(text)  # a list of passages arrives as JSON text
     return read_context([content for content in contents if content["parts"]]) if contents else None
 
 
-def _with_roles(contents: list[Record]) -> list[Record]:
+def _with_roles(contents: list[JsonObject]) -> list[JsonObject]:
     """The last Content is the user's unless it says otherwise, and those with no role take turns before it."""
     named, role = [], "model"
     for content in reversed(contents):
@@ -127,7 +129,7 @@ def _with_roles(contents: list[Record]) -> list[Record]:
     return named[::-1]
 
 
-def _restates(event: Record, response: list[Record]) -> bool:
+def _restates(event: JsonObject, response: list[JsonObject]) -> bool:
     if event.get("author") != "model" or len(response) != 1 or not isinstance(event.get("content"), dict):
         return False
     return bool((event["content"].get("parts") or []) == response[0]["parts"])

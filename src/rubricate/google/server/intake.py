@@ -9,7 +9,7 @@ from aiohttp.http import HttpProcessingError
 
 from rubricate.core.json import decode_json
 from rubricate.core.text import option
-from rubricate.data.traces.shapes import Record
+from rubricate.data.traces.shapes import JsonObject
 from rubricate.google.server.errors import ApiError, invalid
 
 MEGABYTE = 1_000_000
@@ -32,7 +32,7 @@ class Intake:
             raise ApiError("UNAVAILABLE", "The server is shutting down.")
 
     @asynccontextmanager
-    async def admit(self, request: web.BaseRequest) -> AsyncIterator[Record]:
+    async def admit(self, request: web.BaseRequest) -> AsyncIterator[JsonObject]:
         """Gives the decoded body, and holds the request's place until it is left."""
         self.check_open()
         # A browser will send other types to any address without asking first.
@@ -84,7 +84,7 @@ def _full(reason: str) -> ApiError:
     return ApiError("RESOURCE_EXHAUSTED", message, headers={"Retry-After": "1"})
 
 
-def _decode(received: bytearray) -> Record:
+def _decode(received: bytearray) -> JsonObject:
     try:
         body = decode_json(received.decode("utf-8-sig"))
     except ValueError as error:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from rubricate.core.case import Case
 from rubricate.core.value import to_text
-from rubricate.data.traces.shapes import Record, as_list, as_record, get, record_at, text_at, wrong
+from rubricate.data.traces.shapes import JsonObject, as_list, as_record, get, record_at, text_at, wrong
 from rubricate.google.server.errors import refuse_others
 from rubricate.metrics.catalog import find_metric
 from rubricate.metrics.custom import rubric_template_metric, template_metric
@@ -32,7 +32,7 @@ class Asked(NamedTuple):
     writer: str | None = None
 
 
-def read_metric(item: Record, case: Case) -> Asked:
+def read_metric(item: JsonObject, case: Case) -> Asked:
     """Raises ValueError."""
     if get(item, "custom_code_execution_spec") is not None:
         raise ValueError(_NO_CODE)
@@ -49,7 +49,7 @@ def read_metric(item: Record, case: Case) -> Asked:
     return Asked(read_computed(given[0].removesuffix("_spec"), spec), case)
 
 
-def read_predefined(spec: Record, case: Case) -> Asked:
+def read_predefined(spec: JsonObject, case: Case) -> Asked:
     refuse_others(spec, "The spec", "metric_spec_name", "metric_spec_parameters", "step_autorater_configs")
     if not (name := text_at(spec, "metric_spec_name")):
         raise ValueError("The spec needs a `metric_spec_name`, such as general_quality_v2")
@@ -75,7 +75,7 @@ def read_predefined(spec: Record, case: Case) -> Asked:
     return Asked(metric, case, judge_named(get(steps, "rubric_validation")), next(iter(writers), None))
 
 
-def read_rubric_template(spec: Record, case: Case) -> Asked:
+def read_rubric_template(spec: JsonObject, case: Case) -> Asked:
     refuse_others(
         spec, "The spec", "prompt_template", "rubric_content_type", "rubric_type_ontology", "autorater_config"
     )
@@ -90,7 +90,7 @@ def read_rubric_template(spec: Record, case: Case) -> Asked:
     return Asked(rubric_template_metric("the_template", template, types=types), case, writer=writer)
 
 
-def read_computed(kind: str, spec: Record) -> Metric:
+def read_computed(kind: str, spec: JsonObject) -> Metric:
     chosen = {name: value for name, value in spec.items() if value is not False}
     refuse_others(
         chosen, f"The spec of {kind}", *{"rouge": ["rouge_type"], "bleu": ["use_effective_order"]}.get(kind, [])
@@ -118,7 +118,7 @@ def _guidelines(value: Any) -> str | None:
     return to_text(value) if value else None
 
 
-def _read_template(spec: Record, case: Case) -> Asked:
+def _read_template(spec: JsonObject, case: Case) -> Asked:
     if get(spec, "result_parser_config"):
         raise ValueError(f"{_NO_CODE}, or leave out the result_parsing_function: the judge's score is read for you")
     known = ("metric_prompt_template", "system_instruction", "rubric_group_key", "judge_autorater_config")

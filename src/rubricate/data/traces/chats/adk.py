@@ -5,11 +5,10 @@ from typing import Any
 from rubricate.core.case import Case
 from rubricate.core.rubric import Rubric
 from rubricate.core.text import option
-from rubricate.data.tables.records import Record
 from rubricate.data.traces.agents import add_agents
 from rubricate.data.traces.builder import Builder
 from rubricate.data.traces.chats.messages import as_message, read_all, read_content
-from rubricate.data.traces.shapes import as_list, as_record, get, record_at, records_at, text_at, wrong
+from rubricate.data.traces.shapes import JsonObject, as_list, as_record, get, record_at, records_at, text_at, wrong
 
 _USES = ("run", "reference")
 
@@ -30,7 +29,7 @@ def add_session(builder: Builder, value: Any) -> None:
     for index, event in enumerate(events):
         starts.setdefault(text_at(event, "invocation_id"), index)
     # Read backwards, as ADK does, so that a later rewind can undo an earlier one.
-    kept: list[Record] = []
+    kept: list[JsonObject] = []
     index = len(events) - 1
     while index >= 0:
         event = events[index]
@@ -76,7 +75,7 @@ def read_evalset(value: Any, use: str | None) -> list[Case]:
     return cases
 
 
-def _cases(value: Any) -> list[Record]:
+def _cases(value: Any) -> list[JsonObject]:
     if isinstance(value, dict) and get(value, "eval_cases") is not None:
         return records_at(value, "eval_cases")
     items = [as_record(item, "an eval case") for item in (value if isinstance(value, list) else [value])]
@@ -90,7 +89,7 @@ def _cases(value: Any) -> list[Record]:
     ]
 
 
-def _from_old_layout(turn: Record) -> Record:
+def _from_old_layout(turn: JsonObject) -> JsonObject:
     calls = records_at(turn, "expected_tool_use")
     return {
         "user_content": turn.get("query"),
@@ -105,7 +104,7 @@ def _from_old_layout(turn: Record) -> Record:
     }
 
 
-def _read_case(case: Record, as_reference: bool) -> Case:
+def _read_case(case: JsonObject, as_reference: bool) -> Case:
     builder = Builder()
     invocations = records_at(case, "conversation")
     if not invocations:
@@ -137,7 +136,7 @@ def _read_case(case: Record, as_reference: bool) -> Case:
     )
 
 
-def _add_invocation(builder: Builder, invocation: Record) -> None:
+def _add_invocation(builder: Builder, invocation: JsonObject) -> None:
     data = record_at(invocation, "intermediate_data")
     events = records_at(data, "invocation_events")
     add_events(builder, events)

@@ -3,10 +3,10 @@
 from itertools import pairwise
 from typing import Any
 
-from rubricate.data.tables.records import Record
+from rubricate.data.traces.shapes import JsonObject
 
 
-def split_steps(record: Record) -> list[Record]:
+def split_steps(record: JsonObject) -> list[JsonObject]:
     """The provider runs its own tools in mid-message. What the model writes after their results is a new step."""
     blocks = record.get("content")
     if not isinstance(blocks, list):

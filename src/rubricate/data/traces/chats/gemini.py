@@ -1,12 +1,11 @@
 """Gemini's contents and responses. OpenTelemetry's `{role, parts}` messages have the same outline."""
 
-from rubricate.data.tables.records import Record
 from rubricate.data.traces.message import Message, Role, failure
 from rubricate.data.traces.parts import add_parts
-from rubricate.data.traces.shapes import get, record_at, records_at, text_at, without
+from rubricate.data.traces.shapes import JsonObject, get, record_at, records_at, text_at, without
 
 
-def read_message(record: Record, role: Role) -> Message:
+def read_message(record: JsonObject, role: Role) -> Message:
     message = Message(role)
     add_parts(message, record.get("parts"))
     if role == "assistant":
@@ -16,7 +15,7 @@ def read_message(record: Record, role: Role) -> Message:
     return message
 
 
-def add_grounding(message: Message, holder: Record) -> None:
+def add_grounding(message: Message, holder: JsonObject) -> None:
     """The search behind a reply. `groundingSupports` only quotes the reply itself, so it is not evidence."""
     metadata = record_at(holder, "grounding_metadata")
     sources = [without(chunk) for chunk in records_at(metadata, "grounding_chunks")]
@@ -26,7 +25,7 @@ def add_grounding(message: Message, holder: Record) -> None:
         message.evidence(name, sources, {"queries": queries or get(metadata, "retrieval_queries") or []})
 
 
-def read_response(response: Record) -> list[Message]:
+def read_response(response: JsonObject) -> list[Message]:
     candidates = records_at(response, "candidates")
     if not candidates:
         return [

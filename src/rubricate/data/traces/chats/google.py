@@ -2,27 +2,26 @@
 
 from typing import Any
 
-from rubricate.data.tables.records import Record
 from rubricate.data.traces.agents import add_agents
 from rubricate.data.traces.builder import Builder
 from rubricate.data.traces.chats.adk import add_events
 from rubricate.data.traces.chats.messages import as_message, read_content, read_items
-from rubricate.data.traces.shapes import as_record, get, record_at, records_at, structure, text_at
+from rubricate.data.traces.shapes import JsonObject, as_record, get, record_at, records_at, structure, text_at
 from rubricate.data.traces.tools import read_tools
 
 AGENT_DATA = ("agent_data", "agent_eval_data")
 COLUMNS = ("developer_instruction", "tool_declarations", "intermediate_events", "agent_info", *AGENT_DATA)
 
 
-def has_columns(row: Record) -> bool:
+def has_columns(row: JsonObject) -> bool:
     return any(get(row, name) not in (None, "") for name in COLUMNS)
 
 
-def _column(row: Record, *names: str) -> Any:
+def _column(row: JsonObject, *names: str) -> Any:
     return structure(get(row, *names), f"`{names[0]}`")
 
 
-def add_configuration(builder: Builder, row: Record) -> None:
+def add_configuration(builder: Builder, row: JsonObject) -> None:
     """These columns also supply what a trace of another format lacks."""
     builder.instruct(read_content(get(row, "developer_instruction"))[0])
     if (tools := _column(row, "tool_declarations")) is not None:
@@ -32,7 +31,7 @@ def add_configuration(builder: Builder, row: Record) -> None:
         add_agents(builder, agents, text_at(info, "root_agent_id"))
 
 
-def add_run(builder: Builder, row: Record) -> None:
+def add_run(builder: Builder, row: JsonObject) -> None:
     """Everything up to the row's `response`."""
     data = as_record(_column(row, *AGENT_DATA), "`agent_data`")
     add_agents(builder, record_at(data, "agents"))

@@ -4,11 +4,10 @@ from typing import Any
 
 from rubricate.core.conversation import Media
 from rubricate.core.value import to_text
-from rubricate.data.tables.records import Record
 from rubricate.data.traces.chats import anthropic, gemini, langchain, openai_chat, openai_responses
 from rubricate.data.traces.message import ROLES, Message, Role, failure, read_role
 from rubricate.data.traces.parts import add_parts, is_part
-from rubricate.data.traces.shapes import as_list, get, text_at, wrong
+from rubricate.data.traces.shapes import JsonObject, as_list, get, text_at, wrong
 
 _BODIES = ("content", "parts", "text", "tool_calls", "function_call", "refusal")
 
@@ -76,7 +75,7 @@ def read_items(values: Any, default: Role = "user") -> list[Message]:
     return messages
 
 
-def _read_event(event: Record, default: Role) -> list[Message]:
+def _read_event(event: JsonObject, default: Role) -> list[Message]:
     """ADK's and Google's `{author, content}`. Results have the role `user`, so only the author shows a person."""
     author, content = text_at(event, "author"), event.get("content")
     named = text_at(content, "role") if isinstance(content, dict) else None
@@ -127,7 +126,7 @@ def is_reply(value: Any) -> bool:
     )
 
 
-def _first(items: Any) -> Record:
+def _first(items: Any) -> JsonObject:
     return items[0] if isinstance(items, list) and items and isinstance(items[0], dict) else {}
 
 

@@ -1,12 +1,11 @@
 """OpenAI Chat Completions, whose `{role, content}` message most other formats also use."""
 
-from rubricate.data.tables.records import Record
 from rubricate.data.traces.message import Message, Role, failure
 from rubricate.data.traces.parts import add_parts, add_result
-from rubricate.data.traces.shapes import get, record_at, records_at, text_at
+from rubricate.data.traces.shapes import JsonObject, get, record_at, records_at, text_at
 
 
-def read_message(record: Record, role: Role) -> Message:
+def read_message(record: JsonObject, role: Role) -> Message:
     message = Message(role)
     content = get(record, "content", "text")
     if role == "tool":
@@ -22,7 +21,7 @@ def read_message(record: Record, role: Role) -> Message:
     return message
 
 
-def add_assistant_fields(message: Message, record: Record) -> None:
+def add_assistant_fields(message: Message, record: JsonObject) -> None:
     """What an assistant's message holds beside its content."""
     if not any(message.texts) and (
         said := text_at(record, "refusal") or text_at(record_at(record, "audio"), "transcript")
@@ -41,7 +40,7 @@ def add_assistant_fields(message: Message, record: Record) -> None:
         message.drop_repeated_calls(start)
 
 
-def read_completion(response: Record) -> list[Message]:
+def read_completion(response: JsonObject) -> list[Message]:
     choices = records_at(response, "choices")
     if not choices:
         return [failure("the response has no choices")]

@@ -1,18 +1,17 @@
 """OpenAI Responses: a flat list of items, of which several make one step."""
 
 from rubricate.core.json import decode_structure
-from rubricate.data.tables.records import Record
 from rubricate.data.traces.media import read_media
 from rubricate.data.traces.message import Message
 from rubricate.data.traces.parts import add_parts, add_result
-from rubricate.data.traces.shapes import get, text_at, without
+from rubricate.data.traces.shapes import JsonObject, get, text_at, without
 
 HELD_ELSEWHERE = "part of the history is held by the provider, and is not in the trace ({})"
 
 _OUTPUTS = ("results", "outputs", "output", "result", "tools")
 
 
-def is_item(record: Record) -> bool:
+def is_item(record: JsonObject) -> bool:
     # A plain row can have a `type` of "reasoning" or "phone_call" too.
     kind = record.get("type")
     if kind == "reasoning":
@@ -22,7 +21,7 @@ def is_item(record: Record) -> bool:
     return kind in ("item_reference", "compaction")
 
 
-def read_item(item: Record) -> Message:
+def read_item(item: JsonObject) -> Message:
     """Any item but a message."""
     kind = text_at(item, "type") or ""
     message = Message("assistant", fragment=True)
@@ -50,7 +49,7 @@ def read_item(item: Record) -> Message:
     return message
 
 
-def _add_provider_call(message: Message, item: Record, body: Record) -> None:
+def _add_provider_call(message: Message, item: JsonObject, body: JsonObject) -> None:
     result = {"error": item["error"]} if item.get("error") else decode_structure(get(item, *_OUTPUTS))
     arguments = decode_structure(item.get("arguments")) or without(body, "name", "error", *_OUTPUTS)
     action = item.get("action")
@@ -64,7 +63,7 @@ def _add_provider_call(message: Message, item: Record, body: Record) -> None:
         message.notes.append(f"the provider did not record what {name} returned")
 
 
-def history_gaps(body: Record) -> list[str]:
+def history_gaps(body: JsonObject) -> list[str]:
     conversation = body.get("conversation")
     held = {
         "previous_response_id": body.get("previous_response_id"),

@@ -4,11 +4,10 @@ from typing import Any
 
 from rubricate.core.json import decode_structure
 from rubricate.core.value import to_text
-from rubricate.data.tables.records import Record
 from rubricate.data.traces.builder import REDACTED
 from rubricate.data.traces.chats.messages import read_items
 from rubricate.data.traces.message import DraftCall, Message
-from rubricate.data.traces.shapes import text_at
+from rubricate.data.traces.shapes import JsonObject, text_at
 from rubricate.data.traces.spans.activity import Activity, tool_run
 from rubricate.data.traces.spans.records import Span, flattened, indexed
 from rubricate.data.traces.tools import read_tools
@@ -54,7 +53,9 @@ def _plain(value: Any, role: str) -> list[Message]:
     return read_items([{"role": role, "content": value}]) if isinstance(decode_structure(value), str) else []
 
 
-def _read_model(activity: Activity, attributes: Record, inputs: dict[int, Record], outputs: dict[int, Record]) -> None:
+def _read_model(
+    activity: Activity, attributes: JsonObject, inputs: dict[int, JsonObject], outputs: dict[int, JsonObject]
+) -> None:
     activity.kind = "model"
     whole = {index: fields for index, fields in inputs.items() if fields.get("message.role")}
     activity.lost_inputs = len(whole) < len(inputs) or any(index != place for place, index in enumerate(whole))
@@ -70,7 +71,7 @@ def _read_model(activity: Activity, attributes: Record, inputs: dict[int, Record
         activity.tools = read_tools(schemas)
 
 
-def _message(fields: Record) -> Record:
+def _message(fields: JsonObject) -> JsonObject:
     parts = [_part(part) for part in indexed(fields, "message.contents").values()]
     content = fields.get("message.content")
     if parts and content and not any(part["type"] == "text" for part in parts):
@@ -86,7 +87,7 @@ def _message(fields: Record) -> Record:
     } | ({"role": "tool"} if fields.get("message.tool_call_id") and fields.get("message.role") == "user" else {})
 
 
-def _call(fields: Record) -> Record:
+def _call(fields: JsonObject) -> JsonObject:
     return {
         "type": "tool_call",
         "id": fields.get("tool_call.id"),
@@ -95,7 +96,7 @@ def _call(fields: Record) -> Record:
     }
 
 
-def _part(fields: Record) -> Record:
+def _part(fields: JsonObject) -> JsonObject:
     fields = {key.removeprefix("message_content."): value for key, value in fields.items()}
     kind = fields.get("type") or "text"
     if kind == "tool_use":

@@ -4,10 +4,9 @@ from typing import Any
 
 from rubricate.core.json import decode_structure
 from rubricate.core.value import to_text
-from rubricate.data.tables.records import Record
 from rubricate.data.traces.chats.messages import read_content, read_items, read_reply
 from rubricate.data.traces.message import DraftCall, Message
-from rubricate.data.traces.shapes import as_record, get, record_at, text_at
+from rubricate.data.traces.shapes import JsonObject, as_record, get, record_at, text_at
 from rubricate.data.traces.spans.activity import NOT_RECORDED, Activity, tool_run
 from rubricate.data.traces.spans.records import Event, Span, indexed
 from rubricate.data.traces.tools import read_tools
@@ -44,16 +43,16 @@ def read_span(span: Span) -> Activity:
     return activity
 
 
-def _names_model(attributes: Record) -> bool:
+def _names_model(attributes: JsonObject) -> bool:
     return "gen_ai.request.model" in attributes and attributes.get("llm.request.type") in (None, "chat", "completion")
 
 
-def _adk(attributes: Record, name: str) -> Any:
+def _adk(attributes: JsonObject, name: str) -> Any:
     """ADK writes `{}` where it has nothing to record."""
     return decode_structure(attributes.get(_ADK + name)) or None
 
 
-def _read_tool(activity: Activity, attributes: Record) -> None:
+def _read_tool(activity: Activity, attributes: JsonObject) -> None:
     name = text_at(attributes, "gen_ai.tool.name") or activity.span.name.removeprefix("execute_tool ")
     if name.startswith("(merged"):  # ADK's summary of parallel calls, each of which has its own span
         return
@@ -63,7 +62,7 @@ def _read_tool(activity: Activity, attributes: Record) -> None:
     activity.call = tool_run(name, arguments, text_at(attributes, "gen_ai.tool.call.id"), output)
 
 
-def _read_content(activity: Activity, attributes: Record) -> None:
+def _read_content(activity: Activity, attributes: JsonObject) -> None:
     def whole(name: str) -> Any:
         value = decode_structure(attributes.get(name))
         if isinstance(value, str) and value:
@@ -108,7 +107,7 @@ def _read_content(activity: Activity, attributes: Record) -> None:
         activity.tools = read_tools(tools)
 
 
-def _flat_message(fields: Record, default_role: str) -> Record:
+def _flat_message(fields: JsonObject, default_role: str) -> JsonObject:
     calls = indexed(fields, "tool_calls").values()
     content = fields.get("content")
     parts = decode_structure(content)

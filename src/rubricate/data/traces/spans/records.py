@@ -9,13 +9,12 @@ from typing import Any
 from msgspec import Struct
 
 from rubricate.core.json import decode_structure
-from rubricate.data.tables.records import Record
-from rubricate.data.traces.shapes import as_record, get, record_at, records_at, text_at, wrong
+from rubricate.data.traces.shapes import JsonObject, as_record, get, record_at, records_at, text_at, wrong
 
 
 class Event(Struct):
     name: str
-    fields: Record  # its attributes, and its body if it is a log record
+    fields: JsonObject  # its attributes, and its body if it is a log record
     time: int = 0
     span: tuple[str, str] = ("", "")  # the trace and span that a log record belongs to
 
@@ -26,7 +25,7 @@ class Span(Struct):
     parent: str
     name: str
     start: int
-    attributes: Record
+    attributes: JsonObject
     events: list[Event]
     error: str | None
     dropped: bool
@@ -55,7 +54,7 @@ def read_record(value: Any) -> Iterator[Span | Event]:
             yield from map(_log, records_at(scope, "log_records"))
 
 
-def _span(span: Record) -> Span:
+def _span(span: JsonObject) -> Span:
     ids = record_at(span, "context") or span
     events = [Event(text_at(event, "name") or "", _attributes(event)) for event in records_at(span, "events")]
     attributes = _attributes(span)
@@ -82,7 +81,7 @@ def _span(span: Record) -> Span:
     )
 
 
-def _log(record: Record) -> Event:
+def _log(record: JsonObject) -> Event:
     fields = _attributes(record)
     body = record.get("body")
     if isinstance(body, dict) and get(body, "kvlist_value", "string_value") is not None:
@@ -94,7 +93,7 @@ def _log(record: Record) -> Event:
     return Event(name, fields, time, (_id(record, "trace_id"), _id(record, "span_id")))
 
 
-def _id(record: Record, *names: str) -> str:
+def _id(record: JsonObject, *names: str) -> str:
     text = text_at(record, *names) or ""
     if len(text) in (12, 24) and text.endswith("="):
         with suppress(ValueError):
@@ -111,7 +110,7 @@ def _time(value: Any) -> int:
         raise wrong("a span's time", "nanoseconds or an ISO date", value) from None
 
 
-def _attributes(holder: Record, name: str = "attributes") -> Record:
+def _attributes(holder: JsonObject, name: str = "attributes") -> JsonObject:
     if isinstance(plain := holder.get(name), dict):
         return dict(plain)
     return {str(pair.get("key")): _value(pair.get("value")) for pair in records_at(holder, name)}
@@ -130,11 +129,11 @@ def _value(value: Any) -> Any:
     return None
 
 
-def indexed(attributes: Record, prefix: str) -> dict[int, Record]:
+def indexed(attributes: JsonObject, prefix: str) -> dict[int, JsonObject]:
     """The items of a list that is flattened to `prefix.N.key`, or nested under `prefix`, in order of N."""
     if isinstance(nested := decode_structure(attributes.get(prefix)), list):
         return {index: flattened(as_record(item, f"an item of `{prefix}`")) for index, item in enumerate(nested)}
-    items: dict[int, Record] = {}
+    items: dict[int, JsonObject] = {}
     prefix += "."
     for key, value in attributes.items():
         if key.startswith(prefix):
@@ -144,9 +143,9 @@ def indexed(attributes: Record, prefix: str) -> dict[int, Record]:
     return dict(sorted(items.items()))
 
 
-def flattened(record: Record) -> Record:
+def flattened(record: JsonObject) -> JsonObject:
     """Nested objects as dotted keys. Values that are the user's own JSON stay whole."""
-    flat: Record = {}
+    flat: JsonObject = {}
     for key, value in record.items():
         if isinstance(value, dict) and not str(key).endswith(("arguments", "json_schema", "value", "content")):
             flat |= {f"{key}.{inner}": item for inner, item in flattened(value).items()}
