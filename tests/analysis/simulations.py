@@ -1,5 +1,6 @@
 """Seeded simulations of the intervals. Run this file to print the figures in the docs."""
 
+import math
 import random
 from functools import cache
 from statistics import fmean
@@ -72,7 +73,25 @@ def lenient_judge(rows, labelled, trials):
     return fmean(plain), fmean(corrected)
 
 
+def fitted_mark_gain(labelled, skill, trials):
+    """How far the reported balanced accuracy lies above the truth, on average, for a judge of five criteria."""
+    chance, gains = random.Random(0), []
+    met = {1: 0.7 + skill, 0: 0.7 - skill}  # the chance that it finds a criterion met, by the row's label
+    for _ in range(trials):
+        truth = [number % 3 > 0 for number in range(labelled)]
+        values = [sum(chance.random() < met[one] for _ in range(5)) / 5 for one in truth]
+        rows = [Score(id=str(number), metric="judged", score=value) for number, value in enumerate(values)]
+        (found,) = calibrate(rows, [{"id": number, "label": int(one)} for number, one in enumerate(truth)])
+        counts = [count for count in range(6) if count / 5 >= found.pass_mark]
+        passes = {one: sum(math.comb(5, n) * p**n * (1 - p) ** (5 - n) for n in counts) for one, p in met.items()}
+        gains.append(found.balanced_accuracy - (passes[1] + 1 - passes[0]) / 2)
+    return sum(gains) / trials
+
+
 if __name__ == "__main__":
+    for labelled in (12, 30, 100):
+        gains = [f"{fitted_mark_gain(labelled, skill, 2000):.3f}" for skill in (0, 0.1, 0.2)]
+        print(f"{labelled} labels: a fitted mark flatters a useless, a weak and a fair judge by", *gains)
     print("rows, criteria, rows a prompt: mean covered, difference covered, equal called different")
     for title, ease in (("Mean 0.73", (4, 1.5)), ("Mean 0.9, with rare hard prompts", (0.9, 0.1))):
         print(title)

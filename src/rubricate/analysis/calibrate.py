@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from math import ceil, floor
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -12,13 +13,19 @@ from msgspec.structs import replace
 from rubricate.analysis.pairs import Scores, scores_in
 from rubricate.analysis.scales import ROUNDING, is_safety, pick_metric, scale_of, value_of
 from rubricate.analysis.stats.correction import Observation, chosen_by_score, corrected_mean
+from rubricate.analysis.stats.pass_mark import fit_pass_mark
+from rubricate.core.case import Case
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import Scale, Score
+from rubricate.core.text import option, plural
+from rubricate.data.ids import RowIds, as_number
+from rubricate.data.labelled_response import is_for
 from rubricate.data.labels import Label, read_labels
 from rubricate.data.tables import source_name
-from rubricate.data.tables.records import cell_text
 
 FEW_LABELS = 30
+
+PassMarkSource = Literal["given", "fitted", "default"]
 
 
 class Disagreement(msgspec.Struct, frozen=True):
@@ -35,6 +42,9 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     candidate: str
     rows: int
     labelled: int  # rows with both a score and a label
+    changed_responses: int  # labels left out, as they were given for another response
+    pass_mark: float  # the worst score that counts as a pass
+    pass_mark_source: PassMarkSource
     balanced_accuracy: float | None  # None unless the labels hold both passes and failures
     kappa: float | None
     failures: int  # by the labels
@@ -61,12 +71,16 @@ class _Results:
         self.rows: dict[tuple[str, str], dict[str, _Row]] = {}  # by metric and candidate, then by id
         self.scales: dict[str, Scale] = {}
         self.meanings: dict[str, str] = {}
+        self.checklists: set[str] = set()  # metrics that score the share of items passed
+        # For labelled rows only.
+        self.explanations: dict[tuple[str, str, str], str | None] = {}  # by metric, candidate and id
+        self.cases: dict[tuple[str, str], Case] = {}  # by candidate and id
 
     @property
     def candidates(self) -> list[str]:
         return list(dict.fromkeys(candidate for _, candidate in self.rows))
 
-    def add(self, score: Score) -> None:
+    def add(self, score: Score, labelled: bool) -> None:
         scale = scale_of(score)
         if score.metric not in self.scales:
             self.scales[score.metric], self.meanings[score.metric] = scale, label_meaning(score)
@@ -79,6 +93,20 @@ class _Results:
                 "Labels are joined on id, so each row needs its own."
             )
         rows[score.id] = _Row(value_of(score, scale), score.prompt_key)
+        if score.rubric_verdicts or score.sentences:
+            self.checklists.add(score.metric)
+        if labelled:
+            self.explanations[score.metric, score.candidate, score.id] = score.explanation
+            if score.case:
+                self.cases[score.candidate, score.id] = score.case
+
+
+class _Labels:
+    """One metric and candidate's labels."""
+
+    def __init__(self) -> None:
+        self.values: dict[str, float] = {}  # by id
+        self.changed: set[str] = set()  # ids whose label was for another response
 
 
 def calibrate(
@@ -91,42 +119,27 @@ def calibrate(
 ) -> list[Calibration]:
     """Checks a run's scores against `labels`: a file, DataFrame or list of dicts with `id` and `label`.
 
-    A score or label passes when it is at least as good as `pass_mark`, by default halfway from worst to best.
+    A score or label passes when it is at least as good as `pass_mark`. By default that is fitted to labels of pass
+    and fail, and is halfway from worst to best for other labels.
     """
-    given = list(read_labels(labels))
-    labelled_ids = {label.id for label in given}
-    table, explanations, responses = _Results(), {}, {}
+    given, source = list(read_labels(labels)), source_name(labels)
+    labelled_ids = {as_number(label.id) for label in given}
+    table = _Results()
     for score in scores_in(results, details=True):
-        table.add(score)
-        if score.id in labelled_ids or _as_number(score.id) in labelled_ids:
-            explanations[score.metric, score.candidate, score.id] = score.explanation
-            if score.case:
-                responses[score.candidate, score.id] = score.case.response.strip()
-    source, given = source_name(labels), _with_zeros_restored(given, table)
-    calibrations = []
-    for (name, who), found in _assign(given, table, responses, metric, candidate, source).items():
-        rows = table.rows.get((name, who), {})
-        if not rows.keys().isdisjoint(found):
-            reasons = {row_id: explanations.get((name, who, row_id)) for row_id in found}
-            calibrations.append(_calibration(name, who, table, rows, found, reasons, pass_mark))
+        table.add(score, labelled=as_number(score.id) in labelled_ids)
+    row_ids = RowIds(row_id for _, _, row_id in table.explanations)
+    given = [replace(label, id=row_ids.named_by(label.id) or label.id) for label in given]
+    calibrations = [
+        _calibration(name, who, table, found, pass_mark)
+        for (name, who), found in _assign(given, table, metric, candidate, source).items()
+        if not table.rows.get((name, who), {}).keys().isdisjoint((*found.values, *found.changed))
+    ]
     if not calibrations:
         raise InputError(
             f"{source}: no labelled row matches a result. Labels are joined on id, and on the metric and candidate "
             f"columns if there are any. The first labelled id is {given[0].id!r}."
         )
     return calibrations
-
-
-def _as_number(row_id: str) -> str:
-    return (row_id.lstrip("0") or "0") if row_id.isdecimal() else row_id
-
-
-def _with_zeros_restored(labels: list[Label], table: _Results) -> list[Label]:
-    """A spreadsheet saves the id 007 as 7. That still names the row, unless another id reads as 7 too."""
-    owners: dict[str, str | None] = {}
-    for row_id in {row_id for rows in table.rows.values() for row_id in rows}:
-        owners[_as_number(row_id)] = None if _as_number(row_id) in owners else row_id
-    return [replace(label, id=owners.get(label.id) or label.id) for label in labels]
 
 
 def label_meaning(score: Score) -> str:
@@ -151,17 +164,16 @@ def pick_candidate(name: str, available: Sequence[str]) -> str:
 def _assign(
     labels: Iterable[Label],
     table: _Results,
-    responses: dict[tuple[str, str], str],
     metric: str | None,
     candidate: str | None,
     source: str,
-) -> dict[tuple[str, str], dict[str, float]]:
+) -> dict[tuple[str, str], _Labels]:
     """Each metric and candidate's labels by id. A label that names no metric is for all of them."""
     metrics = list(table.scales) if metric is None else [pick_metric(metric, table.scales)]
     candidates = table.candidates if candidate is None else [pick_candidate(candidate, table.candidates)]
     # A data file with labels is the candidate that was named after it.
     owners = [name for name in candidates if name == Path(source).stem] or candidates
-    assigned: dict[tuple[str, str], dict[str, float]] = {}
+    assigned: dict[tuple[str, str], _Labels] = {}
     for label in labels:
         try:
             names = metrics if label.metric is None else [pick_metric(label.metric, table.scales)]
@@ -169,40 +181,57 @@ def _assign(
         except UsageError as error:
             raise InputError(f"{label.where}: {error}") from None
         if len(whose) > 1:
-            raise UsageError(f"Whose answers were labelled? Choose one of {', '.join(whose)} with --candidate.")
+            raise UsageError(f"Whose answers were labelled? Choose {' or '.join(whose)} with {option('candidate')}.")
         if len({table.scales[name] for name in names}) > 1:
-            raise UsageError(f"One label cannot fit the scales of {', '.join(names)}. Choose one with --metric.")
-        if label.response is not None and cell_text(label.response).strip() != responses.get((whose[0], label.id)):
+            raise UsageError(f"The scales of {', '.join(names)} differ. Choose one with {option('metric')}.")
+        case = table.cases.get((whose[0], label.id))
+        changed = case is not None and not is_for(label, case)
+        if label.by_position and (case is None or changed):
             raise InputError(
                 f"{label.where}: the row has no id, and its response is not that of {label.id} in the results. "
-                "Label a sheet from --export, or give the data an id column."
+                "Label an exported sample, or give the data an id column."
             )
         for name in names:
             if name in metrics and whose[0] in candidates:
-                value = label.on(table.scales[name])
-                if assigned.setdefault((name, whose[0]), {}).setdefault(label.id, value) != value:
+                found, value = assigned.setdefault((name, whose[0]), _Labels()), label.on(table.scales[name])
+                if changed:
+                    found.changed.add(label.id)
+                elif found.values.setdefault(label.id, value) != value:
                     raise InputError(f"{label.where}: the id {label.id!r} already has a different label.")
     return assigned
 
 
-def _calibration(
-    metric: str,
-    candidate: str,
-    table: _Results,
-    rows: dict[str, _Row],
-    labels: dict[str, float],
-    explanations: dict[str, str | None],
-    pass_mark: float | None,
-) -> Calibration:
-    scale = table.scales[metric]
-    if pass_mark is not None and not scale.low <= pass_mark <= scale.high:
-        raise UsageError(f"The pass mark is off the scale: {metric} runs from {scale.low:g} to {scale.high:g}.")
-    mark = (0.5 if pass_mark is None else scale.merit(pass_mark)) - ROUNDING
+def _choose_pass_mark(scale: Scale, pairs: list[tuple[float, float]], checklist: bool) -> tuple[float, PassMarkSource]:
+    """A mark for these scores and labels. Labels between the ends of the scale are scores too, and need no fitting."""
+    halfway = (scale.worst + scale.best) / 2
+    ends = (scale.worst, scale.best)
+    if any(label not in ends for _, label in pairs) or all(score in ends for score, _ in pairs):
+        return halfway, "default"
+    passed = [scale.merit(score) for score, label in pairs if label == scale.best]
+    failed = [scale.merit(score) for score, label in pairs if label == scale.worst]
+    # A checklist's usual meaning of a pass is that every item passed.
+    default = scale.best if checklist and failed else halfway
+    # Marks have three decimals, rounded towards the worst, so that the printed one is the one used.
+    to_worst = floor if scale.worst < scale.best else ceil
+    scores = {scale.worst + merit * (scale.best - scale.worst) for merit in passed}
+    others = sorted({to_worst(round(score * 1000, 6)) / 1000 for score in scores}, key=lambda mark: abs(mark - default))
+    marks = {scale.merit(mark) - ROUNDING: mark for mark in (default, *others)}
+    fitted = fit_pass_mark(passed, failed, marks)
+    return (default, "default") if fitted is None else (marks[fitted], "fitted")
+
+
+def _calibration(metric: str, candidate: str, table: _Results, found: _Labels, pass_mark: float | None) -> Calibration:
+    scale, rows, labels = table.scales[metric], table.rows[metric, candidate], found.values
     scores = {row_id: row.value for row_id, row in rows.items() if row.value is not None}
+    pairs = {row_id: (scores[row_id], label) for row_id, label in labels.items() if row_id in scores}
+    source: PassMarkSource = "given"
+    if pass_mark is None:
+        pass_mark, source = _choose_pass_mark(scale, list(pairs.values()), metric in table.checklists)
+    elif not scale.low <= pass_mark <= scale.high:
+        raise UsageError(f"The pass mark is off the scale: {metric} runs from {scale.low:g} to {scale.high:g}.")
+    mark = scale.merit(pass_mark) - ROUNDING
     passes = {row_id: scale.merit(score) >= mark for row_id, score in scores.items()}
-    both = {
-        row_id: (passes[row_id], scale.merit(label) >= mark) for row_id, label in labels.items() if row_id in scores
-    }
+    both = {row_id: (passes[row_id], scale.merit(label) >= mark) for row_id, (_, label) in pairs.items()}
     cells = Counter(both.values())  # by whether the judge passed the row, then whether the label did
     count, failures = len(both), cells[False, False] + cells[True, False]
     chance = (cells[False, False] + cells[False, True]) * (2 * failures - count) + count * (count - failures)
@@ -213,18 +242,27 @@ def _calibration(
 
     warnings = list(_sample_warnings(rows, labels))
     estimate: Sequence[float | None] = (None, None, None)
+    changed = len(found.changed - labels.keys())
+    if changed:
+        warnings.append(
+            f"Left out {plural(changed, 'label')} for responses that have since changed. "
+            "The rest may not stand for those rows, so label a new sample."
+        )
     if 10 <= count < len(scores) and agreed < 0.1 * count:
         warnings.append(
             f"The labels disagree with the judge on {count - agreed} of {count} rows. They look like disputed rows "
             "only, or like labels that point the other way, so they cannot correct the mean."
         )
-    else:
+    elif not rows.keys().isdisjoint(labels):
         estimate = _correct(rows, scores, passes, labels, scale, warnings)
     return Calibration(
         metric=metric,
         candidate=candidate,
         rows=len(rows),
         labelled=count,
+        changed_responses=changed,
+        pass_mark=pass_mark,
+        pass_mark_source=source,
         balanced_accuracy=balanced,
         kappa=(agreed * count - chance) / (count**2 - chance) if chance < count**2 else None,
         failures=failures,
@@ -237,7 +275,7 @@ def _calibration(
         label_meaning=table.meanings[metric],
         warnings=tuple(warnings),
         disagreements=tuple(
-            Disagreement(row_id, scores[row_id], labels[row_id], explanations[row_id])
+            Disagreement(row_id, scores[row_id], labels[row_id], table.explanations[metric, candidate, row_id])
             for row_id, (judge, person) in both.items()
             if judge != person
         ),
@@ -273,7 +311,7 @@ def _correct(
         ]
         skew = "The labelled rows are not a random sample: the judge scored them unlike the rest."
         if {one.stratum for one in observed} != {one.stratum for one in observed if one.label is not None}:
-            warnings.append(f"{skew} They cannot correct the mean. Label a sample from --export.")
+            warnings.append(f"{skew} They cannot correct the mean. Label an exported sample.")
             return None, None, None
         warnings.append(
             f"{skew} The corrected mean weights them by the judge's verdict, which is sound only if nothing else "

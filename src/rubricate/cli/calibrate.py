@@ -17,7 +17,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option("--labels", type=FILE, help="The labelled sheet, or any table with id and label columns.")
 @click.option("-m", "--metric", help="Only this metric.")
 @click.option("--candidate", help="Only this candidate.")
-@click.option("--pass-mark", type=float, help="The worst score that counts as a pass.  [default: mid-scale]")
+@click.option("--pass-mark", type=float, help="The worst score that counts as a pass.  [default: fitted]")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def command(
     results: Path,

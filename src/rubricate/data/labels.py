@@ -33,7 +33,9 @@ class Label(Value, frozen=True):
     where: str
     metric: str | None = None
     candidate: str | None = None
-    response: Any = None  # only for a row with no id of its own, where it has to confirm the match
+    response: Any = None  # as the row shows it; None if it has no such column
+    response_key: str | None = None  # from an exported sheet
+    by_position: bool = False  # the row has no id, so only its response can confirm the match
 
     def on(self, scale: Scale) -> float:
         if isinstance(self.value, str):
@@ -58,9 +60,13 @@ def read_labels(source: Any) -> Iterator[Label]:
             continue
         given = next((cell_text(cells[name]).strip() for name in _ID_NAMES if name in cells), None)
         where, found = f"{record.where}, column 'label'", True
-        metric, candidate = (cell_text(cells[key]).strip() if key in cells else None for key in ("metric", "candidate"))
-        value, response = _value(cells["label"], where), None if given else cells.get("response", "")
-        yield Label(given or row_number(number), value, where, metric, candidate, response)
+        metric, candidate, key = (
+            cell_text(cells[name]).strip() if name in cells else None
+            for name in ("metric", "candidate", "response_key")
+        )
+        response = cells.get("response", "") if not given or "response" in map(column_key, record.value) else None
+        value = _value(cells["label"], where)
+        yield Label(given or row_number(number), value, where, metric, candidate, response, key, not given)
     if not found:
         if any(column_key(name) == "label" for name in columns):
             raise InputError(f"{source_name(source)}: every cell of the label column is blank.")

@@ -12,6 +12,8 @@ from rubricate.report.wording import interval, number
 
 DISAGREEMENTS_SHOWN = 10
 
+_MARK_SOURCES = {"given": "as given", "fitted": "fitted to the labels", "default": "the default"}
+
 
 def print_calibrations(console: Console, calibrations: Iterable[Calibration]) -> None:
     for one in calibrations:
@@ -22,6 +24,7 @@ def print_calibrations(console: Console, calibrations: Iterable[Calibration]) ->
             [
                 one.label_meaning,
                 f"{one.labelled} of {one.rows} rows are both judged and labelled.",
+                f"Pass mark {one.pass_mark:g} ({_MARK_SOURCES[one.pass_mark_source]}).",
                 f"The judge caught {one.failures_caught} of {one.failures} failures, "
                 f"and failed {one.false_alarms} of {one.labelled - one.failures} good rows.",
                 f"Balanced accuracy {number(one.balanced_accuracy)}, kappa {number(one.kappa)}.",

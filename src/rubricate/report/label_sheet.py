@@ -9,11 +9,13 @@ from rubricate.analysis.calibrate import label_meaning, pick_candidate
 from rubricate.analysis.pairs import Scores, scores_in
 from rubricate.analysis.scales import pick_metric
 from rubricate.core.case import Case
-from rubricate.core.errors import InputError, UsageError
+from rubricate.core.errors import InputError
 from rubricate.core.score import Score
 from rubricate.core.value import digest
-from rubricate.data.tables.writing import write_table
+from rubricate.data.labelled_response import response_key
+from rubricate.data.tables.writing import table_writer, write_table
 from rubricate.metrics.prompting.rendering import Renderer
+from rubricate.storage.outputs import Output, check_outputs
 
 _MATERIAL = ("instruction", "context", "history", "prompt", "response", "reference", "media", "criteria")
 
@@ -22,8 +24,8 @@ def export_sample(
     results: Scores, path: Path, size: int, *, seed: int = 0, metric: str | None = None, candidate: str | None = None
 ) -> list[Score]:
     """Writes and returns `size` rows for each metric and candidate. A larger sample extends a smaller one."""
-    if path.exists():
-        raise UsageError(f"{path} exists, and may hold labels. Name another file, or delete it first.")
+    table_writer(path)
+    check_outputs([Output(path, "an empty sheet", lambda _: False)], [results])  # any sheet may hold labels
     # Drawing by a hash of the id gives every metric and candidate the same rows, whatever the order of the file.
     samples: dict[tuple[str, str], list[tuple[str, int, Score]]] = {}
     arrival = count()
@@ -45,7 +47,7 @@ def export_sample(
         raise InputError("There are no results to sample.")
     rows = [_row(score) for score in scores]
     material = [name for name in _MATERIAL if any(row.get(name) for row in rows)]
-    write_table(path, ["id", *material, "label", "label_meaning", "metric", "candidate"], rows)
+    write_table(path, ["id", *material, "label", "label_meaning", "metric", "candidate", "response_key"], rows)
     return scores
 
 
@@ -70,6 +72,7 @@ def _material(case: Case) -> dict[str, str | None]:
         "history": trace if len(turns) > 1 or any(step.calls for step in case.turn.steps) else None,
         "prompt": case.prompt,
         "response": case.response,
+        "response_key": response_key(case),
         "reference": case.reference,
         "media": "\n".join(one.path or one.uri or f"{one.mime_type}, in the HTML report" for one in renderer.media),
     }

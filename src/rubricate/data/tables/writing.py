@@ -2,7 +2,7 @@
 
 import csv
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +22,18 @@ def write_table(
 ) -> None:
     """Write a .csv or .xlsx file. A row is a sequence in the order of `columns`, or a mapping from them."""
     path = Path(path)
-    write = {".csv": _write_csv, ".xlsx": _write_xlsx}.get(path.suffix.lower())
-    if write is None:
-        raise UsageError(f"{path}: a spreadsheet's name must end in .csv or .xlsx.")
+    write = table_writer(path)
     listed = ([row.get(name) for name in columns] if isinstance(row, Mapping) else row for row in rows)
     with replacing(path) as draft:
         write(draft, columns, listed)
+
+
+def table_writer(path: Path) -> Callable[[Path, Sequence[str], Iterable[Sequence[Any]]], None]:
+    """The function that writes the format which this name asks for. Raises UsageError if it asks for none."""
+    write = {".csv": _write_csv, ".xlsx": _write_xlsx}.get(path.suffix.lower())
+    if write is None:
+        raise UsageError(f"{path}: a spreadsheet's name must end in .csv or .xlsx.")
+    return write
 
 
 def _text(value: Any) -> str:

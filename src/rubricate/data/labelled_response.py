@@ -1,0 +1,58 @@
+"""Whether a label was given for the response that a run graded."""
+
+import re
+import unicodedata
+from pathlib import PurePath
+from typing import Any
+
+from rubricate.core.case import Case
+from rubricate.core.json import decode_cell
+from rubricate.core.value import digest, to_text
+from rubricate.data.ids import as_number
+from rubricate.data.labels import Label
+from rubricate.data.tables.records import cell_text
+
+# Spreadsheets rewrite line ends and control characters, and xlsx may spell them as _x000D_.
+_SPACE = re.compile(r"(?:[\s\x00-\x1f]|_x00[01][0-9A-F]_)+")
+_FORMULA_NUMBER_OR_DATE = re.compile(r"[=+\-@].*|(?=.*\d)[^ ]{1,24}(?: [^ ]{1,12})?")
+
+
+def response_key(case: Case) -> str:
+    """Stands for all that the candidate gave: its text, tool calls and media. Sheets hold it, so it must not change."""
+    steps = [step for _, step in case.conversation.numbered_steps()]
+    calls = [(call.name, call.arguments) for step in steps for call in step.calls]
+    media = [PurePath(one.path).name if one.path else one.data or one.uri for one in case.answer.media]
+    return f"key:{digest(_plain(case.response), calls, media)}"
+
+
+def is_for(label: Label, case: Case) -> bool:
+    """False if the label's row shows another response. One that shows none is taken on trust."""
+    graded = _plain(case.response)
+    if label.response_key is not None:
+        if label.response_key != response_key(case):
+            return False
+        if _FORMULA_NUMBER_OR_DATE.fullmatch(graded):  # a spreadsheet may have rewritten the cell
+            return True
+    if label.response is None:
+        return True
+    shown = decode_cell(label.response)
+    if isinstance(shown, dict | list):
+        if isinstance(as_json := decode_cell(case.response), dict | list) and shown == as_json:
+            return True
+        shown = " ".join(_texts(shown)) or to_text(shown)  # a data file may hold the text inside a message
+        return _plain(shown).replace(" ", "") == graded.replace(" ", "")
+    shown = _plain(cell_text(shown))
+    return as_number(shown) == as_number(graded) or {shown.lower(), graded.lower()} in ({"true"}, {"false"})
+
+
+def _plain(text: str) -> str:
+    """The text without what a spreadsheet changes: spacing, and the apostrophe that guards a formula."""
+    return _SPACE.sub(" ", unicodedata.normalize("NFC", text)).lstrip("' ").rstrip()
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, dict):
+        return _texts([value.get(name) for name in ("parts", "content", "text")])
+    if isinstance(value, list):
+        return [text for inner in value for text in _texts(inner)]
+    return [value] if isinstance(value, str) else []
