@@ -102,6 +102,7 @@ def _read_entry(row: Any, guarded: bool) -> RubricEntry:
     if not isinstance(row, dict):
         return RubricEntry(None, None, None, None, read_rubric_list(row) if type(row) is list else (read_rubric(row),))
     fields = named_fields(row)
+    fields.pop("checksum", None)
     if version := fields.pop("rubrics_format", None):
         if parse_number(version) > RUBRICS_FORMAT:
             raise ValueError(f"it is in rubric format {version}, which needs a newer rubricate")
