@@ -49,6 +49,7 @@ def fail_in(path, row_id, *, keep_rubrics=False):
             line |= {"score": None, "status": "failed", "error": "503", "rubric_verdicts": []}
             if not keep_rubrics:
                 del line["rubrics"]
+    lines[-1].setdefault("run", {"complete": False})
     path.write_text("".join(json.dumps(line) + "\n" for line in lines))
 
 

@@ -1,6 +1,7 @@
 """rubricate rubrics"""
 
 import asyncio
+import os
 import pickle
 import sys
 import tempfile
@@ -13,18 +14,18 @@ import click
 from rubricate.cli import INCOMPLETE
 from rubricate.cli.judging import judging_options
 from rubricate.cli.reading import reading_options
-from rubricate.core.errors import UsageError
 from rubricate.core.text import one_line
 from rubricate.data.cases import ReadOptions
 from rubricate.data.rubric_files.book import RubricEntry
-from rubricate.data.rubric_files.writing import RUBRIC_SUFFIXES, write_rubrics
+from rubricate.data.rubric_files.writing import rubrics_output, write_rubrics
 from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
 from rubricate.options import DEFAULT_METRIC, metric
 from rubricate.report.outcome import describe_estimate, describe_usage
 from rubricate.report.progress import progress_bar
 from rubricate.run.job import Job, Written, name_candidates
-from rubricate.run.output import check_destination, partial_beside
+from rubricate.storage.outputs import check_outputs, has_content
+from rubricate.storage.places import marked
 
 
 @click.command("rubrics")
@@ -46,9 +47,11 @@ def command(
 ) -> None:
     """Write rubrics for the prompts in DATA, to edit and then pass to `run --rubrics`. Needs no responses."""
     metrics = [metric(name, guidelines=guidelines) for name in names or [DEFAULT_METRIC]]
-    if out.suffix.lower() not in RUBRIC_SUFFIXES:
-        raise UsageError(f"{out}: rubrics are written as .jsonl, .csv or .xlsx.")
-    check_destination(out, data)
+    given = click.get_current_context().params
+    inputs = [*data, given["system"], given["tools"], *filter(os.path.isfile, names)]
+    # A part of the rubrics must not replace the whole.
+    partial = Path(marked(out, "partial")) if has_content(out) else out
+    check_outputs([rubrics_output(path) for path in dict.fromkeys((out, partial))], inputs)
 
     with Job(name_candidates(data), metrics, read, grades=False) as job, tempfile.TemporaryFile() as draft:
         written = _Written(draft)
@@ -57,8 +60,8 @@ def command(
             click.echo("\n".join(describe_estimate(panel.estimate)))
             return
         if written.count:
-            # The file may hold someone's edits, which a part of the rubrics must not replace.
-            path = partial_beside(out) if written.failed and out.exists() else out
+            path = partial if written.failed else out
+            check_outputs([rubrics_output(path)])  # it may have been edited while the judge worked
             write_rubrics(path, written)
             click.echo(f"Wrote {written.count:,} of {written.count + written.failed:,} rubrics to {path}.")
     for line in filter(None, (written.first_failure, *panel.notes(), describe_usage(panel.usage))):

@@ -19,7 +19,7 @@ from rubricate.storage.drafts import replacing
 from rubricate.storage.outputs import Output
 from rubricate.storage.places import Place, is_stream
 
-RUBRIC_SUFFIXES = (".jsonl", ".csv", ".xlsx")
+_SUFFIXES = (".jsonl", ".csv", ".xlsx")
 
 _PROMPT_SHOWN = 1000
 _RUBRIC_COLUMNS = ("id", "metric", "prompt", "description", *FIELD_NAMES, "prompt_key", "rubrics_format", "checksum")
@@ -57,7 +57,7 @@ def write_rubrics(path: str | os.PathLike[str], entries: Iterable[RubricEntry]) 
 
 
 def _format_of(path: Path) -> str:
-    if path.suffix.lower() not in RUBRIC_SUFFIXES:
+    if path.suffix.lower() not in _SUFFIXES:
         raise UsageError(f"{path}: rubrics are written as .jsonl, .csv or .xlsx.")
     return path.suffix.lower()
 
