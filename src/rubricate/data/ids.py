@@ -10,19 +10,25 @@ def as_number(row_id: str) -> str:
 
 
 class RowIds:
-    """The ids that the data's rows have."""
+    """The ids that a table's rows have."""
 
     def __init__(self, ids: Iterable[str] = ()) -> None:
-        self._by_number: dict[str, set[str]] = {}
+        self._by_number: dict[str, tuple[str, ...]] = {}
         for row_id in ids:
             self.add(row_id)
 
     def add(self, row_id: str) -> None:
-        self._by_number.setdefault(as_number(row_id), set()).add(row_id)
+        number = as_number(row_id)
+        if row_id not in (alike := self._by_number.get(number, ())):
+            self._by_number[number] = (*alike, row_id)
+
+    def alike(self, row_id: str) -> tuple[str, ...]:
+        """The ids that are the same number as this one."""
+        return self._by_number.get(as_number(row_id), ())
 
     def named_by(self, typed: str) -> str | None:
         """The row with just that id, else the only one whose id is the same number."""
-        alike = self._by_number.get(as_number(typed), set())
+        alike = self.alike(typed)
         if typed in alike:
             return typed
-        return next(iter(alike)) if len(alike) == 1 else None
+        return alike[0] if len(alike) == 1 else None

@@ -61,7 +61,7 @@ class RubricBook:
         self._by_metric: dict[str | None, _MetricEntries] = {}
         self._key_of_id: dict[str, str] = {}
         self._bare_ids: dict[str, bool] = {}  # ids given without a prompt key, and whether a row has had them
-        self._numeric_ids: dict[str, list[str]] = {}  # the book's ids, by the number that they spell
+        self._numeric_ids = RowIds()  # the book's ids that spell a number
         self._row_ids = RowIds()  # the data's ids that spell one of those numbers
         self._must_pass_rows: dict[str, bool] = {}  # ids and requests, and whether a row with one has found no entry
         self._names_rows = False
@@ -129,9 +129,11 @@ class RubricBook:
 
     def ids_for(self, row_id: str | None) -> list[str | None]:
         """How the book spells this row's id, as far as the rows seen so far tell."""
-        if row_id is None or not (alike := self._numeric_ids.get(as_number(row_id))):
+        if row_id is None or not (alike := self._numeric_ids.alike(row_id)):
             return [row_id]
         self._row_ids.add(row_id)
+        if alike == (row_id,):
+            return [row_id]
         return [one for one in alike if self._row_ids.named_by(one) == row_id] or [row_id]
 
     def saved_run(self, metric: str) -> SavedRun | None:
@@ -151,7 +153,7 @@ class RubricBook:
         return "It has rubrics for other ids or prompts."
 
     def _is_ambiguous(self, row_id: str) -> bool:
-        return as_number(row_id) in self._numeric_ids and self._row_ids.named_by(row_id) is None
+        return bool(self._numeric_ids.alike(row_id)) and self._row_ids.named_by(row_id) is None
 
     def _find(self, metric: str, row_id: str | None, prompt_key: str | None) -> tuple[Rubric, ...] | None:
         sections = self._entries_for(metric)
@@ -214,8 +216,8 @@ class RubricBook:
                 self._key_of_id.setdefault(row_id, key)
             else:
                 self._bare_ids[row_id] = False
-            if (number := as_number(row_id)).isdecimal() and row_id not in self._numeric_ids.setdefault(number, []):
-                self._numeric_ids[number].append(row_id)
+            if as_number(row_id).isdecimal():
+                self._numeric_ids.add(row_id)
         self.for_every_row |= key is None and row_id is None
         self._names_rows |= key is not None or row_id is not None
         return stored
