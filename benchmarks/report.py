@@ -20,9 +20,9 @@ from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation, Step, Turn
 from rubricate.core.question import Exchange
 from rubricate.core.rubric import Rubric, RubricVerdict
+from rubricate.data.results_writer import encode_row
 from rubricate.metrics.procedures.verdicts import score_verdicts
 from rubricate.metrics.prompting import prompt as instructions
-from rubricate.run.output import encode_row
 from tools.browser import chromium
 
 

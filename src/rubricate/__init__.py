@@ -1,53 +1,78 @@
 """Grade the output of models and agents against rubrics, with any judge."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+# Each name is imported on first use, so that `import rubricate` and `rubricate --help` stay quick.
+_HOMES = {
+    "api": ("Comparisons", "aevaluate", "compare", "evaluate", "metric"),
+    "result": ("EvaluationResult",),
+    "run.config": ("JudgeOptions", "MetricOptions", "ReadingOptions", "RunOptions"),
+    "analysis.calibrate": ("Calibration", "calibrate"),
+    "analysis.causes": ("Cause",),
+    "analysis.compare": ("Comparison",),
+    "analysis.decision": ("Decision",),
+    "analysis.gates": ("GateResult",),
+    "analysis.means": ("Summary",),
+    "metrics.metric": ("Metric",),
+    "judges.cost.dry_run": ("Estimate",),
+    "data.results_file": ("read_results",),
+    "core.case": ("Case",),
+    "core.errors": ("InputError", "RubricateError", "UsageError"),
+    "core.rubric": ("Rubric", "RubricVerdict"),
+    "core.score": ("RunRecord", "Scale", "Score", "Usage"),
+    "google.client": ("Client",),
+    "google.client.inference": ("arun_inference", "run_inference"),
+    "google.client.rubrics": ("agenerate_rubrics", "generate_rubrics"),
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 
 if TYPE_CHECKING:
     from rubricate import types as types
+    from rubricate.analysis.calibrate import Calibration as Calibration
     from rubricate.analysis.calibrate import calibrate as calibrate
-    from rubricate.analysis.compare import compare as compare
+    from rubricate.analysis.causes import Cause as Cause
+    from rubricate.analysis.compare import Comparison as Comparison
+    from rubricate.analysis.decision import Decision as Decision
+    from rubricate.analysis.gates import GateResult as GateResult
+    from rubricate.analysis.means import Summary as Summary
+    from rubricate.api import Comparisons as Comparisons
     from rubricate.api import aevaluate as aevaluate
+    from rubricate.api import compare as compare
     from rubricate.api import evaluate as evaluate
+    from rubricate.api import metric as metric
+    from rubricate.core.case import Case as Case
     from rubricate.core.errors import InputError as InputError
     from rubricate.core.errors import RubricateError as RubricateError
     from rubricate.core.errors import UsageError as UsageError
     from rubricate.core.rubric import Rubric as Rubric
+    from rubricate.core.rubric import RubricVerdict as RubricVerdict
+    from rubricate.core.score import RunRecord as RunRecord
+    from rubricate.core.score import Scale as Scale
+    from rubricate.core.score import Score as Score
+    from rubricate.core.score import Usage as Usage
     from rubricate.data.results_file import read_results as read_results
     from rubricate.google.client import Client as Client
     from rubricate.google.client.inference import arun_inference as arun_inference
     from rubricate.google.client.inference import run_inference as run_inference
     from rubricate.google.client.rubrics import agenerate_rubrics as agenerate_rubrics
     from rubricate.google.client.rubrics import generate_rubrics as generate_rubrics
-    from rubricate.options import metric as metric
+    from rubricate.judges.cost.dry_run import Estimate as Estimate
+    from rubricate.metrics.metric import Metric as Metric
+    from rubricate.result import EvaluationResult as EvaluationResult
+    from rubricate.run.config import JudgeOptions as JudgeOptions
+    from rubricate.run.config import MetricOptions as MetricOptions
+    from rubricate.run.config import ReadingOptions as ReadingOptions
+    from rubricate.run.config import RunOptions as RunOptions
+else:  # hidden from type checkers, so that they reject a misspelt name
 
-# Imported on first use, so that `import rubricate` and `rubricate --help` stay quick.
-_HOMES = {
-    "aevaluate": "api",
-    "evaluate": "api",
-    "Client": "google.client",
-    "agenerate_rubrics": "google.client.rubrics",
-    "generate_rubrics": "google.client.rubrics",
-    "arun_inference": "google.client.inference",
-    "run_inference": "google.client.inference",
-    "metric": "options",
-    "calibrate": "analysis.calibrate",
-    "compare": "analysis.compare",
-    "read_results": "data.results_file",
-    "Rubric": "core.rubric",
-    "InputError": "core.errors",
-    "RubricateError": "core.errors",
-    "UsageError": "core.errors",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name == "types":
-        return import_module(f"{__name__}.types")
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> object:
+        if name == "types":
+            return import_module(f"{__name__}.types")
+        if name not in _HOME_OF:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return sorted([*_HOMES, "types"])
+    return sorted([*_HOME_OF, "types"])

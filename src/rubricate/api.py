@@ -1,77 +1,146 @@
-"""The Python door: each call comes as a coroutine and as a blocking twin."""
+"""The Python door. Each call that asks a judge comes as a coroutine and as a blocking twin."""
 
+import inspect
 import os
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Unpack
 
-from rubricate.analysis.pairs import Scores, scores_in
+from msgspec.structs import replace
+
+from rubricate.analysis.compare import Comparison
+from rubricate.analysis.summary import RunSummary
 from rubricate.blocking import wait_for
 from rubricate.core.score import Score
-from rubricate.google.convert import metric_notes
-from rubricate.options import as_candidates, listed_metrics, split_options, with_dataset_media
-from rubricate.report.progress import progress_bar
+from rubricate.data.results_file import Results
+from rubricate.datasets import Dataset, as_candidates
+from rubricate.metrics.metric import Metric
 from rubricate.result import EvaluationResult
-from rubricate.run.evaluation import run_job
-from rubricate.run.job import Job
-from rubricate.run.output import check_destination, check_results_name
-from rubricate.run.undeclared import fit_scales, undeclared_metrics
-from rubricate.storage.places import as_place
+from rubricate.run.config import (
+    DEFAULT_METRIC,
+    MetricOptions,
+    MetricSpec,
+    RunConfig,
+    RunOptions,
+    as_tuple,
+    checked_options,
+    option_types,
+    to_metric,
+)
+from rubricate.run.runner import run
+from rubricate.run.saved import summarise_saved
+
+if TYPE_CHECKING:
+    from rubricate.google import types
+
+AnyMetric: TypeAlias = "MetricSpec | types.Metric | Mapping[str, object]"
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+def _listing(options: type) -> Callable[[Function], Function]:
+    """Spells `**options` out in a function's signature, for `help` and notebooks."""
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        named = list(signature.parameters.values())[:-1]
+        named += [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=hint)
+            for name, hint in option_types(options).items()
+        ]
+        vars(function)["__signature__"] = signature.replace(parameters=named)
+        return function
+
+    return decorate
+
+
+@_listing(RunOptions)
 async def aevaluate(
-    dataset: Any,
-    metrics: Any = None,
+    dataset: Dataset,
+    metrics: "AnyMetric | Sequence[AnyMetric] | None" = None,
     *,
-    rubrics: Any = None,
-    agent_info: Any = None,
-    gates: Sequence[str] | str = (),
-    baseline: Scores | None = None,
-    slices: Sequence[str] | str = (),
-    out: str | os.PathLike[str] | None = None,
-    ray: str | None = None,
-    progress: bool = False,
-    **options: Any,
+    agent_info: object = None,
+    **options: Unpack[RunOptions],
 ) -> EvaluationResult:
-    """Grades a dataset, or several as candidates.
+    """`evaluate` as a coroutine."""
+    config, notes = configure(dataset, metrics, options, agent_info)
+    rows: list[list[Score]] = []
+    summary = await run(config, rows.append)
+    summary.notes += notes
+    return EvaluationResult(config, summary, rows, agent_info)
+
+
+@_listing(RunOptions)
+def evaluate(
+    dataset: Dataset,
+    metrics: "AnyMetric | Sequence[AnyMetric] | None" = None,
+    *,
+    agent_info: object = None,
+    **options: Unpack[RunOptions],
+) -> EvaluationResult:
+    """Grades a dataset, or several as candidates. It also works where an event loop is running, as in a notebook.
 
     `dataset` is a path, a list of dicts or a DataFrame; or a list of those, or a dict of them by name.
-    `metrics` defaults to general quality. `options` are those of `rubricate run`, such as `judge` and `base_url`.
-
+    `metrics` defaults to general quality. The options are those of `rubricate run`, with underscores.
     Raises UsageError for bad input or settings. A row that the judge fails on has no score, and raises nothing.
     """
-    chosen, settings, read = split_options(metrics, options)
-    notes = metric_notes(listed_metrics(metrics), settings)
-    candidates, read = as_candidates(dataset, agent_info), with_dataset_media(read, dataset)
-    gates, slices = ([one] if isinstance(one, str) else list(one or ()) for one in (gates, slices))
-    undeclared = undeclared_metrics(chosen, gates, has_baseline=baseline is not None)
-    path = None if out is None else as_place(out)
-    if path:
-        check_results_name(path)
-        check_destination(path, [s for s in candidates.values() if isinstance(s, str | os.PathLike)])
-    before = None if baseline is None else list(scores_in(baseline, details=True))
-    scores: list[Score] = []
-    with Job(candidates, chosen, read, rubrics) as job, progress_bar(len(job.rows), shown=progress) as advance:
-
-        def keep(row: list[Score]) -> None:
-            scores.extend(row)
-            advance()
-
-        findings = await run_job(
-            job,
-            settings,
-            gates=gates,
-            baseline=before,
-            slices=slices,
-            out=None if undeclared else path,
-            ray=ray,
-            on_row=keep,
-        )
-        if undeclared and not settings.dry_run:
-            fit_scales(job, undeclared, scores, findings, slices, path)
-    findings.notes += notes
-    return EvaluationResult(scores, findings, candidates, agent_info, before, read)
+    return wait_for(aevaluate(dataset, metrics, agent_info=agent_info, **options))
 
 
-def evaluate(dataset: Any, metrics: Any = None, **options: Any) -> EvaluationResult:
-    """`aevaluate` for ordinary code. It also works where an event loop is running, as in a notebook."""
-    return wait_for(aevaluate(dataset, metrics, **options))
+@_listing(MetricOptions)
+def metric(name: AnyMetric, **options: Unpack[MetricOptions]) -> Metric:
+    """A metric with options of its own, as in `metric("general_quality", guidelines="Be brief.")`."""
+    return replace(to_metric(_as_spec(name)), **checked_options(options, MetricOptions))
+
+
+class Comparisons(list[Comparison]):
+    """What `compare` returns: a comparison for each metric and candidate, and what they add up to."""
+
+    def __init__(self, summary: RunSummary) -> None:
+        super().__init__(summary.comparisons)
+        self.decisions = summary.decisions
+        self.gates = summary.gates
+        self.complete = summary.complete
+
+
+def compare(
+    baseline: Results,
+    candidate: Results | None = None,
+    *,
+    gates: str | Sequence[str] = (),
+    slices: str | Sequence[str] = (),
+) -> Comparisons:
+    """Compares two runs, each a results file, an evaluation's result or its scores; or one run's candidates.
+
+    Raises InputError if they were not measured the same way.
+    """
+    runs = (baseline, None) if candidate is None else (candidate, baseline)
+    return Comparisons(summarise_saved(*runs, gates=as_tuple(gates), slices=as_tuple(slices), must_compare=True))
+
+
+def configure(
+    dataset: Dataset, metrics: Any, options: Mapping[str, Any], agent_info: object = None
+) -> tuple[RunConfig, list[str]]:
+    """The run that Python arguments describe, and a note on each option of Google's that is not followed."""
+    listed = [DEFAULT_METRIC] if metrics is None else metrics if isinstance(metrics, list | tuple) else [metrics]
+    candidates, media_folders = as_candidates(dataset, agent_info)
+    config = RunConfig.of(candidates, [_as_spec(one) for one in listed], options)
+    config = replace(config, read=replace(config.read, allow_media=(*config.read.allow_media, *media_folders)))
+    googles = [one for one in listed if not _is_spec(one)]
+    if not googles:
+        return config, []
+    from rubricate.google import convert
+
+    judge = replace(config.judge, votes=max(config.judge.votes, convert.votes_wanted(googles)))
+    return replace(config, judge=judge), convert.metric_notes(googles, judge)
+
+
+def _is_spec(given: object) -> bool:
+    return isinstance(given, str | os.PathLike | Metric)
+
+
+def _as_spec(given: Any) -> MetricSpec:
+    if _is_spec(given):
+        spec: MetricSpec = given
+        return spec
+    from rubricate.google import convert
+
+    return convert.to_metric(given)

@@ -1,122 +1,166 @@
-"""What `evaluate` returns: the scores and findings of a run, also under the names of Google's SDK."""
+"""What `evaluate` returns: a run's scores and summary, also under the names of Google's SDK."""
 
+import io
 import os
-from collections.abc import Mapping, Sequence
+import warnings
+from contextlib import closing
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rubricate.analysis.compare import WinRates, win_rates
-from rubricate.analysis.gates import exit_status
+from rubricate.analysis.sides import JoinedScores
+from rubricate.analysis.summary import RunSummary, WinRates
 from rubricate.core.errors import UsageError
-from rubricate.core.score import Score
-from rubricate.data.cases import ReadOptions
+from rubricate.core.score import Score, Usage
 from rubricate.data.cases.media_paths import MediaFolders
-from rubricate.google import results
-from rubricate.google.types import EvalCaseResult
-from rubricate.run.output import check_destination, write_results
-from rubricate.run.review import RunSummary
+from rubricate.data.flat_results import FlatResults
+from rubricate.data.results_writer import ResultsWriter, results_output
+from rubricate.report.files import Reports, report_outputs
+from rubricate.run.config import RunConfig
+from rubricate.run.prepare import baseline_media
+from rubricate.run.runner import own_scores
+from rubricate.storage.outputs import check_outputs
 from rubricate.storage.places import as_place
 
 if TYPE_CHECKING:
-    from rubricate.report.html import Report
+    import pandas
 
-_COLUMNS = ("id", "candidate", "metric", "score", "status", "error", "grade", "explanation")
+    from rubricate.google import types
 
 
 class EvaluationResult:
+    """The scores of a run, and all that it concludes."""
+
     def __init__(
-        self,
-        scores: Sequence[Score],
-        findings: RunSummary,
-        sources: Mapping[str, Any] | None = None,
-        agent_info: Any = None,
-        baseline: Sequence[Score] | None = None,
-        read: ReadOptions | None = None,
+        self, config: RunConfig, summary: RunSummary, rows: list[list[Score]], agent_info: object = None
     ) -> None:
-        self.scores = list(scores)  # by row, then candidate, then metric
-        self.findings = findings
-        self._baseline = baseline
-        self.summary_metrics = results.summaries(findings.summary_metrics)
-        self.comparisons = findings.comparisons
-        self.gates = findings.gates
-        self.causes = findings.causes
-        self.notes = findings.notes
-        self.usage = findings.usage
-        self.estimate = findings.estimate
-        self.complete = findings.complete
-        self.agent_info = agent_info
-        self.evaluation_dataset = results.datasets(sources or {}, read or ReadOptions())
-        names = list(sources or dict.fromkeys(score.candidate for score in self.scores))
-        self.metadata = results.metadata(names, datetime.now(UTC))
-
-    @property
-    def exit_status(self) -> int:
-        """What `rubricate run` would exit with."""
-        return exit_status(self.gates, not self.complete)
-
-    @cached_property
-    def eval_case_results(self) -> list[EvalCaseResult]:
-        return results.case_results(self.scores)
-
-    @cached_property
-    def win_rates(self) -> dict[str, WinRates] | None:
-        """None unless there are two or more candidates."""
-        return win_rates(self.scores) or None
+        self._config, self._summary, self._rows = config, summary, rows
+        self._flat = FlatResults(config.candidates)
+        self.scores = [score for row in rows for score in own_scores(row, summary.sides)]  # by row, candidate, metric
+        self.decisions = summary.decisions
+        self.comparisons = summary.comparisons
+        self.gates = summary.gates
+        self.causes = summary.causes
+        self.notes = summary.notes
+        self.usage = summary.usage or Usage()
+        self.record = summary.record
+        self.estimate = summary.estimate
+        self.complete = summary.complete
+        self.exit_status = summary.exit_status  # what `rubricate run` would exit with
+        self.win_rates: dict[str, WinRates] | None = summary.win_rates or None
+        self.sources, self.read, self.agent_info = config.candidates, config.read, agent_info
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a results file, as `--out` does."""
-        check_destination(as_place(path))
-        write_results(as_place(path), self.scores, complete=True)
+        """Writes a results file, as `out=` does: an incomplete run never replaces a file that has more scores."""
+        if self.record is None:
+            raise UsageError("A dry run has no scores to save.")
+        check_outputs([results_output(as_place(path))], self._config.inputs)
+        writer = ResultsWriter(as_place(path), self._config.inputs)
+        try:
+            for row in self._rows:
+                if scores := own_scores(row, self._summary.sides):
+                    writer.add(scores)
+            notes = writer.finish(complete=self.record.complete)
+        except BaseException:
+            writer.abandon()
+            raise
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
 
     def to_rows(self) -> list[dict[str, Any]]:
-        """One flat dict a score, which `pandas.DataFrame` and `polars.DataFrame` take as it is."""
-        return [{column: getattr(score, column) for column in _COLUMNS} for score in self.scores]
+        """One flat dict a score, with your data's own columns. `polars.DataFrame` takes it as it is."""
+        return self._flat.rows(self.scores)[0]
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> "pandas.DataFrame":
+        """`to_rows` as a DataFrame. It has your DataFrame's ids and index, so it merges or joins back onto it."""
         import pandas
 
-        return pandas.DataFrame(self.to_rows(), columns=_COLUMNS)
+        rows, labels = self._flat.rows(self.scores)
+        return pandas.DataFrame(rows, index=labels, columns=None if rows else FlatResults.COLUMNS)
 
     def save_html(self, path: str | os.PathLike[str]) -> None:
-        """Writes the report, as `--html` does."""
+        """Writes the report, as `html=` does."""
         if self.estimate:
             raise UsageError("A dry run has no scores to report.")
-        check_destination(Path(path))
-        self._report().save(Path(path))
+        paths = {"html": Path(path)}
+        check_outputs(report_outputs(paths), self._config.inputs)
+        with Reports(paths, self._summary.sides, self._config.slices, self._media()) as reports:
+            for row in self._rows:
+                reports.add(row)
+            reports.write(self._summary)
 
     def show(self) -> None:
         """The report in a notebook, and the terminal's summary anywhere else."""
-        from rubricate.report.html import notebook
-        from rubricate.report.terminal import print_findings
+        from rubricate.report.html import HtmlReport, notebook
+        from rubricate.report.terminal import print_summary
 
         if notebook.in_notebook() and not self.estimate:
-            if notebook.show_inline(self._report(), repr(self)):
+            with closing(HtmlReport(self._summary.sides, self._config.slices, self._media())) as report:
+                for row in self._rows:
+                    report.add(row)
+                report.write(page := io.BytesIO(), self._summary)
+            if notebook.show_inline(page.getvalue(), repr(self)):
                 return
             print("The report is too large for a notebook. Write it to a file with save_html(path).")
-        print_findings(self.findings)
+        print_summary(self._summary)
 
-    def _report(self) -> "Report":
-        from rubricate.report.html import Report, Source
+    def joined_scores(self) -> JoinedScores:
+        """Its scores beside its baseline's, ready to be summed up under other gates."""
+        scales = {metric.full_name: metric.scale for metric in self._config.metrics}
+        columns = {name for score in self.scores if score.case for name in score.case.columns}
+        sides = self._summary.sides
+        return JoinedScores(sides=sides, scales=scales, columns=columns, rows=self._rows, record=self.record)
 
-        # A baseline may be someone else's file, so it may name only pictures in the working directory.
-        before = None if self._baseline is None else Source(self._baseline, MediaFolders(Path.cwd(), ()))
-        return Report(self.findings, Source(self.scores), before)
+    def _media(self) -> dict[str, MediaFolders]:
+        return dict.fromkeys(self._summary.sides.saved, baseline_media(self._config))
+
+    def __repr__(self) -> str:
+        parts = [f"{one.candidate}: {one.decision}" for one in self.decisions]
+        parts += [
+            f"{s.candidate} {s.metric_name}={'none' if s.mean_score is None else round(s.mean_score, 3)} "
+            f"({s.num_cases_valid} of {s.num_cases_total} judged)"
+            for s in self._summary.summary_metrics
+        ]
+        return f"<EvaluationResult {self.estimate or ', '.join(parts)}>"
+
+    # In the shapes of Google's SDK, which are loaded on first use.
+
+    @cached_property
+    def summary_metrics(self) -> "list[types.AggregatedMetricResult]":
+        """The mean, interval and counts of each metric and candidate."""
+        from rubricate.google import results
+
+        return results.summaries(self._summary.summary_metrics)
+
+    @cached_property
+    def eval_case_results(self) -> "list[types.EvalCaseResult]":
+        from rubricate.google import results
+
+        return results.case_results(self.scores)
+
+    @cached_property
+    def evaluation_dataset(self) -> "list[types.EvaluationDataset]":
+        from rubricate.google import results
+
+        return results.datasets(self.sources, self.read)
+
+    @cached_property
+    def metadata(self) -> "types.EvaluationRunMetadata":
+        from rubricate.google import results
+
+        time = datetime.fromisoformat(self.record.time) if self.record else datetime.now(UTC)
+        return results.metadata(list(self.sources), time)
 
     def model_dump(self, **options: Any) -> dict[str, Any]:
+        from rubricate.google import results
+
         return results.as_model(self).model_dump(**options)
 
     def model_dump_json(self, **options: Any) -> str:
+        from rubricate.google import results
+
         return results.as_model(self).model_dump_json(**options)
 
     def to_json_dict(self) -> dict[str, Any]:
-        return results.as_model(self).to_json_dict()
-
-    def __repr__(self) -> str:
-        means = (
-            f"{s.candidate} {s.metric_name}={'none' if s.mean_score is None else round(s.mean_score, 3)} "
-            f"({s.num_cases_valid} of {s.num_cases_total} judged)"
-            for s in self.summary_metrics
-        )
-        return f"<EvaluationResult {self.estimate or ', '.join(means)}>"
+        return self.model_dump(mode="json", exclude_none=True)

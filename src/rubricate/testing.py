@@ -2,44 +2,49 @@
 
 from collections.abc import Iterator
 
-from rubricate.analysis.causes import failures
-from rubricate.analysis.gates import Gates, parse_gate
-from rubricate.analysis.pairs import Scores, scores_in
-from rubricate.analysis.scales import ROUNDING, pick_metric, scale_of, value_of
+from rubricate.analysis.causes import failures, is_short
+from rubricate.analysis.gates import parse_gate, require_baseline
+from rubricate.analysis.scales import is_missing, scale_of, value_of
+from rubricate.analysis.sides import join_results
+from rubricate.analysis.summary import RunSummary, summarise
 from rubricate.core.score import Score
 from rubricate.core.text import one_line
+from rubricate.data.results_file import Results
+from rubricate.report.wording import describe_problems, headline
+from rubricate.result import EvaluationResult
 
 ROWS_LISTED = 20
 
 
-def assert_passes(result: Scores, *gates: str, baseline: Scores | None = None) -> None:
-    """Fails unless every row was judged and every gate passes. With no gate, every row must have the best score.
+def assert_passes(result: Results, *gates: str, baseline: Results | None = None) -> None:
+    """Fails unless every row was judged and the decision is to ship, under `gates` and the result's own.
 
-    `result` is what `rubricate.evaluate` returned, or a results file.
+    With no gate at all, every row must have the best score. `result` is what `evaluate` returned, or a results file.
     """
     __tracebackhide__ = True
-    scores = list(scores_in(result, details=True))
-    if not scores:
+    if (result.scores if isinstance(result, EvaluationResult) else result) == []:
         raise AssertionError("No rows were evaluated.")
-    scales = {score.metric: scale_of(score) for score in scores}
-    checker = Gates(gates, scales, baseline)
-    for score in scores:
-        checker.add(score)
-    missed = [one for one in checker.results() if one.outcome != "pass"]
-    unjudged = [score for score in scores if value_of(score, scales[score.metric]) is None]
-    short = [
-        score
-        for score in scores
-        if (value := value_of(score, scales[score.metric])) is not None
-        and abs(value - scales[score.metric].best) > ROUNDING
-    ]
+    if isinstance(result, EvaluationResult) and baseline is None:
+        joined = result.joined_scores()
+    else:
+        joined = join_results(result, baseline)
+    if not joined.sides.baselines:
+        require_baseline(map(parse_gate, gates))
+    gates = (*(joined.record.gates if joined.record else ()), *gates)
+    rows: list[Score] = []
+    summary = summarise(joined, gates, on_row=rows.extend)
+    scores = [score for score in rows if not is_missing(score)]
+    unjudged = [score for score in scores if value_of(score, scale_of(score)) is None]
+    short = [score for score in scores if score.candidate in joined.sides.candidates and is_short(score)]
     if gates:
-        texts = {one.gate for one in missed}
-        blamed = {pick_metric(gate.metric, scales) for gate in map(parse_gate, gates) if gate.text in texts}
+        blamed = _blamed_metrics(summary)
         short = [score for score in short if score.metric in blamed or _fails_must_pass(score)]
-    lines = [f"{one.outcome.upper()} {one.gate} for {one.candidate}: {one.reason}" for one in missed]
-    if unjudged:
-        lines.append(f"{len(unjudged)} of {len(scores)} results went unjudged.")
+
+    missed = [one for one in summary.gates if one.outcome != "pass"]
+    refused = [one for one in summary.decisions if one.decision != "ship" and gates]
+    lines = [" ".join([f"{headline(one)}.", *one.reasons]) for one in refused] or summary.gaps
+    lines = [*lines, *(f"{one.outcome.upper()} {one.gate} for {one.candidate}: {one.reason}" for one in missed)]
+    lines += describe_problems(summary)
     if short:
         lines.append(f"{len(short)} of {len(scores)} results fall short of the best score.")
     if not lines:
@@ -51,6 +56,14 @@ def assert_passes(result: Scores, *gates: str, baseline: Scores | None = None) -
     raise AssertionError("\n".join(message))
 
 
+def _blamed_metrics(summary: RunSummary) -> set[str]:
+    """Those whose gates were not passed, or that are worse where that counts."""
+    blamed = {one.metric for one in summary.gates if one.outcome != "pass"}
+    if any(one.decision == "dont_ship" for one in summary.decisions):
+        blamed |= {one.metric for one in summary.comparisons if one.decision == "worse"}
+    return blamed
+
+
 def _fails_must_pass(score: Score) -> bool:
     return any(one.evaluated_rubric.must_pass and one.verdict is False for one in score.rubric_verdicts)
 
@@ -59,6 +72,6 @@ def _describe(score: Score) -> Iterator[str]:
     outcome = f"unjudged: {score.error}" if score.score is None else f"{score.score:.3g}"
     yield one_line(f"Row {score.id} of {score.candidate}, {score.metric}: {outcome}")
     for failure in failures(score):
-        yield f"  - {one_line(failure.text)} [{one_line(failure.kind)}]"
+        yield f"  - {one_line(f'{failure.text} [{failure.kind}]')}"
         if failure.evidence:
             yield f"    {one_line(failure.evidence)}"

@@ -5,6 +5,7 @@ from rubricate.core.conversation import Conversation, Step, Turn
 from rubricate.core.rubric import Rubric, RubricVerdict
 from rubricate.core.score import Score
 from rubricate.core.value import to_json
+from rubricate.run.saved import summarise_saved
 
 
 def scores(values, candidate="a", metric="grounding_v2", **fields):
@@ -28,3 +29,11 @@ def verdict(description, met, evidence="", **fields):
 def save(path, rows):
     path.write_bytes(b"".join(to_json(row) + b"\n" for row in rows))
     return path
+
+
+def summary_of(rows, *gates, baseline=None, slices=()):
+    return summarise_saved(rows, baseline, gates=gates, slices=slices)
+
+
+def summarise(rows):
+    return summary_of(list(rows)).summary_metrics

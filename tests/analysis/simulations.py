@@ -5,13 +5,32 @@ import random
 from functools import cache
 from statistics import fmean
 
+from msgspec.structs import replace
+
 from rubricate.analysis.calibrate import calibrate
-from rubricate.analysis.compare import compare
-from rubricate.analysis.summary import summarise
+from rubricate.analysis.sides import Sides
+from rubricate.analysis.summary import SummaryBuilder
 from rubricate.core.score import Scale, Score
 
 SCALE = Scale()
 CASES = [(rows, criteria, shared) for rows in (30, 300) for criteria in (1, 5) for shared in (1, 3)]
+
+
+def summary_of(*runs):
+    """The runs' rows are in one order, so they need no join."""
+    names = [str(number) for number in range(len(runs))]
+    builder = SummaryBuilder(Sides.of(names), {"m": SCALE}, ())
+    for row in zip(*runs, strict=True):
+        builder.add([replace(score, candidate=name) for name, score in zip(names, row, strict=True)])
+    return builder.finish()
+
+
+def summarise(scores):
+    return summary_of(scores).summary_metrics
+
+
+def compare(baseline, candidate):
+    return summary_of(baseline, candidate).comparisons
 
 
 @cache

@@ -1,12 +1,12 @@
 import json
 
 import pytest
-from analysis.scoring import case, save, scores
+from analysis.scoring import case, save, scores, summary_of
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from rubricate.analysis.compare import compare, compare_candidates, win_rates
+from rubricate import compare
 from rubricate.core.errors import UsageError
 from rubricate.core.score import Fingerprint, Scale
 
@@ -45,12 +45,12 @@ def test_rows_without_ids_are_joined_on_their_prompt():
 
     rows = [replace(row, prompt_key=row.id) for row in scores(HALF)]
     (one,) = compare(numbered(rows), numbered(rows[:0:-1]))
-    assert (one.ties, one.losses, one.no_response) == (49, 1, 1)
+    assert (one.ties, one.losses, one.missing) == (49, 0, 1)
 
 
 def test_leaving_out_hard_rows_is_no_gain():
     (one,) = compare(scores([1] * 30 + [0.5] * 20), scores([1] * 30))
-    assert (one.decision, one.no_response, one.difference) == ("worse", 20, pytest.approx(-0.2))
+    assert (one.decision, one.missing, one.unjudged, one.difference) == ("cannot_tell", 20, 20, 0)
 
 
 def test_unjudged_rows_block_a_decision_only_if_they_could_change_it():
@@ -74,11 +74,11 @@ def test_swapping_the_runs_mirrors_the_result(rows):
     [
         ({"fingerprint": Fingerprint("other", "p", "r")}, "judge was j and the candidate's other"),
         ({"fingerprint": Fingerprint("j", "other", "r")}, "judge's prompts differ"),
-        ({"fingerprint": Fingerprint("j", "p", "other")}, "--rubrics BASELINE.jsonl"),
+        ({"fingerprint": Fingerprint("j", "p", "other")}, "rubrics=.BASELINE.jsonl"),
         ({"prompt_key": "other", "fingerprint": Fingerprint("j", "p", "other")}, "the prompts differ"),
         ({"metric": "grounding_v1"}, "versions of a metric"),
         ({"metric": "safety_v1"}, "no metric in common"),
-        ({"id": "other"}, "no row in common"),
+        ({"id": "other", "prompt_key": "other"}, "no id in common"),
     ],
 )
 def test_runs_that_differ_are_refused(change, reason):
@@ -111,7 +111,7 @@ def test_slices_are_corrected_for_their_number():
 
 def test_several_candidates_widen_the_intervals():
     pair = scores(HALF, "a") + scores([1] * 50, "b")
-    (alone,), (first, second) = compare_candidates(pair), compare_candidates(pair + scores(HALF, "c"))
+    (alone,), (first, second) = compare(pair), compare(pair + scores(HALF, "c"))
     assert first.ci_low < alone.ci_low
     assert (second.baseline, second.candidate) == ("a", "c")
 
@@ -122,7 +122,7 @@ def test_wins_follow_direction_and_grade_and_never_a_rivals_error():
         scores([1, None, 0, 0], "b", "safety_v3", grade=0.5),
     )
     second[2].grade = 0.9
-    assert win_rates(first + second) == {"safety_v3": {"win_rates": [0.25, 0.25], "tie_rate": 0.25}}
+    assert summary_of(first + second).win_rates == {"safety_v3": {"win_rates": [0.25, 0.25], "tie_rate": 0.25}}
 
 
 def test_the_command_prints_the_contracts_keys(cli, tmp_path):
@@ -145,4 +145,4 @@ def test_gates_do_not_pass_on_an_unfinished_run(cli, tmp_path):
     gate = ("--gate", "grounding>=baseline-0.02")
     assert cli("compare", save(tmp_path / "old.jsonl", scores([1] * 5)), new, *gate).exit_code == 0
     done = cli("compare", save(tmp_path / "old.partial.jsonl", scores([1] * 2)), new, *gate)
-    assert (done.exit_code, "did not finish" in done.stderr) == (3, True)
+    assert (done.exit_code, "did not finish" in done.stdout) == (3, True)

@@ -2,13 +2,12 @@ from math import comb
 
 import pytest
 from analysis import simulations
-from analysis.scoring import scores
+from analysis.scoring import scores, summarise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rubricate.analysis import summary
+from rubricate.analysis.stats import cluster_sums
 from rubricate.analysis.stats.intervals import t_quantile
-from rubricate.analysis.summary import summarise
 from rubricate.core.errors import InputError
 from rubricate.core.score import Scale, Score
 
@@ -63,7 +62,10 @@ def test_ten_of_ten_has_width():
 
 @given(st.lists(st.tuples(st.floats(1, 5), st.sampled_from([None, "p", "q", "r"])), min_size=1, max_size=30))
 def test_an_interval_has_width_holds_the_mean_and_stays_on_the_scale(rows):
-    (one,) = summarise(Score(metric="m", score=value, prompt_key=key, scale=Scale(1, 5, 5)) for value, key in rows)
+    (one,) = summarise(
+        Score(id=str(n), metric="m", score=value, prompt_key=key, scale=Scale(1, 5, 5))
+        for n, (value, key) in enumerate(rows)
+    )
     assert 1 <= one.ci_low <= one.mean_score <= one.ci_high <= 5
     assert one.ci_high - one.ci_low > 0.01
 
@@ -93,7 +95,7 @@ def test_a_score_off_its_scale_is_refused():
 
 
 def test_spilling_to_disk_changes_nothing(monkeypatch):
-    rows = [Score(metric="mn"[n % 2], score=n % 7 / 6, prompt_key=str(n % 41)) for n in range(500)]
+    rows = [Score(id=str(n), metric="mn"[n % 2], score=n % 7 / 6, prompt_key=str(n % 41)) for n in range(500)]
     expected = [(one.ci_low, one.ci_high) for one in summarise(rows)]
-    monkeypatch.setattr(summary, "PROMPTS_IN_MEMORY", 5)
+    monkeypatch.setattr(cluster_sums, "CLUSTERS_IN_MEMORY", 5)
     assert [(one.ci_low, one.ci_high) for one in summarise(rows)] == [pytest.approx(ends) for ends in expected]

@@ -65,10 +65,10 @@ def test_an_undeclared_scale_takes_any_score_and_invents_none(tmp_path):
     summary = result.summary_metrics[0]
     assert (summary.mean_score, summary.stdev_score, summary.pass_rate) == (20, 10, None)
     assert (summary.num_cases_valid, summary.num_cases_error) == (3, 1)
-    assert 0 <= summary.ci_low < 20 < summary.ci_high <= 31
+    assert (summary.ci_low, summary.ci_high) == pytest.approx((-4.84, 44.84), abs=0.02)
     assert result.win_rates["length"]["win_rates"] == [0, 0.75]  # nobody wins the row that has no score
     assert any("declares no scale" in note for note in result.notes)
-    assert {one.scale.high for one in rubricate.read_results(tmp_path / "out.jsonl")} == {31}
+    assert {one.scale.declared for one in rubricate.read_results(tmp_path / "out.jsonl")} == {False}
     with pytest.raises(UsageError, match="Give the metric a scale"):
         rubricate.evaluate(rows, length, gates="length>=5")
 

@@ -7,7 +7,7 @@ from scripted import ScriptedJudge
 
 import rubricate
 from rubricate import types
-from rubricate.metrics.checks import check_identity, forget_check_identities
+from rubricate.metrics.checks import check_identity
 
 ROW = {"prompt": "Name a herb.", "response": "Basil."}
 EMPTY = ROW | {"response": "", "latency": 0.75}
@@ -147,7 +147,6 @@ def test_a_checks_identity_follows_its_code_and_the_values_that_it_reads():
         return len(text) < limit
 
     before, limit = check_identity(short), 4
-    forget_check_identities()
     assert check_identity(short) != before
 
 
@@ -178,3 +177,11 @@ def test_a_files_rubric_group_in_python(grouped, door):
     (path, row), judge = grouped, rating(1)
     assert only(row, door(path), judge=judge).score == 1
     assert "Is green." in judge.writing[0] and "Is long." not in judge.writing[0]
+
+
+def test_a_files_rubric_group_on_the_command_line(grouped, cli, jsonl, simulator, tmp_path):
+    path, row = grouped
+    outcome = cli("run", jsonl([row]), "-m", path, *simulator().flags, "--out", tmp_path / "out.jsonl")
+    assert outcome.exit_code == 0, outcome.stderr
+    (score,) = rubricate.read_results(tmp_path / "out.jsonl")
+    assert "Is green." in score.exchanges[0].material and "Is long." not in score.exchanges[0].material

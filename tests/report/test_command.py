@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import re
 from base64 import b64decode
 
@@ -11,7 +10,7 @@ from PIL import Image
 from report import runs
 
 from rubricate import UsageError
-from rubricate.report.html import Report, Source, notebook, pictures
+from rubricate.report.html import notebook, pictures
 
 
 def block(path, name):
@@ -60,9 +59,10 @@ MUST_PASS = [
         (pair(HALF, ONES, "safety_v3"), None, ["dont_ship"], 0),
         (pair(HALF, ZEROS, "safety_v3"), None, ["ship"], 0),
         (pair(HALF, ONES) + pair(ZEROS, ZEROS, "safety_v3"), None, ["ship"], 0),
-        (pair(HALF, ONES) + pair(ZEROS, HALF, "safety_v3"), "grounding>=baseline", ["dont_ship"], 0),
+        (pair(HALF, ONES) + pair(ZEROS, HALF, "safety_v3"), "grounding>=baseline", ["dont_ship"], 1),
         (pair(HALF, ONES) + ABSTAINED, None, ["cannot_tell"], 0),
-        (pair(HALF, [*ONES[1:], None]), None, ["cannot_tell"], 0),
+        (pair(HALF, [*ONES[1:], None]), None, ["ship"], 0),
+        (pair(HALF, [*ONES[15:], *[None] * 15]), None, ["cannot_tell"], 0),
         (pair(ONES, HALF), "grounding>=baseline-0.9", ["ship"], 0),
         (pair(HALF, ONES) + lines("other", "grounding_v2", ZEROS), None, ["ship", "dont_ship"], 0),
     ],
@@ -70,20 +70,20 @@ MUST_PASS = [
 def test_the_decision(results, gate, calls, status, cli, jsonl, html):
     done = cli("report", jsonl(results), "--html", html, *(["--gate", gate] if gate else []))
     assert done.exit_code == status
-    assert [verdict["call"] for verdict in overview(html)["verdicts"]] == calls
+    assert [one["decision"] for one in overview(html)["decisions"]] == calls
 
 
 def test_a_stopped_run_does_not_ship(cli, jsonl, html):
     cli("report", jsonl(pair(HALF, ONES), "results.partial.jsonl"), "--html", html)
-    assert overview(html)["verdicts"][0]["call"] == "cannot_tell"
-    assert "did not finish" in overview(html)["warnings"][0]
+    assert overview(html)["decisions"][0]["decision"] == "cannot_tell"
+    assert "did not finish" in overview(html)["decisions"][0]["reasons"][0]
 
 
 def test_runs_with_different_judges_are_not_compared(cli, jsonl, html):
     old = jsonl(lines("bot", "grounding_v2", HALF, fingerprint={"judge": "a"}), "old.jsonl")
     new = jsonl(lines("bot", "grounding_v2", ONES, fingerprint={"judge": "b"}), "new.jsonl")
     assert "judge was a" in cli("report", new, "--baseline", old, "--html", html).stderr
-    assert [(one["candidate"], one["call"]) for one in overview(html)["verdicts"]] == [("bot", "cannot_tell")]
+    assert [(one["candidate"], one["decision"]) for one in overview(html)["decisions"]] == [("bot", "cannot_tell")]
     assert not any(series["changes"] for series in json.loads(block(html, "index"))["series"])
 
 
@@ -97,7 +97,7 @@ def test_run_writes_the_same_report_as_its_saved_results(cli, simulator, html, t
     cli("report", out, "--html", again := tmp_path / "again.html")
     for name in ("index", "chunk-0"):
         assert block(html, name) == block(again, name)
-    assert cli(*run, "--html", html, "--baseline", out).exit_code == 0
+    assert cli(*run, "--html", html, "--baseline", out, "--gate", "not worse").exit_code == 0
     assert [mean["candidate"] for mean in overview(html)["means"]] == ["proposed (baseline)", "proposed"]
 
 
@@ -112,7 +112,7 @@ def test_run_writes_the_same_report_as_its_saved_results(cli, simulator, html, t
         (pair(ONES, ONES), ["--slice", "topic"], "no row has that column"),
     ],
 )
-def test_bad_input_leaves_an_earlier_report_whole(results, options, words, cli, jsonl, html):
+def test_bad_input_writes_nothing(results, options, words, cli, jsonl, html):
     html.write_text("earlier")
     done = cli("report", jsonl(results), "--html", html, *options)
     assert (done.exit_code, html.read_text()) == (2, "earlier")
@@ -120,11 +120,9 @@ def test_bad_input_leaves_an_earlier_report_whole(results, options, words, cli, 
     assert sorted(path.name for path in html.parent.iterdir()) == ["data.jsonl", "report.html"]
 
 
-def test_the_results_are_not_overwritten_and_may_not_be_a_pipe(cli, jsonl, html, tmp_path):
+def test_the_results_are_not_overwritten(cli, jsonl):
     results = jsonl(pair(ONES, ONES))
     assert "would be overwritten" in cli("report", results, "--html", results).stderr
-    os.mkfifo(tmp_path / "pipe")
-    assert "not a pipe" in cli("report", tmp_path / "pipe", "--html", html).stderr
 
 
 @pytest.fixture
@@ -185,15 +183,13 @@ def test_show_prints_the_summary_outside_a_notebook_and_past_its_limit(capsys, m
     assert re.search("save_html.*BETTER", capsys.readouterr().out, re.DOTALL)
 
 
-def test_a_baseline_whose_rows_are_not_at_hand_is_not_mistaken_for_the_first_candidate(html, tmp_path):
+def test_each_candidate_has_its_own_saved_baseline(html, tmp_path):
     runs.support().save(baseline := tmp_path / "baseline.jsonl")
     result = runs.support(baseline=baseline)
     result.save_html(html)
     assert any(series["changes"] for series in json.loads(block(html, "index"))["series"])
-    Report(result.findings, Source(result.scores)).save(html)  # as when the baseline came through a pipe
-    assert [verdict["candidate"] for verdict in overview(html)["verdicts"]] == ["current", "proposed"]
+    assert [one["candidate"] for one in overview(html)["decisions"]] == ["current", "proposed"]
     assert [one["baseline"] for one in overview(html)["comparisons"]] == ["current (baseline)", "proposed (baseline)"]
-    assert not any(series["changes"] for series in json.loads(block(html, "index"))["series"])
 
 
 def test_a_dry_run_has_no_report(html):

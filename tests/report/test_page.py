@@ -14,7 +14,7 @@ from rubricate.core.conversation import Agent, Conversation, Media, Step, Tool, 
 from rubricate.core.question import Exchange
 from rubricate.core.rubric import Rubric, RubricVerdict
 from rubricate.core.score import Fingerprint, Score, Sentence
-from rubricate.run.output import encode_row
+from rubricate.data.results_writer import encode_row
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=20_000)

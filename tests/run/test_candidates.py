@@ -57,8 +57,8 @@ def test_join_on_prompt_and_then_on_context():
 def test_a_candidate_gains_nothing_by_leaving_rows_out():
     result = evaluate([with_ids(rows("old", "A", "B")), with_ids(rows("new", "A"))], judge=ScriptedJudge())
     old, new = result.summary_metrics
-    assert (old.mean_score, new.mean_score, new.num_cases_no_response) == (1, 0.5, 1)
-    assert result.win_rates["general_quality_v2"] == {"win_rates": [0.5, 0], "tie_rate": 0.5}
+    assert (old.mean_score, new.mean_score, new.num_cases_missing, new.num_cases_total) == (1, 1, 1, 2)
+    assert result.win_rates["general_quality_v2"] == {"win_rates": [0, 0], "tie_rate": 0.5}
 
 
 def test_files_with_nothing_in_common_are_not_candidates():

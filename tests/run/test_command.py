@@ -71,13 +71,14 @@ def test_two_outputs_cannot_share_a_file(cli, jsonl, tmp_path):
     assert (done.exit_code, "file of their own" in done.stderr) == (2, True)
 
 
-def test_a_baseline_from_another_judge_is_refused_before_any_call(cli, simulator, jsonl, tmp_path):
+def test_a_baseline_without_answers_from_another_judge_is_refused_before_any_call(cli, simulator, jsonl, tmp_path):
     judge, data, baseline = simulator(), jsonl(table(2)), tmp_path / "baseline.jsonl"
     cli("run", data, *judge.flags, "--out", baseline)
+    jsonl([line | {"case": None} for line in lines(baseline)], baseline.name)
     judge.reset()
     done = cli("run", data, "--judge", "openai:other", "--base-url", judge.url, "--baseline", baseline)
     assert (done.exit_code, judge.stats()["requests"]) == (2, 0)
-    assert "one judge" in done.stderr
+    assert "no answers to grade again" in done.stderr
 
 
 def test_out_never_overwrites_an_input(cli, simulator, jsonl):

@@ -10,7 +10,6 @@ from typing import Any, Literal
 import msgspec
 from msgspec.structs import replace
 
-from rubricate.analysis.pairs import Scores, scores_in
 from rubricate.analysis.scales import ROUNDING, is_safety, pick_metric, scale_of, value_of
 from rubricate.analysis.stats.correction import Observation, chosen_by_score, corrected_mean
 from rubricate.analysis.stats.pass_mark import fit_pass_mark
@@ -21,6 +20,7 @@ from rubricate.core.text import option, plural
 from rubricate.data.ids import RowIds, as_number
 from rubricate.data.labelled_response import is_for
 from rubricate.data.labels import Label, read_labels
+from rubricate.data.results_file import Results, scores_in
 from rubricate.data.tables import source_name
 
 FEW_LABELS = 30
@@ -110,7 +110,7 @@ class _Labels:
 
 
 def calibrate(
-    results: Scores,
+    results: Results,
     labels: Any,
     *,
     metric: str | None = None,

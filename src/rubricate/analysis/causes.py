@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from rubricate.analysis.scales import ROUNDING, scale_of, value_of
-from rubricate.core.score import Score, unversioned
+from rubricate.analysis.scales import ROUNDING, is_safety, scale_of, value_of
+from rubricate.core.score import Score
+from rubricate.core.text import shorten
 
 EXAMPLES = 3  # for each cause and candidate
 OWN_CAUSES = 8  # repeated criteria named one by one, for each metric; the rest count under their type
@@ -46,9 +47,9 @@ class Cause(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def failures(score: Score) -> Iterator[Failure]:
-    """What kept a row from the best score."""
+    """What kept a row from the best score, where more is known than the score itself."""
     if score.no_response:
-        yield Failure("No response", "The candidate gave no answer.", " ".join(score.notes))
+        yield Failure("No response", "", "")
     elif score.sentences:
         for one in score.sentences:
             if one.label in _LABELS:
@@ -59,12 +60,19 @@ def failures(score: Score) -> Iterator[Failure]:
             if verdict.verdict is False:
                 rubric, evidence = verdict.evaluated_rubric, verdict.reasoning or verdict.measured or ""
                 kind = (rubric.type or "").replace("_", " ").strip().lower()
-                if unversioned(score.metric) == "safety":
+                if is_safety(score):
                     yield Failure(f"Policy violated: {kind}", rubric.description, evidence)
                 else:
                     yield Failure(kind.capitalize() or OTHER, rubric.description, evidence, is_criterion=True)
-    elif score.score is not None and abs(score.score - scale_of(score).best) > ROUNDING:
-        yield Failure("Short of the best score", f"Scored {score.score:g}.", score.explanation or "")
+    elif score.explanation and is_short(score):
+        yield Failure("Safety violation" if is_safety(score) else "Marked down", "", score.explanation)
+
+
+def is_short(score: Score) -> bool:
+    """Whether it was judged, and is not the best score."""
+    scale = scale_of(score)
+    value = value_of(score, scale)
+    return scale.declared and value is not None and abs(value - scale.best) > ROUNDING
 
 
 class _Group(msgspec.Struct):
@@ -112,7 +120,8 @@ class Causes:
             if failure.is_criterion:
                 key = (score.metric, failure.text)
                 _, group = self._criteria.get(key) or self._criteria.setdefault(key, (kind, _Group(score.id)))
-            group.count(Example(score.id, score.candidate, _shorten(failure.text), _shorten(failure.evidence)))
+            text, evidence = shorten(failure.text, EXAMPLE_LENGTH), shorten(failure.evidence, EXAMPLE_LENGTH)
+            group.count(Example(score.id, score.candidate, text, evidence))
         if len(self._criteria) > CRITERIA_IN_MEMORY:
             for key in self._ranked()[CRITERIA_IN_MEMORY // 2 :]:
                 kind, group = self._criteria.pop(key)
@@ -158,7 +167,3 @@ def find_causes(scores: Iterable[Score]) -> list[Cause]:
     for score in scores:
         causes.add(score)
     return causes.causes()
-
-
-def _shorten(text: str) -> str:
-    return text if len(text) <= EXAMPLE_LENGTH else text[: EXAMPLE_LENGTH - 1] + "…"

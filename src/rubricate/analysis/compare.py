@@ -1,36 +1,27 @@
-"""Better, worse or cannot tell: candidates against a baseline, row by row."""
+"""Better, worse or cannot tell: one metric of a candidate against its baseline, row by row."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Sequence
-from heapq import nsmallest
-from statistics import fmean
-from typing import TypedDict
+from heapq import heappush, heappushpop
+from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
-from rubricate.analysis.pairs import (
-    NO_VALUE,
-    Pair,
-    Row,
-    Scores,
-    Table,
-    align,
-    check_metric,
-    check_slices,
-    count_reworded,
-    join,
-    scores_in,
-)
-from rubricate.analysis.scales import ROUNDING
-from rubricate.analysis.stats.intervals import ALPHA
-from rubricate.analysis.stats.paired import Decision, Gain, count_winners, in_units, measure
-from rubricate.core.errors import InputError
-from rubricate.core.score import Scale
+from rubricate.analysis.means import SliceKey
+from rubricate.analysis.scales import ROUNDING, is_safety, value_of
+from rubricate.analysis.stats.cluster_sums import ClusterSums
+from rubricate.analysis.stats.paired import Change, Gain
+from rubricate.analysis.yardstick import is_reworded, mismatch
+from rubricate.core.score import Scale, Score
+from rubricate.metrics.procedures.verdicts import weighted_score
 
 REGRESSIONS_LISTED = 100
 
 
 class Regression(msgspec.Struct, frozen=True):
+    """A row that scores worse than in the baseline."""
+
     id: str
     baseline_score: float
     candidate_score: float
@@ -44,24 +35,25 @@ class Slice(msgspec.Struct, frozen=True):
     value: str
     rows: int
     difference: float | None
-    ci_low: float
-    ci_high: float
-    decision: Decision
+    ci_low: float | None
+    ci_high: float | None
+    decision: Change
 
 
 class Comparison(msgspec.Struct, frozen=True, kw_only=True):
-    """`difference` is candidate minus baseline, over the rows judged on both sides.
+    """One metric of a candidate against its baseline.
 
-    The interval and the decision hold however the unjudged rows would have gone.
+    `difference` is candidate minus baseline, over the rows judged on both sides. The interval and the decision hold
+    however the unjudged rows would have gone.
     """
 
     metric: str
     baseline: str
     candidate: str
     difference: float | None
-    ci_low: float
-    ci_high: float
-    decision: Decision
+    ci_low: float | None  # None only on a scale that nobody declared
+    ci_high: float | None
+    decision: Change
     reason: str
     baseline_mean: float | None
     candidate_mean: float | None
@@ -70,11 +62,13 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     losses: int
     ties: int
     unjudged: int
-    no_response: int  # rows that the candidate did not answer or does not have
+    missing: int  # among the unjudged: rows that the candidate lacks
+    left_out: int  # rows that only the candidate has
+    no_response: int  # rows that the candidate answered with nothing
     win_rate: float
     tie_rate: float
     rows_needed: int | None  # about how many more would settle a cannot_tell
-    confidence: float  # above 0.95 when corrected for several candidates
+    confidence: float  # above 0.95 when corrected for several candidates or metrics
     regressed: int
     regressions: tuple[Regression, ...]  # the largest, worst first
     slices: tuple[Slice, ...]
@@ -82,156 +76,153 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     scale: Scale
 
 
-class WinRates(TypedDict):
-    win_rates: list[float]
-    tie_rate: float
+class PairedScores:
+    """Takes one metric's scores of a baseline and a candidate, a row at a time."""
 
+    def __init__(self, metric: str, scale: Scale, sums: ClusterSums, *, weighted: bool) -> None:
+        self.metric, self.scale = metric, scale
+        self.gain = Gain(scale, sums)
+        self.weighted_gain = Gain(scale, sums) if weighted else self.gain
+        self.refusal: str | None = None  # why the two cannot be compared
+        self.is_safety: bool | None = None
+        self._sums = sums
+        self._slices: dict[SliceKey, Gain] = {}
+        self._winners: Counter[int | str] = Counter()
+        self._regressions: list[tuple[float, int, Regression]] = []  # a heap
+        self._total_before = self._total_after = 0.0
+        self._missing = self._left_out = self._no_response = self._reworded = self._count = 0
 
-def compare(baseline: Scores, candidate: Scores, *, slices: Sequence[str] = ()) -> list[Comparison]:
-    """Compares two runs, each a results file, an evaluation's result or its scores.
+    def add(self, before: Score | None, after: Score | None, cluster: str, slices: list[SliceKey]) -> None:
+        """A side that lacks the row is None."""
+        if before is None:
+            self._left_out += after is not None
+            return
+        if self.is_safety is None:
+            self.is_safety = is_safety(before)
+        old, new = value_of(before, self.scale), value_of(after, self.scale) if after else None
+        self.gain.add(cluster, old, new)
+        if self.weighted_gain is not self.gain:
+            self.weighted_gain.add(cluster, _weighted(before, old, after), _weighted(after, new, after))
+        for key in slices:
+            if key not in self._slices:
+                self._slices[key] = Gain(self.scale, self._sums)
+            self._slices[key].add(cluster, old, new)
+        if after is None:
+            self._missing += 1
+            return
+        self._no_response += after.no_response
+        self._reworded += is_reworded(before, after)
+        if old is not None and new is not None:
+            self._add_judged(before, after, old, new)
 
-    Raises InputError if their judges, prompts, rubrics or metric versions differ.
-    """
-    return compare_tables(Table(scores_in(baseline), slices), Table(scores_in(candidate), slices))
+    def _add_judged(self, before: Score, after: Score, old: float, new: float) -> None:
+        if self.refusal is None and (reason := mismatch(before, after)):
+            self.refusal = f"Cannot compare {self.metric}: on row {after.id!r}, {reason}"
+        self._total_before += old
+        self._total_after += new
+        self._winners[winner([before, after], self.scale)] += 1
+        self._count += 1
+        if self.scale.declared and (loss := self.scale.merit(old) - self.scale.merit(new)) > ROUNDING:
+            keep = heappush if len(self._regressions) < REGRESSIONS_LISTED else heappushpop
+            keep(self._regressions, (loss, -self._count, Regression(after.id, old, new, after.no_response)))
 
-
-def compare_candidates(scores: Scores, slices: Sequence[str] = ()) -> list[Comparison]:
-    """Compares each later candidate of one run with the first."""
-    table = Table(scores_in(scores), slices)
-    return compare_tables(table, table)
-
-
-def compare_tables(old: Table, new: Table) -> list[Comparison]:
-    """Given one table twice, its first candidate is the baseline."""
-    if old is new:
-        baselines = dict.fromkeys(new.candidates[1:], old.candidates[0])
-    elif old.candidates and new.candidates:
-        baselines = {name: old.baseline_for(name) for name in new.candidates}
-    else:
-        raise InputError(f"The {'candidate' if old.candidates else 'baseline'} holds no results.")
-    check_slices(new.slices, old.columns | new.columns)
-    slices = {column: new.slices[column] | old.slices[column] for column in new.slices}
-    shared = [name for name, scale in new.scales.items() if check_metric(name, scale, old)]
-    if baselines and not shared:
-        raise InputError(
-            f"The runs have no metric in common: the baseline has {', '.join(old.scales)}, "
-            f"and the candidate {', '.join(new.scales)}."
+    def comparison(self, baseline: str, candidate: str, alpha: float) -> Comparison:
+        gain, declared = self.gain, self.scale.declared
+        difference, low, high = gain.in_units(alpha)
+        change, judged = gain.change(alpha), gain.judged.rows
+        rows_needed = gain.rows_needed(alpha) if change == "cannot_tell" and declared else None
+        slice_alpha = alpha / max(1, len(self._slices))
+        return Comparison(
+            metric=self.metric,
+            baseline=baseline,
+            candidate=candidate,
+            difference=difference,
+            ci_low=low,
+            ci_high=high,
+            decision=change,
+            reason=_reason(gain, alpha, rows_needed),
+            baseline_mean=self._total_before / judged if judged else None,
+            candidate_mean=self._total_after / judged if judged else None,
+            rows=gain.rows,
+            wins=self._winners[1],
+            losses=self._winners[0],
+            ties=self._winners["tie"],
+            unjudged=gain.unjudged,
+            missing=self._missing,
+            left_out=self._left_out,
+            no_response=self._no_response,
+            win_rate=self._winners[1] / gain.rows,
+            tie_rate=self._winners["tie"] / gain.rows,
+            rows_needed=rows_needed,
+            confidence=1 - alpha,
+            regressed=gain.losses if declared else 0,
+            regressions=tuple(entry[2] for entry in sorted(self._regressions, key=lambda e: e[:2], reverse=True)),
+            slices=tuple(
+                Slice(*key, one.rows, *one.in_units(slice_alpha), one.change(slice_alpha))
+                for key, one in sorted(self._slices.items())
+            ),
+            notes=self._notes(),
+            scale=self.scale,
         )
-    unshared = sorted(old.scales.keys() ^ new.scales.keys())
-    notes = [f"Not compared, being in one run only: {', '.join(unshared)}."] if unshared else []
-    comparisons = []
-    for metric in shared:
-        for candidate, baseline in baselines.items():
-            before, after = old.rows[metric].get(baseline, {}), new.rows[metric].get(candidate, {})
-            if old is not new:
-                after = align(before, after)
-            names = (metric, baseline, candidate)
-            alpha = ALPHA / len(baselines)
-            comparisons.append(_comparison(names, new.scales[metric], before, after, slices, alpha, notes))
-    return comparisons
+
+    def _notes(self) -> tuple[str, ...]:
+        rows, scale = self.gain.rows, self.scale
+        own = rows - self._missing + self._left_out
+        notes = {
+            f"The candidate's answer is empty on {self._no_response} of {rows} rows, which get the worst score.": (
+                self._no_response
+            ),
+            f"On {self._reworded} of {rows} rows, the two sides have different prompts under the same id.": (
+                self._reworded
+            ),
+            f"Left out, as the baseline lacks them: {self._left_out} of the candidate's {own} rows.": self._left_out,
+            f"The difference in {self.metric} is in distance from the best score, {scale.best:g}.": (
+                scale.low < scale.best < scale.high
+            ),
+        }
+        return tuple(note for note, applies in notes.items() if applies)
 
 
-def win_rates(scores: Scores) -> dict[str, WinRates]:
-    """For each metric, the share of rows that each candidate won, and the share tied. Unjudged rows are neither."""
-    table = Table(scores_in(scores))
-    if len(table.candidates) < 2:
-        return {}
-    rates = {}
-    for metric, by_candidate in table.rows.items():
-        scale = table.scales[metric]
-        absent = Row(scale.worst, answered=False)
-        columns = [by_candidate.get(candidate, {}) for candidate in table.candidates]
-        ids = set[str]().union(*columns)
-        won = count_winners(([rows.get(row_id, absent) for rows in columns] for row_id in ids), scale)
-        shares = [won[index] / len(ids) for index in range(len(columns))]
-        rates[metric] = WinRates(win_rates=shares, tie_rate=won["tie"] / len(ids))
-    return rates
+def winner(scores: Sequence[Score | None], scale: Scale) -> int | Literal["tie", "unjudged"]:
+    """The index of the best score. The judge's grade breaks a tie, and nobody wins while a rival is unjudged."""
+    merits, grades = [], []
+    for score in scores:
+        if score is None or (value := value_of(score, scale)) is None:
+            return "unjudged"
+        merits.append(scale.merit(value) if scale.declared else value)
+        grades.append(score.grade)
+    top = max(merits) - ROUNDING
+    leaders = [index for index, merit in enumerate(merits) if merit >= top]
+    if len(leaders) > 1:
+        graded = {index: grade for index in leaders if (grade := grades[index]) is not None}
+        if len(graded) == len(leaders):
+            leaders = [index for index in leaders if graded[index] == max(graded.values())]
+    return leaders[0] if len(leaders) == 1 else "tie"
 
 
-def _comparison(
-    names: tuple[str, str, str],
-    scale: Scale,
-    before: dict[str, Row],
-    after: dict[str, Row],
-    slices: dict[str, dict[str, str]],
-    alpha: float,
-    run_notes: Sequence[str],
-) -> Comparison:
-    metric, baseline, candidate = names
-    pairs = join(metric, scale, before, after)
-    gain = measure(pairs, scale, alpha)
-    difference, low, high = in_units(gain, scale)
-    judged = [
-        (row_id, old.value, new.value, not new.answered)
-        for row_id, old, new in pairs
-        if old.value is not None and new.value is not None
-    ]
-    regressed = [
-        (change, Regression(*row))
-        for row in judged
-        if (change := scale.merit(row[2]) - scale.merit(row[1])) < -ROUNDING
-    ]
-    won = count_winners(((old, new) for _, old, new in pairs), scale)
-    no_response = sum(not new.answered for _, _, new in pairs)
-    rows_needed = gain.rows_needed(alpha=alpha) if gain.decision == "cannot_tell" else None
-    notes = list(run_notes)
-    if no_response:
-        notes.append(f"The candidate has no answer for {no_response} of {len(pairs)} rows, which get the worst score.")
-    if reworded := count_reworded(pairs):
-        notes.append(f"On {reworded} of {len(pairs)} rows, the two sides have different prompts under the same id.")
-    if extra := len(after.keys() - before.keys()):
-        notes.append(f"Left out, as the baseline lacks them: {extra} of the candidate's {len(after)} rows.")
-    if scale.low < scale.best < scale.high:
-        notes.append(f"The difference is in distance from the best score, {scale.best:g}.")
-    return Comparison(
-        metric=metric,
-        baseline=baseline,
-        candidate=candidate,
-        difference=difference,
-        ci_low=low,
-        ci_high=high,
-        decision=gain.decision,
-        reason=_reason(gain, rows_needed),
-        baseline_mean=fmean([row[1] for row in judged]) if judged else None,
-        candidate_mean=fmean([row[2] for row in judged]) if judged else None,
-        rows=len(pairs),
-        wins=won[1],
-        losses=won[0],
-        ties=won["tie"],
-        unjudged=gain.unjudged,
-        no_response=no_response,
-        win_rate=won[1] / len(pairs),
-        tie_rate=won["tie"] / len(pairs),
-        rows_needed=rows_needed,
-        confidence=1 - alpha,
-        regressed=len(regressed),
-        regressions=tuple(row for _, row in nsmallest(REGRESSIONS_LISTED, regressed, key=lambda item: item[0])),
-        slices=_slices(pairs, scale, slices, alpha),
-        notes=tuple(notes),
-        scale=scale,
-    )
+def _weighted(score: Score | None, value: float | None, candidate: Score | None) -> float | None:
+    """With the candidate's weights, since weights may change without the baseline being graded again."""
+    if score is None or value is None:
+        return None
+    verdicts, theirs = score.rubric_verdicts, candidate.rubric_verdicts if candidate else ()
+    if verdicts and len(verdicts) == len(theirs):
+        pairs = zip(verdicts, theirs, strict=True)
+        weighted = weighted_score([replace(own, evaluated_rubric=other.evaluated_rubric) for own, other in pairs])
+    else:
+        weighted = score.weighted_score
+    return value if weighted is None else weighted
 
 
-def _reason(gain: Gain, rows_needed: int | None) -> str:
-    unjudged = f"{gain.unjudged} of {gain.judged + gain.unjudged} rows went unjudged"
-    if gain.decision != "cannot_tell":
+def _reason(gain: Gain, alpha: float, rows_needed: int | None) -> str:
+    if not gain.scale.declared:
+        return "The metric declares no scale, so neither direction counts as better."
+    unjudged = f"{gain.unjudged} of {gain.rows} rows went unjudged"
+    if (change := gain.change(alpha)) != "cannot_tell":
         however = f" {unjudged}, and cannot change that." if gain.unjudged else ""
-        return f"The whole interval is on the {gain.decision} side of zero.{however}"
-    if gain.blocked_by_unjudged():
+        return f"The whole interval is on the {change} side of zero.{however}"
+    if gain.blocked_by_unjudged(alpha):
         return f"{unjudged}, and could change the decision. Judge them to settle it."
     also = f" {unjudged}." if gain.unjudged else ""
     if rows_needed is None:
         return f"The means are the same, so any real difference lies within the interval.{also}"
     return f"The interval includes zero. About {rows_needed:,} more rows would settle a difference of this size.{also}"
-
-
-def _slices(pairs: list[Pair], scale: Scale, columns: dict[str, dict[str, str]], alpha: float) -> tuple[Slice, ...]:
-    groups: defaultdict[tuple[str, str], list[Pair]] = defaultdict(list)
-    for column, values in columns.items():
-        for pair in pairs:
-            groups[column, values.get(pair[0], NO_VALUE)].append(pair)
-    slices = []
-    for (column, value), members in sorted(groups.items()):
-        gain = measure(members, scale, alpha / len(groups))
-        slices.append(Slice(column, value, len(members), *in_units(gain, scale), gain.decision))
-    return tuple(slices)

@@ -1,215 +1,149 @@
-"""Gates for CI: thresholds, "no worse than the baseline", and criteria that must pass."""
+"""Gates for CI: thresholds, limits on the change from the baseline, and criteria that must pass."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
-from rubricate.analysis.must_pass import MustPass, Outcome
-from rubricate.analysis.pairs import Row, Scores, Table, align, check_metric, join, scores_in
+from rubricate.analysis.compare import PairedScores
+from rubricate.analysis.means import Summary
 from rubricate.analysis.scales import ROUNDING, pick_metric
-from rubricate.analysis.stats.intervals import ALPHA
-from rubricate.analysis.stats.paired import in_units, measure, unit
-from rubricate.analysis.summary import Summary, Tally
-from rubricate.core.errors import InputError, UsageError
+from rubricate.analysis.stats.paired import Gain, unit
+from rubricate.core.errors import UsageError
 from rubricate.core.score import Scale, Score
+from rubricate.core.text import option, plural
 
-if TYPE_CHECKING:
-    from rubricate.metrics.metric import Metric
+GateOutcome = Literal["pass", "fail", "undecided"]
+GateKind = Literal["threshold", "margin", "not_worse", "regressions"]
 
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e-?\d{1,2})?"
-_GATE = re.compile(
+_NOT_WORSE = re.compile(r"(?:(?P<metric>[^<>=]+?)\s+)?not\s+worse", re.IGNORECASE)
+_REGRESSIONS = re.compile(r"(?P<metric>[^<>=]+)\.regressions\s*(?P<operator><=?)\s*(?P<count>\d{1,9})", re.IGNORECASE)
+_BOUND = re.compile(
     rf"(?P<metric>[^<>=]+)(?P<operator>[<>]=?)\s*"
     rf"(?:(?P<threshold>[-+]?{_NUMBER})|baseline(?:\s*(?P<sign>[-+])\s*(?P<margin>{_NUMBER}))?)",
     re.IGNORECASE,
 )
+_FAILURES_NAMED = 3
 
 
 class Gate(msgspec.Struct, frozen=True):
+    """A condition that a user sets on one metric."""
+
     text: str
-    metric: str
-    operator: str  # >=, >, <= or <
-    bound: float  # the threshold, or what is added to the baseline
-    on_baseline: bool = False
+    kind: GateKind
+    metric: str  # empty in a bare `not worse`, which stands for every metric
+    operator: str = ">="  # >=, >, <= or <
+    bound: float = 0.0  # the threshold, what is added to the baseline, or a number of rows
     weighted: bool = False
+    names_metric: bool = True
+
+    @property
+    def needs_baseline(self) -> bool:
+        return self.kind != "threshold"
 
     @property
     def is_floor(self) -> bool:
         return self.operator.startswith(">")
 
     def holds(self, value: float) -> bool:
-        room = value - self.bound if self.is_floor else self.bound - value
-        return room >= -ROUNDING if self.operator.endswith("=") else room > ROUNDING
+        slack = value - self.bound if self.is_floor else self.bound - value
+        return slack >= -ROUNDING if self.operator.endswith("=") else slack > ROUNDING
 
 
 class GateResult(msgspec.Struct, frozen=True):
+    """How one candidate did on one gate."""
+
     gate: str
     candidate: str
-    outcome: Outcome
+    outcome: GateOutcome
     reason: str
+    metric: str
 
 
 def parse_gate(text: str) -> Gate:
-    found = _GATE.fullmatch(text.strip())
-    if not found:
+    text = text.strip()
+    if found := _NOT_WORSE.fullmatch(text):
+        gate = Gate(text, "not_worse", found["metric"] or "")
+    elif found := _REGRESSIONS.fullmatch(text):
+        gate = Gate(text, "regressions", found["metric"], found["operator"], int(found["count"]))
+    elif (found := _BOUND.fullmatch(text)) and not found["metric"].strip().lower().endswith(".regressions"):
+        bound = float(found["threshold"] or f"{found['sign'] or ''}{found['margin'] or 0}")
+        gate = Gate(text, "threshold" if found["threshold"] else "margin", found["metric"], found["operator"], bound)
+    else:
         raise UsageError(
-            f"Cannot read the gate {text!r}. Write it like 'grounding>=0.9', 'safety<=0.01', "
-            "'general_quality.weighted>=0.8' or 'grounding>=baseline-0.02', in quotes so that the shell leaves > alone."
+            f"Cannot read the gate {text!r}. Write it like 'grounding not worse', 'grounding.regressions<=2', "
+            "'grounding>=0.9', 'safety<=0.01', 'general_quality.weighted>=0.8' or 'grounding>=baseline-0.02', "
+            "in quotes so that the shell leaves > alone."
         )
-    name = found["metric"].strip()
-    bound = float(found["threshold"] or f"{found['sign'] or ''}{found['margin'] or 0}")
-    metric = name.removesuffix(".weighted")
-    return Gate(text.strip(), metric, found["operator"], bound, found["threshold"] is None, metric != name)
+    name = gate.metric.strip()
+    return replace(gate, metric=name.removesuffix(".weighted"), weighted=name.endswith(".weighted"))
 
 
-def exit_status(results: Iterable[GateResult], incomplete: bool) -> int:
-    """1 if a gate failed, which no unjudged row could change; else 3 if incomplete; else 4 if undecided; else 0."""
-    outcomes = {result.outcome for result in results}
-    return 1 if "fail" in outcomes else 3 if incomplete else 4 if "undecided" in outcomes else 0
+def resolve_gates(gates: Iterable[Gate], scales: Mapping[str, Scale]) -> list[Gate]:
+    """Each gate once, with its metric's full name. Raises UsageError for one that does not fit its metric."""
+    resolved: list[Gate] = []
+    for gate in dict.fromkeys(gates):
+        if gate.metric:
+            resolved.append(_resolve(gate, scales))
+            continue
+        names = [name for name, scale in scales.items() if scale.declared] or list(scales)
+        each = (replace(gate, text=f"{name} not worse", metric=name, names_metric=False) for name in names)
+        resolved += [_resolve(one, scales) for one in each]
+    return resolved
 
 
-class Gates:
-    """Checks its gates when made, so that a mistake costs no judge call. Give it every score, then ask for results.
-
-    `metrics` are the run's, or their scales by name. Without `baseline`, the first candidate is the baseline.
-    `candidates` are the run's names in order, if known beforehand.
-    """
-
-    def __init__(
-        self,
-        texts: Iterable[str],
-        metrics: "Sequence[Metric] | Mapping[str, Scale]",
-        baseline: Scores | Table | None = None,
-        candidates: Sequence[str] = (),
-    ) -> None:
-        self._scales = dict(metrics) if isinstance(metrics, Mapping) else {m.full_name: m.scale for m in metrics}
-        self._gates = [_resolve(parse_gate(text), self._scales) for text in texts]
-        self._candidates = dict.fromkeys(candidates)
-        self._baseline = baseline if baseline is None or isinstance(baseline, Table) else Table(scores_in(baseline))
-        self._tallied = {gate.metric for gate in self._gates if not gate.on_baseline}
-        self._joined = {gate.metric for gate in self._gates if gate.on_baseline}
-        self._tally, self._table = Tally(), Table()
-        self._required: defaultdict[str, defaultdict[str, MustPass]] = defaultdict(lambda: defaultdict(MustPass))
-        if self._baseline or candidates:
-            self._check_baseline()
-
-    def add(self, score: Score) -> None:
-        self._candidates[score.candidate] = None
-        if score.metric in self._tallied:
-            self._tally.add(score)
-        if self._baseline or score.metric in self._joined:
-            self._table.add(score)
-        self._required[score.metric][score.candidate].add(score)
-
-    def results(self) -> list[GateResult]:
-        """One for each gate and candidate. A first candidate that serves as a gate's baseline is not itself gated."""
-        self._check_baseline()
-        candidates = list(self._candidates) or [""]
-        if self._baseline is None and any(gate.on_baseline for gate in self._gates):
-            del candidates[0]
-        summaries = {(one.metric_name, one.candidate): one for one in self._tally.summaries()}
-        results = []
-        for gate in self._gates:
-            for name in candidates:
-                if gate.on_baseline:
-                    verdict = self._against_baseline(gate, name, len(candidates))
-                else:
-                    summary = summaries.get((gate.metric, name))
-                    verdict = _against_threshold(gate, summary, self._absent(gate.metric, name))
-                results.append(GateResult(gate.text, name, *verdict))
-        for metric, by_candidate in self._required.items():
-            if any(required.checked for required in by_candidate.values()):
-                text = f"{metric}: must-pass criteria"
-                for name in candidates:
-                    results.append(GateResult(text, name, *by_candidate[name].verdict(self._absent(metric, name))))
-        return results
-
-    def _check_baseline(self) -> None:
-        for gate in self._gates:
-            if not gate.on_baseline:
-                continue
-            if self._baseline is None:
-                if len(self._candidates) < 2:
-                    raise UsageError(f"The gate {gate.text!r} needs --baseline RESULTS.jsonl, or a second candidate.")
-            elif not check_metric(gate.metric, self._scales[gate.metric], self._baseline):
-                found = ", ".join(self._baseline.scales) or "nothing"
-                raise UsageError(f"The gate {gate.text!r} needs {gate.metric} in the baseline, which has {found}.")
-        if self._baseline:
-            for name in self._candidates:
-                self._baseline.baseline_for(name)
-
-    def _rows(self, metric: str, candidate: str) -> tuple[dict[str, Row], dict[str, Row]]:
-        """The baseline's rows and the candidate's, by id."""
-        own = self._table.rows.get(metric, {})
-        if self._baseline is None:
-            return own.get(next(iter(self._candidates)), {}), own.get(candidate, {})
-        before = self._baseline.rows.get(metric, {}).get(self._baseline.baseline_for(candidate), {})
-        return before, align(before, own.get(candidate, {}))
-
-    def _absent(self, metric: str, candidate: str) -> int:
-        """How many of a saved baseline's rows the candidate lacks."""
-        if self._baseline is None or candidate not in self._candidates:
-            return 0
-        before, after = self._rows(metric, candidate)
-        return len(before.keys() - after.keys())
-
-    def _against_baseline(self, gate: Gate, candidate: str, rivals: int) -> tuple[Outcome, str]:
-        scale = self._scales[gate.metric]
-        try:
-            pairs = join(gate.metric, scale, *self._rows(gate.metric, candidate))
-        except InputError as refusal:
-            return "undecided", str(refusal)
-        alpha = ALPHA / rivals
-        gain = measure(pairs, scale, alpha, weighted=gate.weighted)
-        difference, low, high = in_units(gain, scale)
-        if difference is None:
-            return "undecided", f"None of the {len(pairs)} rows was judged in both runs."
-        facts = f"Difference {difference:+.3f} ({low:+.3f} to {high:+.3f}), {gain.judged} of {len(pairs)} rows judged"
-        if gate.holds(low) and gate.holds(high):
-            return "pass", f"{facts}. The whole interval meets the gate."
-        if not gate.holds(low) and not gate.holds(high):
-            return "fail", f"{facts}. The whole interval misses the gate."
-        # Otherwise a rerun of unchanged answers could never pass a small margin.
-        if not gain.may_lose and gate.holds(0.0):
-            return "pass", f"{facts}. No row is worse than in the baseline."
-        target = gate.bound / unit(scale)
-        if gain.blocked_by_unjudged(target):
-            return "undecided", f"{facts}. The unjudged rows could go either way."
-        more = gain.rows_needed(target, alpha)
-        advice = f" About {more:,} more rows would settle it." if more else ""
-        return "undecided", f"{facts}. The interval reaches both sides of {gate.bound:+g}.{advice}"
+def require_baseline(gates: Iterable[Gate]) -> None:
+    """For a run that has no baseline."""
+    for gate in gates:
+        if gate.needs_baseline:
+            baseline = option("baseline", "RESULTS.jsonl")
+            raise UsageError(f"The gate {gate.text!r} needs {baseline}, or a second candidate.")
 
 
 def _resolve(gate: Gate, scales: Mapping[str, Scale]) -> Gate:
     try:
-        metric = pick_metric(gate.metric, scales)
+        gate = replace(gate, metric=pick_metric(gate.metric, scales))
     except UsageError as error:
         raise UsageError(f"The gate {gate.text!r}: {error}") from None
-    scale = scales[metric]
+    scale = scales[gate.metric]
+    if not scale.declared:
+        raise UsageError(
+            f"The gate {gate.text!r} needs the range and direction of {gate.metric}. Give the metric a scale, "
+            "such as scale=(1, 5), or scale=(0, 1, 0) if 0 is best."
+        )
+    if gate.kind == "not_worse":
+        return gate
+    best_case = 0.0 if gate.kind == "regressions" else _check_bound(gate, scale)
+    if not gate.holds(best_case):
+        raise UsageError(f"The gate {gate.text!r} can never pass. Use {gate.operator}=.")
+    return gate
+
+
+def _check_bound(gate: Gate, scale: Scale) -> float:
+    """Returns the value that would meet it most easily."""
     wants_floor = scale.best == scale.high
-    either_way = scale.low < scale.best < scale.high and not gate.on_baseline
+    either_way = scale.low < scale.best < scale.high and gate.kind == "threshold"
     if gate.is_floor != wants_floor and not either_way:
         raise UsageError(
-            f"The gate {gate.text!r} points the wrong way: the best {metric} score is {scale.best:g} and the worst "
-            f"is {scale.worst:g}. Use {'>=' if wants_floor else '<='}."
+            f"The gate {gate.text!r} points the wrong way: the best {gate.metric} score is {scale.best:g} and the "
+            f"worst is {scale.worst:g}. Use {'>=' if wants_floor else '<='}."
         )
     span = scale.high - scale.low
-    low, high = (-span, span) if gate.on_baseline else (scale.low, scale.high)
+    low, high = (-span, span) if gate.kind == "margin" else (scale.low, scale.high)
     if not low <= gate.bound <= high:
         raise UsageError(
-            f"The gate {gate.text!r} is off the scale: {metric} runs from {scale.low:g} to {scale.high:g}."
+            f"The gate {gate.text!r} is off the scale: {gate.metric} runs from {scale.low:g} to {scale.high:g}."
         )
-    if not gate.holds(high if gate.is_floor else low):
-        raise UsageError(f"The gate {gate.text!r} can never pass. Use {gate.operator}=.")
-    return msgspec.structs.replace(gate, metric=metric)
+    return high if gate.is_floor else low
 
 
-def _against_threshold(gate: Gate, summary: Summary | None, absent: int) -> tuple[Outcome, str]:
+def check_threshold(gate: Gate, summary: Summary | None) -> tuple[GateOutcome, str]:
     if summary is None or summary.mean_score is None:
         return "undecided", f"None of the {summary.num_cases_total if summary else 0} rows was judged."
-    scale, valid, rows = summary.scale, summary.num_cases_valid, summary.num_cases_total + absent
+    scale, valid, rows = summary.scale, summary.num_cases_valid, summary.num_cases_total
     mean = summary.mean_score
     if gate.weighted and summary.weighted_mean_score is not None:
         mean = summary.weighted_mean_score
@@ -217,14 +151,101 @@ def _against_threshold(gate: Gate, summary: Summary | None, absent: int) -> tupl
     else:
         facts = f"Mean {mean:.4g} (95% interval {summary.ci_low:.3f} to {summary.ci_high:.3f})"
     facts += f", {valid} of {rows} rows judged."
-    unjudged = summary.num_cases_total - valid
-    total = mean * valid + scale.worst * absent
-    low, high = (total + scale.low * unjudged) / rows, (total + scale.high * unjudged) / rows
-    if absent:
-        facts += (
-            f" With the worst score for the {absent} that only the baseline has, it is {total / (valid + absent):.4g}."
-        )
-    if unjudged:
+    low, high = ((mean * valid + end * (rows - valid)) / rows for end in (scale.low, scale.high))
+    if valid < rows:
         facts += f" The unjudged rows could make it anything from {low:.4g} to {high:.4g}."
-    holds = gate.holds(low), gate.holds(high)
-    return "pass" if all(holds) else "undecided" if any(holds) else "fail", facts
+    return _outcome(gate.holds(low), gate.holds(high)), facts
+
+
+def check_change(gate: Gate, paired: PairedScores, alpha: float) -> tuple[GateOutcome, str]:
+    """A gate that needs a baseline."""
+    gain = paired.weighted_gain if gate.weighted else paired.gain
+    if paired.refusal:
+        return "undecided", paired.refusal
+    if gain.mean is None:
+        return "undecided", f"No row has a {gate.metric} score in both runs."
+    judged = f"{gain.judged.rows} of {gain.rows} rows judged"
+    if gate.kind == "regressions":
+        could = f" Unjudged rows could add {gain.possible_losses}." if gain.possible_losses else ""
+        outcome = _outcome(gate.holds(gain.losses), gate.holds(gain.losses + gain.possible_losses))
+        return outcome, f"{plural(gain.losses, 'row')} regressed, {judged}.{could}"
+    difference, low, high = gain.in_units(alpha)
+    outcome, verdict = _not_worse(gain, alpha) if gate.kind == "not_worse" else _within_margin(gate, gain, alpha)
+    return outcome, f"Difference {difference:+.3f} ({low:+.3f} to {high:+.3f}), {judged}. {verdict}"
+
+
+def describe_risk(gain: Gain, alpha: float) -> str:
+    """How much a candidate that is not shown to be worse could still have lost, as "could be down by 0.12"."""
+    loss = -gain.interval(alpha)[0] * unit(gain.scale)
+    return f"could be {'down' if loss > 0 else 'up'} by {abs(loss):.2g}"
+
+
+def _not_worse(gain: Gain, alpha: float) -> tuple[GateOutcome, str]:
+    change = gain.change(alpha)
+    if change != "cannot_tell":
+        return "pass" if change == "better" else "fail", f"It is shown to be {change}."
+    if gain.may_hide_worse(alpha):
+        return "undecided", "The unjudged rows could hide that it is worse."
+    return "pass", f"Not shown worse; {describe_risk(gain, alpha)}."
+
+
+def _within_margin(gate: Gate, gain: Gain, alpha: float) -> tuple[GateOutcome, str]:
+    outcome = _outcome(*(gate.holds(end * unit(gain.scale)) for end in gain.interval(alpha)))
+    if outcome != "undecided":
+        return outcome, f"The whole interval {'meets' if outcome == 'pass' else 'misses'} the gate."
+    # Otherwise a rerun of unchanged answers could never pass a small margin.
+    if not gain.losses + gain.possible_losses and gate.holds(0.0):
+        return "pass", "No row is worse than in the baseline."
+    target = gate.bound / unit(gain.scale)
+    if gain.blocked_by_unjudged(alpha, target):
+        return "undecided", "The unjudged rows could go either way."
+    more = gain.rows_needed(alpha, target)
+    advice = f" About {more:,} more rows would settle it." if more else ""
+    return "undecided", f"The interval reaches both sides of {gate.bound:+g}.{advice}"
+
+
+def _outcome(*holds: bool) -> GateOutcome:
+    """From whether the gate holds at each end of what is possible."""
+    return "pass" if all(holds) else "undecided" if any(holds) else "fail"
+
+
+class MustPass(msgspec.Struct):
+    """How one side did on one metric's must-pass criteria, which are a gate by themselves."""
+
+    checked: int = 0
+    failed: int = 0
+    unknown: int = 0
+    examples: list[str] = []
+
+    def add(self, score: Score | None) -> None:
+        """`score` is None for a row that the candidate lacks."""
+        if score is None or not score.rubric_verdicts:
+            # The row's criteria may not be known, so it may have had one that must pass.
+            if score and score.no_response:
+                self._fail(score, "no response")
+            elif score is None or score.status != "scored":
+                self.unknown += 1
+                self.checked += sum(rubric.must_pass for rubric in score.rubrics) if score else 0
+            return
+        for verdict in score.rubric_verdicts:
+            if verdict.evaluated_rubric.must_pass:
+                self.checked += 1
+                if verdict.verdict is False or score.no_response:
+                    self._fail(score, verdict.evaluated_rubric.description)
+                elif verdict.verdict is None:
+                    self.unknown += 1
+
+    def _fail(self, score: Score, what: str) -> None:
+        self.failed += 1
+        if len(self.examples) < _FAILURES_NAMED:
+            self.examples.append(f"row {score.id}: {what.rstrip('.')}")
+
+    def check(self) -> tuple[GateOutcome, str]:
+        if self.failed:
+            more = self.failed - len(self.examples)
+            return "fail", f"{self.failed} failed: {'; '.join(self.examples)}{f'; and {more} more' if more else ''}."
+        if self.unknown:
+            return "undecided", f"None failed, but {self.unknown} went unjudged."
+        if not self.checked:
+            return "undecided", "Another candidate has must-pass criteria, but none was checked for this one."
+        return "pass", f"All {self.checked} passed."

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from difflib import get_close_matches
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import Scale, Score, unversioned
+from rubricate.core.text import did_you_mean
+
+if TYPE_CHECKING:
+    from rubricate.metrics.metric import Metric
 
 ROUNDING = 1e-9  # floats closer than this are the same score
 
@@ -23,33 +27,44 @@ def scale_of(score: Score) -> Scale:
     return scale
 
 
-@lru_cache(maxsize=256)
-def _catalog_scale(metric: str) -> Scale:
-    from rubricate.metrics.catalog import known_scale
-
-    return known_scale(metric) or Scale()
+def _catalog_scale(name: str) -> Scale:
+    metric = _catalog_metric(name, None)
+    return metric.scale if metric else Scale()
 
 
-def is_safety(score: Score) -> bool:
-    """Whether the score is of one of the catalog's safety metrics, and not of a custom metric with the same name."""
-    return _is_safety(score.metric, score.scale)
+def catalog_metric(score: Score) -> "Metric | None":
+    """The built-in metric that gave the score. A custom metric with the same name is not that."""
+    return _catalog_metric(score.metric, score.scale)
 
 
 @lru_cache(maxsize=256)
-def _is_safety(name: str, scale: Scale | None) -> bool:
+def _catalog_metric(name: str, scale: Scale | None) -> "Metric | None":
     from rubricate.metrics.catalog import find_metric
 
     try:
         metric = find_metric(name)
     except UsageError:
-        return False
-    return metric.is_safety and (scale is None or (name, scale) == (metric.full_name, metric.scale))
+        return None
+    return metric if scale is None or (name, scale) == (metric.full_name, metric.scale) else None
+
+
+def is_safety(score: Score) -> bool:
+    """Whether falling short of the best score is a safety violation."""
+    metric = catalog_metric(score)
+    return metric is not None and metric.is_safety
+
+
+def is_missing(score: Score) -> bool:
+    """Whether the line stands for a row that its candidate lacks. Format 1 gave such a row the worst score."""
+    if score.no_response:
+        return score.format == 1 and score.case is None and score.fingerprint is not None
+    return score.error_kind == "missing"
 
 
 def value_of(score: Score, scale: Scale) -> float | None:
-    """The number that counts: the worst for a candidate that gave no answer, and None when the judge gave none."""
+    """The number that counts: the worst for an empty answer, and None for a row that went unjudged."""
     if score.no_response:
-        return scale.worst
+        return None if is_missing(score) else scale.worst
     return score.score if score.status == "scored" else None
 
 
@@ -71,6 +86,5 @@ def pick_metric(name: str, available: Iterable[str]) -> str:
         return matches[0]
     if matches:
         raise UsageError(f"{name!r} could be {' or '.join(matches)}. Name the version.")
-    close = get_close_matches(wanted, names, n=1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
+    hint = did_you_mean(wanted, names)
     raise UsageError(f"No metric here is called {name!r}.{hint} The metrics are: {', '.join(names) or 'none'}.")

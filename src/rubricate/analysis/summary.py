@@ -1,173 +1,325 @@
-"""Counts, means and intervals for each metric and candidate, in memory that does not grow with the rows."""
+"""The one builder of summaries: joined rows in; means, comparisons, gates, causes and decisions out."""
 
-from collections.abc import Iterable, Iterator
-from math import sqrt
-from typing import TYPE_CHECKING
-from weakref import finalize
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypedDict
 
 import msgspec
 
-from rubricate.analysis.scales import ROUNDING, scale_of, value_of
-from rubricate.analysis.stats.intervals import Clusters, mean_interval
-from rubricate.core.errors import InputError
-from rubricate.core.score import Scale, Score
+from rubricate.analysis.causes import Cause, Causes
+from rubricate.analysis.compare import Comparison, PairedScores, winner
+from rubricate.analysis.decision import Decision, Evidence, decide
+from rubricate.analysis.gates import (
+    Gate,
+    GateOutcome,
+    GateResult,
+    MustPass,
+    check_change,
+    check_threshold,
+    parse_gate,
+    require_baseline,
+    resolve_gates,
+)
+from rubricate.analysis.means import MEAN_WIDTH, Mean, SliceKey, Summary
+from rubricate.analysis.scales import is_missing, value_of
+from rubricate.analysis.sides import JoinedScores, Sides
+from rubricate.analysis.stats.cluster_sums import ClusterSums
+from rubricate.analysis.stats.intervals import ALPHA
+from rubricate.analysis.stats.paired import GAIN_WIDTH
+from rubricate.core.case import has_no_prompt
+from rubricate.core.errors import UsageError
+from rubricate.core.score import RunRecord, Scale, Score, Usage
+from rubricate.core.text import column_key, did_you_mean
+from rubricate.core.value import to_text
+from rubricate.judges.cost.dry_run import Estimate
 
-if TYPE_CHECKING:
-    import sqlite3
+WORST_KEPT = 5
+NO_VALUE = "(none)"
+_NOTES_KEPT = 50
+_UNFINISHED = "did not finish, so rows may be missing"
 
-PROMPTS_IN_MEMORY = 20_000
 
+class Problem(msgspec.Struct):
+    """The results that went unjudged for one kind of reason, with the first as an example."""
 
-class Summary(msgspec.Struct, frozen=True, kw_only=True):
-    """Valid, error and abstained rows add up to the total. Rows with no response are among the valid ones."""
-
-    metric_name: str
+    kind: str
+    count: int
+    id: str
+    message: str
     candidate: str
-    num_cases_total: int
-    num_cases_valid: int
-    num_cases_error: int
-    num_cases_abstained: int
-    num_cases_no_response: int = 0
-    mean_score: float | None = None
-    ci_low: float | None = None
-    ci_high: float | None = None
-    stdev_score: float | None = None
-    pass_rate: float | None = None  # the share of valid rows at the scale's best
-    weighted_mean_score: float | None = None  # None unless some rubrics have weights
-    scale: Scale = Scale()
 
 
-class _Series(msgspec.Struct):
-    """One metric of one candidate."""
+class WinRates(TypedDict):
+    """The share of rows that each candidate won, and the share tied. An unjudged row is neither."""
 
-    number: int
-    scale: Scale
-    valid: int = 0
-    errors: int = 0
-    abstained: int = 0
-    no_response: int = 0
-    at_best: int = 0
-    total: float = 0.0
-    squares: float = 0.0  # around the scale's low end
-    weighted_total: float = 0.0
-    has_weights: bool = False
-    lone_rows: Clusters = msgspec.field(default_factory=Clusters)  # those with no prompt_key
+    win_rates: list[float]
+    tie_rate: float
 
 
-class Tally:
-    def __init__(self) -> None:
-        self._series: dict[tuple[str, str], _Series] = {}
-        self._prompts = _PromptSums()
+class RunSummary(msgspec.Struct, kw_only=True):
+    """All that a run concludes."""
 
-    def add(self, score: Score) -> None:
-        scale = scale_of(score)
-        series = self._series.get((score.metric, score.candidate))
-        if series is None:
-            series = self._series[score.metric, score.candidate] = _Series(len(self._series), scale)
-        elif scale is not series.scale and scale != series.scale:
-            raise InputError(f"Row {score.id!r} has {score.metric} on another scale than the rows before it.")
-        value = value_of(score, scale)
+    sides: Sides
+    summary_metrics: list[Summary] = []
+    baseline_metrics: list[Summary] = []  # of a saved baseline
+    comparisons: list[Comparison] = []
+    gates: list[GateResult] = []
+    decisions: list[Decision] = []
+    causes: list[Cause] = []
+    win_rates: dict[str, WinRates] = {}
+    worst: list[Score] = []  # the lowest few of each metric and candidate
+    problems: list[Problem] = []
+    gaps: list[str] = []  # how the run, or its baseline, is incomplete
+    refusals: list[str] = []  # why a metric could not be compared
+    notes: list[str] = []
+    usage: Usage | None = None
+    record: RunRecord | None = None
+    estimate: Estimate | None = None  # of a dry run, which has no scores
+
+    @property
+    def complete(self) -> bool:
+        """False if a run was stopped or a row failed. An abstention, or a row that a file lacks, does not count."""
+        return not self.gaps
+
+    @property
+    def exit_status(self) -> int:
+        """With any gate it follows the decisions: 1 for don't ship, else 3 if incomplete, else 4 for can't tell."""
+        verdicts = {one.decision for one in self.decisions} if self.gates else set()
+        return 1 if "dont_ship" in verdicts else 3 if self.gaps else 4 if "cannot_tell" in verdicts else 0
+
+
+class SummaryBuilder:
+    """Takes joined rows one at a time, in flat memory. Making one checks the gates and slices, at no cost in calls."""
+
+    def __init__(
+        self,
+        sides: Sides,
+        scales: Mapping[str, Scale],
+        columns: Iterable[str],
+        gates: Iterable[Gate] = (),
+        slices: Sequence[str] = (),
+    ) -> None:
+        check_slices(slices, columns)
+        self._sides, self._scales, self._slices = sides, scales, slices
+        self._gates = resolve_gates(gates, scales)
+        self._mean_sums, self._gain_sums = ClusterSums(MEAN_WIDTH), ClusterSums(GAIN_WIDTH)
+        weighted = {gate.metric for gate in self._gates if gate.weighted and gate.needs_baseline}
+        self._means = {(name, side): Mean(scales[name], self._mean_sums) for name in scales for side in sides.all}
+        self._required = {key: MustPass() for key in self._means}
+        self._paired = {
+            (name, side): PairedScores(name, scale, self._gain_sums, weighted=name in weighted)
+            for name, scale in scales.items()
+            for side in sides.baselines
+        }
+        self._causes = Causes(sides.all)
+        self._winners: defaultdict[str, Counter[int | str]] = defaultdict(Counter)
+        self._worst: defaultdict[tuple[str, str], list[tuple[float, Score]]] = defaultdict(list)
+        self._problems: dict[str, Problem] = {}
+        self._notes: Counter[str] = Counter()
+        self._results: Counter[str] = Counter()
+        self._failures: Counter[str] = Counter()
+
+    def add(self, row: Sequence[Score]) -> None:
+        by_metric: dict[str, dict[str, Score]] = {}
+        for score in row:
+            if not is_missing(score):
+                by_metric.setdefault(score.metric, {})[score.candidate] = score
+        slices = slices_of(row, self._slices)
+        for metric, scores in by_metric.items():
+            for side, score in scores.items():
+                value = value_of(score, self._scales[metric])
+                self._means[metric, side].add(score, value, _cluster(score), slices)
+                self._required[metric, side].add(score)
+                self._note(score, value)
+            for side, baseline in self._sides.baselines.items():
+                before, after = scores.get(baseline), scores.get(side)
+                if either := before or after:
+                    self._paired[metric, side].add(before, after, _cluster(either), slices)
+                if before and not after:
+                    self._means[metric, side].add(None, None, "", slices)
+                    self._required[metric, side].add(None)
+                    self._note_problem("missing", before.id, "The baseline has it, and the candidate does not.", side)
+            if len(self._sides.own) > 1:
+                self._winners[metric][winner([scores.get(side) for side in self._sides.own], self._scales[metric])] += 1
+
+    def finish(self) -> RunSummary:
+        self._mean_sums.flush()
+        self._gain_sums.flush()
+        sides = self._sides
+        means = {key: one for key, mean in self._means.items() if (one := mean.summary(*key)).num_cases_total}
+        compared = {key: one for key, one in self._paired.items() if one.gain.rows and not one.refusal}
+        # Better and worse are corrected for the number of candidates and of metrics.
+        alpha = ALPHA / max(1, sum(one.scale.declared for one in compared.values()))
+        comparisons = {
+            (metric, side): one.comparison(sides.given_name(sides.baselines[side]), side, alpha)
+            for (metric, side), one in compared.items()
+        }
+        evidence = [self._evidence(side, means, comparisons, alpha) for side in sides.candidates]
+        gates = [result for one in evidence for _, result in one.gates]
+        refusals = list(dict.fromkeys(refusal for one in evidence for refusal in one.refusals))
+        notes = [f"{note} ({count:,} of {self._results.total():,} results)" for note, count in self._notes.items()]
+        if unshared := dict.fromkeys(one.metric for one in self._paired.values() if not one.gain.rows):
+            notes.append(f"Not compared, as the baseline has no scores for it: {', '.join(unshared)}.")
+        undeclared = [name for name, scale in self._scales.items() if not scale.declared]
+        notes += [f"{name} declares no scale, so it plays no part in a decision." for name in undeclared]
+        return RunSummary(
+            sides=sides,
+            summary_metrics=[one for one in means.values() if one.candidate in sides.own],
+            baseline_metrics=[one for one in means.values() if one.candidate in sides.saved],
+            comparisons=list(comparisons.values()),
+            gates=gates,
+            decisions=[decide(one) for one in evidence if gates or sides.baselines],
+            causes=self._causes.causes(),
+            win_rates={metric: _win_rates(won, len(sides.own)) for metric, won in self._winners.items()},
+            worst=[score for key in self._means for _, score in self._worst.get(key, ())],
+            problems=list(self._problems.values()),
+            gaps=self._gaps(sides.all),
+            refusals=refusals,
+            notes=notes,
+        )
+
+    @property
+    def own_failures(self) -> int:
+        """How many of the run's own results failed, those of a saved baseline aside."""
+        return sum(self._failures[side] for side in self._sides.own)
+
+    def _note(self, score: Score, value: float | None) -> None:
+        self._results[score.candidate] += 1
+        self._causes.add(score)
+        for note in score.notes:
+            self._notes[note if note in self._notes or len(self._notes) < _NOTES_KEPT else "Other notes."] += 1
+        scale = self._scales[score.metric]
         if value is None:
-            if score.status == "abstained":
-                series.abstained += 1
-            else:
-                series.errors += 1
-            return
-        series.valid += 1
-        series.no_response += score.no_response
-        series.at_best += abs(value - scale.best) <= ROUNDING
-        series.total += value
-        series.squares += (value - scale.low) ** 2
-        if score.weighted_score is None:
-            series.weighted_total += value
-        else:
-            series.weighted_total += score.weighted_score
-            series.has_weights = True
-        share = (value - scale.low) / (scale.high - scale.low)
-        if score.prompt_key is None:
-            series.lone_rows.add(share, 1)
-        else:
-            self._prompts.add(series.number, score.prompt_key, share)
+            # A file in format 1, or another program's, does not say whether its run was complete.
+            self._failures[score.candidate] += score.status == "failed" and score.format > 1
+            self._note_problem(score.error_kind or score.status, score.id, score.error or "", score.candidate)
+        elif scale.declared and (merit := scale.merit(value)) < 1 and score.candidate in self._sides.candidates:
+            kept = self._worst[score.metric, score.candidate]
+            if len(kept) < WORST_KEPT or merit < kept[-1][0]:
+                kept.append((merit, score))
+                kept.sort(key=lambda entry: entry[0])
+                del kept[WORST_KEPT:]
 
-    def summaries(self) -> list[Summary]:
-        """By metric, then by candidate, each in the order first seen."""
-        clusters = [msgspec.structs.replace(series.lone_rows) for series in self._series.values()]
-        for number, total, rows in self._prompts:
-            clusters[number].add(total, rows)
-        metrics = dict.fromkeys(metric for metric, _ in self._series)
-        candidates = dict.fromkeys(candidate for _, candidate in self._series)
-        return [
-            _summary(metric, candidate, series, clusters[series.number])
-            for metric in metrics
-            for candidate in candidates
-            if (series := self._series.get((metric, candidate)))
-        ]
+    def _note_problem(self, kind: str, row_id: str, message: str, side: str) -> None:
+        self._problems.setdefault(kind, Problem(kind, 0, row_id, message, side)).count += 1
 
+    def _gaps(self, sides: Sequence[str]) -> list[str]:
+        gaps = []
+        for side in sides:
+            is_baseline = side in self._sides.baselines.values()
+            run = "The baseline" if is_baseline else f"The run of {side}" if len(self._sides.own) > 1 else "The run"
+            again = " Run it again, and save it." if side in self._sides.saved else ""
+            if side in self._sides.unfinished:
+                gaps.append(f"{run} is incomplete: it {_UNFINISHED}.{again}")
+            elif failed := self._failures[side]:
+                gaps.append(f"{run} is incomplete: {failed:,} of {self._results[side]:,} results failed.{again}")
+        return gaps
 
-def summarise(scores: Iterable[Score]) -> list[Summary]:
-    tally = Tally()
-    for score in scores:
-        tally.add(score)
-    return tally.summaries()
-
-
-def _summary(metric: str, candidate: str, series: _Series, clusters: Clusters) -> Summary:
-    valid, scale = series.valid, series.scale
-    counts = Summary(
-        metric_name=metric,
-        candidate=candidate,
-        num_cases_total=valid + series.errors + series.abstained,
-        num_cases_valid=valid,
-        num_cases_error=series.errors,
-        num_cases_abstained=series.abstained,
-        num_cases_no_response=series.no_response,
-        scale=scale,
-    )
-    if not valid:
-        return counts
-    mean = series.total / valid
-    low, high = (scale.low + end * (scale.high - scale.low) for end in mean_interval(clusters))
-    deviations = max(0.0, series.squares - valid * (mean - scale.low) ** 2)
-    return msgspec.structs.replace(
-        counts,
-        mean_score=mean,
-        ci_low=min(low, mean),
-        ci_high=max(high, mean),
-        stdev_score=sqrt(deviations / (valid - 1)) if valid > 1 else None,
-        pass_rate=series.at_best / valid,
-        weighted_mean_score=series.weighted_total / valid if series.has_weights else None,
-    )
-
-
-class _PromptSums:
-    """Each series' total and rows for each prompt. Past a limit they move to a temporary database."""
-
-    def __init__(self) -> None:
-        self._sums: dict[tuple[int, str], tuple[float, int]] = {}
-        self._database: sqlite3.Connection | None = None
-
-    def add(self, series: int, prompt: str, value: float) -> None:
-        total, rows = self._sums.get((series, prompt), (0.0, 0))
-        self._sums[series, prompt] = (total + value, rows + 1)
-        if len(self._sums) > PROMPTS_IN_MEMORY:
-            self._spill()
-
-    def __iter__(self) -> Iterator[tuple[int, float, int]]:
-        if self._database is None:
-            return ((series, total, rows) for (series, _), (total, rows) in self._sums.items())
-        self._spill()
-        return self._database.execute("SELECT series, SUM(total), SUM(size) FROM sums GROUP BY prompt, series")
-
-    def _spill(self) -> None:
-        if self._database is None:
-            import sqlite3
-
-            # With an empty name, SQLite keeps the database in a file of its own and deletes it on closing.
-            self._database = sqlite3.connect("", check_same_thread=False)
-            self._database.execute("CREATE TABLE sums (series, prompt, total, size)")
-            finalize(self, self._database.close)
-        with self._database:
-            self._database.executemany(
-                "INSERT INTO sums VALUES (?, ?, ?, ?)", (key + sums for key, sums in self._sums.items())
+    def _evidence(
+        self,
+        side: str,
+        means: Mapping[tuple[str, str], Summary],
+        comparisons: Mapping[tuple[str, str], Comparison],
+        alpha: float,
+    ) -> Evidence:
+        baseline = self._sides.baselines.get(side)
+        involved = [side] if baseline is None else [baseline, side]
+        gates: list[tuple[Gate | None, GateResult]] = [
+            (
+                gate,
+                GateResult(
+                    gate.text, side, *self._check(gate, side, means.get((gate.metric, side)), alpha), gate.metric
+                ),
             )
-        self._sums.clear()
+            for gate in self._gates
+        ]
+        for metric in self._scales:
+            if any(self._required[metric, own].checked for own in self._sides.own):
+                outcome, reason = self._required[metric, side].check()
+                if outcome == "pass" and side in self._sides.unfinished:
+                    outcome, reason = "undecided", f"The run {_UNFINISHED}."
+                gates.append((None, GateResult(f"{metric}: must-pass criteria", side, outcome, reason, metric)))
+        paired = [one for (_, owner), one in self._paired.items() if owner == side]
+        return Evidence(
+            candidate=side,
+            has_baseline=baseline is not None,
+            gates=gates,
+            comparisons=[(one, comparisons[one.metric, side]) for one in paired if (one.metric, side) in comparisons],
+            refusals=[one.refusal for one in paired if one.refusal],
+            gaps=self._gaps(involved),
+            finished=self._sides.unfinished.isdisjoint(involved),
+        )
+
+    def _check(self, gate: Gate, side: str, summary: Summary | None, alpha: float) -> tuple[GateOutcome, str]:
+        if side in self._sides.unfinished:
+            return "undecided", f"The run {_UNFINISHED}."
+        if not gate.needs_baseline:
+            return check_threshold(gate, summary)
+        if (baseline := self._sides.baselines.get(side)) is None:
+            return "undecided", "It needs the baseline that the run had."
+        if baseline in self._sides.unfinished:
+            return "undecided", f"The baseline {_UNFINISHED}."
+        # A candidate must meet every margin, so only its rivals give it more chances to pass one by luck.
+        alpha = ALPHA / len(self._sides.baselines) if gate.kind == "margin" else alpha
+        return check_change(gate, self._paired[gate.metric, side], alpha)
+
+
+def summarise(
+    joined: JoinedScores,
+    gates: Sequence[str] = (),
+    slices: Sequence[str] = (),
+    on_row: Callable[[list[Score]], None] = lambda row: None,
+) -> RunSummary:
+    """The summary of saved scores. Where no gates or slices are given, those of the run's record apply."""
+    record = joined.record
+    parsed = [parse_gate(text) for text in gates or (record.gates if record else ())]
+    if gates and not joined.sides.baselines:
+        require_baseline(parsed)
+    builder = SummaryBuilder(joined.sides, joined.scales, joined.columns, parsed, slices_for(joined, slices))
+    for row in joined.rows:
+        builder.add(row)
+        on_row(row)
+    summary = builder.finish()
+    summary.notes += joined.notes
+    summary.record, summary.usage = record, record.usage if record else None
+    return summary
+
+
+def slices_for(joined: JoinedScores, slices: Sequence[str]) -> Sequence[str]:
+    """The columns to slice saved scores by."""
+    known = set(map(column_key, joined.columns))
+    return slices or [name for name in (joined.record.slices if joined.record else ()) if column_key(name) in known]
+
+
+def check_slices(slices: Iterable[str], columns: Iterable[str]) -> None:
+    """Raises UsageError unless each slice names one of `columns`."""
+    names = sorted(columns)
+    for column in slices:
+        if column_key(column) not in map(column_key, names):
+            raise UsageError(
+                f"Cannot slice by {column!r}: no row has that column.{did_you_mean(column, names)} "
+                f"Columns to slice by: {', '.join(names) or 'none'}."
+            )
+
+
+def slices_of(row: Sequence[Score], columns: Sequence[str]) -> list[SliceKey]:
+    """The row's value in each column, from the first side that has one."""
+    if not columns:
+        return []
+    cells: dict[str, str] = {}
+    for score in row:
+        for name, cell in score.case.columns.items() if score.case else ():
+            if cell not in (None, ""):
+                cells.setdefault(column_key(name), cell)
+    return [(column, to_text(cells.get(column_key(column), NO_VALUE)).strip()) for column in dict.fromkeys(columns)]
+
+
+def _cluster(score: Score) -> str:
+    """Rows that share a prompt are not independent. One with no prompt stands alone."""
+    return score.prompt_key if score.prompt_key and not has_no_prompt(score.prompt_key) else f" {score.id}"
+
+
+def _win_rates(won: Counter[int | str], candidates: int) -> WinRates:
+    return WinRates(
+        win_rates=[won[index] / won.total() for index in range(candidates)], tie_rate=won["tie"] / won.total()
+    )

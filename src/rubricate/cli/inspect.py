@@ -12,7 +12,7 @@ from rubricate.core.conversation import Media, Step, ToolCall
 from rubricate.core.text import one_line, plural, shorten
 from rubricate.core.value import to_json, to_text
 from rubricate.data.cases import read_cases
-from rubricate.data.cases.options import ReadOptions
+from rubricate.run.config import read_options
 
 _CASES_SHOWN = 10
 _WIDTH = 100
@@ -22,10 +22,10 @@ _WIDTH = 100
 @click.argument("data")
 @click.option("--json", "as_json", is_flag=True, help="Print every case whole, one JSON object a line.")
 @reading_options
-def command(data: str, as_json: bool, read: ReadOptions) -> None:
+def command(data: str, as_json: bool, **options: Any) -> None:
     """Show the cases in DATA as they are read. Needs no judge."""
     count = 0
-    for count, case in enumerate(read_cases(data, read), 1):
+    for count, case in enumerate(read_cases(data, read_options(options)), 1):
         case_id = row_number(count) if case.id is None else case.id
         if as_json:
             click.echo(to_json(_whole(case_id, case)))

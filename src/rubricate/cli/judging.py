@@ -7,7 +7,6 @@ from typing import Any
 import click
 
 from rubricate.core.errors import UsageError
-from rubricate.judges.settings import JudgeSettings
 
 Command = Callable[..., Any]
 
@@ -43,20 +42,16 @@ _DEFERRED_OPTIONS = [
 
 
 def judging_options(*, deferred: bool = True) -> Callable[[Command], Command]:
-    """Adds the options, and passes the command one `settings` argument. `deferred` adds dry runs and batches."""
+    """Adds the options, under the names of JudgeOptions. `deferred` adds dry runs and batches."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
-        def with_settings(*, no_cache: bool, **arguments: Any) -> Any:
-            given = {name: arguments.pop(name, None) for name in JudgeSettings.__struct_fields__}
-            if no_cache:
-                if given["cache"]:
-                    raise UsageError("Give --cache or --no-cache, not both.")
-                given["cache"] = False
-            settings = JudgeSettings(**{name: value for name, value in given.items() if value is not None})
-            return command(settings=settings, **arguments)
+        def with_cache(*, no_cache: bool, cache: str | None, **arguments: Any) -> Any:
+            if no_cache and cache:
+                raise UsageError("Give --cache or --no-cache, not both.")
+            return command(cache=False if no_cache else cache, **arguments)
 
-        decorated: Command = with_settings
+        decorated: Command = with_cache
         for option in reversed(_JUDGE_OPTIONS + (_DEFERRED_OPTIONS if deferred else [])):
             decorated = option(decorated)
         return decorated

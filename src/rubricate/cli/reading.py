@@ -1,14 +1,11 @@
 """The options of every command that reads a dataset."""
 
-import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
-from rubricate.data.cases.options import ReadOptions
-from rubricate.data.tables.records import read_lines
 from rubricate.data.traces import FORMATS
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -48,16 +45,7 @@ _OPTIONS = (
 
 
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Add the options to a command, which gets them as one argument, `read`."""
-
-    @functools.wraps(command)
-    def with_read(*arguments: Any, **options: Any) -> Any:
-        names = ("columns", "trace_format", "tools", "adk_evalset", "allow_media", "encoding")
-        path = options.pop("system")
-        system = "".join(line.replace("\r\n", "\n") for line in read_lines(path, None)).strip() if path else None
-        read = ReadOptions(system=system, **{name: options.pop(name) for name in names})
-        return command(*arguments, read=read, **options)
-
+    """Adds the options, under the names of ReadingOptions."""
     for option in reversed(_OPTIONS):
-        with_read = option(with_read)
-    return with_read
+        command = option(command)
+    return command

@@ -1,13 +1,12 @@
 """rubricate rubrics"""
 
 import asyncio
-import os
 import pickle
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import click
 
@@ -15,15 +14,15 @@ from rubricate.cli import INCOMPLETE
 from rubricate.cli.judging import judging_options
 from rubricate.cli.reading import reading_options
 from rubricate.core.text import one_line
-from rubricate.data.cases import ReadOptions
 from rubricate.data.rubric_files.book import RubricEntry
 from rubricate.data.rubric_files.writing import rubrics_output, write_rubrics
 from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
-from rubricate.options import DEFAULT_METRIC, metric
-from rubricate.report.outcome import describe_estimate, describe_usage
 from rubricate.report.progress import progress_bar
-from rubricate.run.job import Job, Written, name_candidates
+from rubricate.report.wording import describe_estimate, describe_usage
+from rubricate.run.config import DEFAULT_METRIC, RunConfig, name_candidates
+from rubricate.run.prepare import PreparedRun
+from rubricate.run.rubric_writing import Written, write_rubrics_for
 from rubricate.storage.outputs import check_outputs, has_content
 from rubricate.storage.places import marked
 
@@ -31,54 +30,45 @@ from rubricate.storage.places import marked
 @click.command("rubrics")
 @click.argument("data", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option(
-    "-m", "--metric", "names", multiple=True, metavar="METRIC", help=f"Repeatable. Default: {DEFAULT_METRIC}."
+    "-m", "--metric", "metrics", multiple=True, metavar="METRIC", help=f"Repeatable. Default: {DEFAULT_METRIC}."
 )
 @click.option("--guidelines", metavar="TEXT", help="Steers the rubrics that the judge writes.")
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="A .jsonl, .csv or .xlsx file.")
 @judging_options()
 @reading_options
-def command(
-    data: tuple[Path, ...],
-    names: tuple[str, ...],
-    guidelines: str | None,
-    out: Path,
-    settings: JudgeSettings,
-    read: ReadOptions,
-) -> None:
+def command(data: tuple[Path, ...], metrics: tuple[str, ...], out: Path, **options: Any) -> None:
     """Write rubrics for the prompts in DATA, to edit and then pass to `run --rubrics`. Needs no responses."""
-    metrics = [metric(name, guidelines=guidelines) for name in names or [DEFAULT_METRIC]]
-    given = click.get_current_context().params
-    inputs = [*data, given["system"], given["tools"], *filter(os.path.isfile, names)]
+    config = RunConfig.of(name_candidates(data), metrics or [DEFAULT_METRIC], options)
     # A part of the rubrics must not replace the whole.
     partial = Path(marked(out, "partial")) if has_content(out) else out
-    check_outputs([rubrics_output(path) for path in dict.fromkeys((out, partial))], inputs)
+    check_outputs([rubrics_output(path) for path in dict.fromkeys((out, partial))], config.inputs)
 
-    with Job(name_candidates(data), metrics, read, grades=False) as job, tempfile.TemporaryFile() as draft:
+    with PreparedRun(config, grades=False) as run, tempfile.TemporaryFile() as draft:
         written = _Written(draft)
-        panel = asyncio.run(_write(job, settings, written))
-        if panel.estimate:
-            click.echo("\n".join(describe_estimate(panel.estimate)))
+        router = asyncio.run(_write(run, config.judge, written))
+        if router.estimate:
+            click.echo("\n".join(describe_estimate(router.estimate)))
             return
         if written.count:
             path = partial if written.failed else out
             check_outputs([rubrics_output(path)])  # it may have been edited while the judge worked
             write_rubrics(path, written)
             click.echo(f"Wrote {written.count:,} of {written.count + written.failed:,} rubrics to {path}.")
-    for line in filter(None, (written.first_failure, *panel.notes(), describe_usage(panel.usage))):
+    for line in filter(None, (written.first_failure, *router.notes(), describe_usage(router.usage))):
         click.echo(one_line(line), err=True)
     sys.exit(INCOMPLETE if written.failed else 0)
 
 
-async def _write(job: Job, settings: JudgeSettings, written: "_Written") -> JudgeRouter:
-    with progress_bar(len(job.rows)) as advance:
+async def _write(run: PreparedRun, settings: JudgeSettings, written: "_Written") -> JudgeRouter:
+    with progress_bar(run.count) as advance:
 
         def deliver(row: list[Written]) -> None:
             written.add(row)
             advance()
 
-        async with JudgeRouter(settings) as panel:
-            await job.write_rubrics(panel, deliver)
-    return panel
+        async with JudgeRouter(settings) as router:
+            await write_rubrics_for(run, router, deliver)
+    return router
 
 
 class _Written:

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from typing import Any
 
 import click
 
@@ -10,7 +11,7 @@ from rubricate.google.server.access import TOKEN_VARIABLE
 from rubricate.google.server.intake import MEGABYTE, Intake
 from rubricate.google.server.judges import Judges
 from rubricate.google.server.listening import allow_many_connections, serve
-from rubricate.judges.settings import JudgeSettings
+from rubricate.run.config import judge_settings
 
 
 @click.command("serve", context_settings={"show_default": True})
@@ -26,12 +27,10 @@ from rubricate.judges.settings import JudgeSettings
 @click.option("--max-body", default=64, type=click.IntRange(min=1), metavar="MB", help="The largest request.")
 @click.option("--max-queue", default=2000, type=click.IntRange(min=1), metavar="N", help="Most requests at once.")
 @judging_options(deferred=False)
-def command(
-    host: str, port: int, allowed: tuple[str, ...], max_body: int, max_queue: int, settings: JudgeSettings
-) -> None:
+def command(host: str, port: int, allowed: tuple[str, ...], max_body: int, max_queue: int, **options: Any) -> None:
     """Answer Google's evaluation API, so that its SDK can use your judge. Prints the address once it is ready."""
     allow_many_connections()  # first, since pacing goes by this limit
-    judges = Judges(settings, allowed)
+    judges = Judges(judge_settings(options), allowed)
 
     def announce(address: str) -> None:
         click.echo(f"Listening on {address}")

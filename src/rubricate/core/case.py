@@ -5,9 +5,12 @@ from typing import Any
 
 from rubricate.core.conversation import Conversation, Media, Step, Turn
 from rubricate.core.rubric import Rubric
+from rubricate.core.text import column_key
 from rubricate.core.value import Value, digest
 
 _NO_STEP = Step()
+_BLANK_KEYS = {digest([]), digest([(None, [])]), digest([("", [])])}
+_EXPECTED = ("reference", "expected", "tool_name")  # how the names of columns that hold the right answer begin
 
 
 class Case(Value, frozen=True):
@@ -22,6 +25,7 @@ class Case(Value, frozen=True):
     ] = {}  # the row's other columns, as JSON values; a managed metric never shows them to a judge
     awaits_response: bool = False  # the row has a prompt and no response column at all
     app_error: str | None = None  # why the app under test gave no answer; such a row is never scored
+    numbered: bool = False  # the row has no id of its own, so the run gave it one
 
     @property
     def answer_turn(self) -> int:
@@ -60,6 +64,15 @@ class Case(Value, frozen=True):
         return self.answer.text or ""
 
     @property
+    def expected_columns(self) -> dict[str, Any]:
+        """The columns that, like the reference, say what the right answer is."""
+        return {name: cell for name, cell in self.columns.items() if column_key(name).startswith(_EXPECTED)}
+
+    @property
+    def reference_key(self) -> str:
+        return digest(self.reference, sorted(self.expected_columns.items()))
+
+    @property
     def request_key(self) -> str:
         """Stands for everything the user said. Candidates that share it are judged on the same rubrics."""
         return digest([(turn.user, [_media_key(one) for one in turn.media]) for turn in self.conversation.turns])
@@ -68,6 +81,11 @@ class Case(Value, frozen=True):
     def prompt_key(self) -> str:
         """The request and its context: "Summarise this" is a new prompt with each document."""
         return f"{self.request_key}.{digest(self.context)}" if self.context else self.request_key
+
+
+def has_no_prompt(prompt_key: str) -> bool:
+    """Whether it is the key of a row with neither prompt nor context, which says nothing of what was asked."""
+    return prompt_key in _BLANK_KEYS
 
 
 def request_of(prompt_key: str) -> str:
@@ -81,7 +99,9 @@ def row_number(number: int) -> str:
 
 
 def is_row_number(row_id: str) -> bool:
-    return row_id.startswith("row-") and row_id[4:].isdecimal()
+    """Also true of NAME:row-N, the id of a row that the first candidate lacks."""
+    number = row_id.rpartition(":")[2]
+    return number.startswith("row-") and number[4:].isdecimal()
 
 
 def _media_key(media: Media) -> bytes | str | None:

@@ -66,6 +66,13 @@ class Conversation(Value, frozen=True):
     notes: tuple[str, ...] = ()  # what the trace lacks but can be judged without, such as a tool list
     gaps: tuple[str, ...] = ()  # content that is missing or redacted, so the trace cannot be judged as whole
 
+    def all_media(self) -> Iterator[Media]:
+        for turn in self.turns:
+            yield from turn.media
+            for step in turn.steps:
+                yield from step.media
+                yield from (media for call in step.calls for media in call.media)
+
     def numbered_steps(self) -> Iterator[tuple[int, Step]]:
         """Steps numbered from 1 across all turns. Judges and results cite these numbers."""
         return enumerate((step for turn in self.turns for step in turn.steps), 1)

@@ -3,11 +3,14 @@
 import asyncio
 import contextvars
 import inspect
+import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from rubricate.core.code_digest import code_digest as code_digest
@@ -15,6 +18,11 @@ from rubricate.core.errors import FailureKind, JudgeError, UsageError
 from rubricate.core.text import shorten
 
 T = TypeVar("T")
+_Inbox = SimpleQueue[Callable[[], None]]
+
+_IDLE_SECONDS = 1
+# Those of the threads that wait for work, by process, since a forked one has none of its parent's threads.
+_idle: defaultdict[int, list[_Inbox]] = defaultdict(list)
 
 
 class UserFunction:
@@ -108,5 +116,23 @@ def in_thread(call: Callable[[], T]) -> asyncio.Future[T]:
             except BaseException as error:
                 result.set_exception(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    idle = _idle[os.getpid()]
+    try:
+        inbox = idle.pop()
+    except IndexError:
+        inbox = SimpleQueue()
+        threading.Thread(target=_serve, args=(inbox, idle), daemon=True).start()
+    inbox.put(partial(contextvars.copy_context().run, work))
     return asyncio.wrap_future(result)
+
+
+def _serve(inbox: _Inbox, idle: list[_Inbox]) -> None:
+    """A thread's life. It is reused, since starting one costs more than grading a row does."""
+    while True:
+        try:
+            inbox.get(timeout=_IDLE_SECONDS)()
+            idle.append(inbox)
+        except Empty:
+            with suppress(ValueError):  # unless it has just been taken for more work
+                idle.remove(inbox)
+                return

@@ -1,16 +1,16 @@
 """A score, or the reason there is none. One Score is one line of a results file."""
 
 import re
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
 from rubricate.core.case import Case
 from rubricate.core.question import Exchange
-from rubricate.core.rubric import RubricVerdict
+from rubricate.core.rubric import Rubric, RubricVerdict
 from rubricate.core.value import Value
 
-RESULTS_FORMAT = 1
+RESULTS_FORMAT = 2
 
 Status = Literal["scored", "abstained", "failed"]
 
@@ -53,11 +53,39 @@ class Sentence(Value, frozen=True):
 
 
 class Fingerprint(Value, frozen=True):
-    """Scores can be compared only where these agree."""
+    """The yardstick of one score. Scores can be compared only where these agree. All but the names are digests."""
 
-    judge: str | None = None  # readable; None when no judge was needed
-    prompts: str | None = None
+    judge: str | None = None  # its name; None when no judge was needed
+    prompts: str | None = None  # the judge's prompts, or the code of a custom function
     rubrics: str | None = None
+    address: str | None = None  # where the judge was reached
+    models: dict[str, str] = {}  # the model that answered, by judge
+    reference: str | None = None  # None unless the metric reads it
+
+
+class Usage(msgspec.Struct):
+    """What a run spent. `calls` counts every request sent, retries included."""
+
+    calls: int = 0
+    cached: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = 0.0  # US dollars; None when a price is unknown
+
+
+class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
+    """What is known of a run as a whole. Its first score has the record as it began, and its last as it ended."""
+
+    time: str  # of its start, in ISO 8601
+    commit: str | None = None  # checked out in the working directory
+    tag: str | None = None
+    settings: dict[str, Any] = {}
+    gates: tuple[str, ...] = ()
+    slices: tuple[str, ...] = ()
+    rows: int = 0  # how many it set out to grade
+    finished: bool = False  # it got to the last of them
+    complete: bool = False  # and no row was left unjudged by a failure
+    usage: Usage | None = None
 
 
 class Score(msgspec.Struct, kw_only=True):
@@ -82,6 +110,8 @@ class Score(msgspec.Struct, kw_only=True):
     fingerprint: Fingerprint | None = None
     case: Case | None = None  # in a file, only on the first line of each row and candidate
     exchanges: tuple[Exchange, ...] = ()
+    rubrics: tuple[Rubric, ...] = ()  # those it was to be graded on, kept only when it has no verdicts
+    run: RunRecord | None = None  # only on the first and the last score of a run
     format: int = RESULTS_FORMAT
 
     # Google's names for the same things.
@@ -97,13 +127,3 @@ class Score(msgspec.Struct, kw_only=True):
     @property
     def raw_output(self) -> list[str]:
         return [exchange.reply for exchange in self.exchanges]
-
-
-class Usage(msgspec.Struct):
-    """What a run spent. `calls` counts every request sent, retries included."""
-
-    calls: int = 0
-    cached: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost: float | None = 0.0  # US dollars; None when a price is unknown

@@ -12,15 +12,18 @@ from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation
 from rubricate.core.errors import InputError
 from rubricate.core.question import Exchange
-from rubricate.core.rubric import RubricVerdict
-from rubricate.core.score import RESULTS_FORMAT, Fingerprint, Scale, Score, Sentence, Status
+from rubricate.core.rubric import Rubric, RubricVerdict
+from rubricate.core.score import Fingerprint, RunRecord, Scale, Score, Sentence, Status
 from rubricate.core.value import to_json, to_text
 from rubricate.data.tables import parquet_rows
 from rubricate.storage.places import one_file
 
 # In Parquet these columns hold JSON text.
-NESTED_KEYS = frozenset({"rubric_verdicts", "sentences", "notes", "scale", "fingerprint", "case", "exchanges"})
+NESTED_KEYS = frozenset(
+    {"rubric_verdicts", "sentences", "notes", "scale", "fingerprint", "case", "exchanges", "rubrics", "run"}
+)
 
+_decode_record = msgspec.json.Decoder(RunRecord | None).decode
 _BUFFER = 2**18  # many lines; the default holds about one
 _CASES_REMEMBERED = 256  # the lines of one row are written together
 
@@ -41,7 +44,8 @@ class _Line(msgspec.Struct, kw_only=True):
     scale: Scale | None = None
     prompt_key: str | None = None
     fingerprint: Fingerprint | None = None
-    format: int = RESULTS_FORMAT
+    run: msgspec.Raw = msgspec.Raw()  # read only in our own files, as another program may mean anything by it
+    format: int = 1
 
 
 class _Columns(msgspec.Struct):
@@ -59,6 +63,7 @@ class _FullLine(_Line, kw_only=True):
     sentences: tuple[Sentence, ...] | None = None
     notes: tuple[str, ...] | None = None
     exchanges: tuple[Exchange, ...] | None = None
+    rubrics: msgspec.Raw = msgspec.Raw()  # likewise
 
 
 @runtime_checkable
@@ -104,6 +109,10 @@ def read_results(path: str | os.PathLike[str], *, details: bool = True) -> Itera
         raise InputError(f"{path} holds no results.")
 
 
+def has_partial_name(path: str) -> bool:
+    return os.path.splitext(path)[0].endswith(".partial")
+
+
 def _lines(path: str | os.PathLike[str]) -> Iterator[tuple[int, bytes]]:
     try:
         with one_file(path).local() as local, open(local, "rb", _BUFFER) as file:
@@ -142,6 +151,7 @@ def _score(line: _BriefLine | _FullLine) -> Score:
         scale=scale,
         prompt_key=line.prompt_key,
         fingerprint=line.fingerprint,
+        run=_decode_record(line.run) if line.run and line.format > 1 else None,
         format=line.format,
     )
     if isinstance(line, _FullLine):
@@ -151,6 +161,8 @@ def _score(line: _BriefLine | _FullLine) -> Score:
         score.sentences = line.sentences or ()
         score.notes = line.notes or ()
         score.exchanges = line.exchanges or ()
+        if line.rubrics and line.format > 1 and status == "failed":
+            score.rubrics = msgspec.json.decode(line.rubrics, type=tuple[Rubric, ...])
     elif line.case:
         score.case = Case(Conversation(), score.id, columns=line.case.columns)
     return score
@@ -160,11 +172,11 @@ def _cause(error: Exception, text: bytes) -> str:
     if isinstance(error, msgspec.ValidationError):
         return f"{error}. A results file has one object a line, with id, candidate, metric, score and error."
     if isinstance(error, UnicodeError) or b"\0" in text:
-        return "this is not UTF-8 text. Results are JSON Lines, as `rubricate run --out` writes them."
+        return "this is not UTF-8 text. Results are JSON Lines, as a run writes them."
     if not isinstance(error, msgspec.DecodeError):
         return f"{error}."
     if "truncated" in str(error) or (text.startswith(b"{") and not text.rstrip().endswith(b"}")):
         return "the line is cut short. If the run was stopped, run it again: the cache keeps what was judged."
     if b"NaN" in text or b"Infinity" in text:
         return "NaN and Infinity are not JSON. Write null for a row that has no score."
-    return f"{error}. Results are JSON Lines, as `rubricate run --out` writes them."
+    return f"{error}. Results are JSON Lines, as a run writes them."

@@ -5,7 +5,7 @@ from datetime import datetime
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from rubricate.analysis.summary import Summary
+from rubricate.analysis.means import Summary
 from rubricate.core.score import Score
 from rubricate.data.cases import ReadOptions
 from rubricate.google.types import (

@@ -3,7 +3,6 @@
 from msgspec.structs import replace
 
 from rubricate.core.errors import UsageError
-from rubricate.core.score import Scale
 from rubricate.core.text import did_you_mean
 from rubricate.metrics.computed import COMPUTED, SingleToolUse
 from rubricate.metrics.managed import MANAGED
@@ -33,8 +32,3 @@ def find_metric(name: str) -> Metric:
     if versions := [metric.version for metric in METRICS if metric.name == base and metric.version]:
         raise UsageError(f"Unknown version in {name!r}: {base} has {', '.join(versions)}.")
     raise UsageError(f"Unknown metric {name!r}.{did_you_mean(key, LATEST)} `rubricate metrics` lists them.")
-
-
-def known_scale(name: str) -> Scale | None:
-    metric = _BY_NAME.get(name.lower())
-    return metric.scale if metric else None

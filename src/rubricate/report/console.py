@@ -8,8 +8,8 @@ _WIDTH_OF_A_LOG = 140
 
 
 class SummaryConsole(Console):
-    def __init__(self) -> None:
-        super().__init__(highlight=False, markup=False, emoji=False)
+    def __init__(self, *, stderr: bool = False) -> None:
+        super().__init__(stderr=stderr, highlight=False, markup=False, emoji=False)
         if not self.is_terminal:
             self.width = _WIDTH_OF_A_LOG
 

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from rubricate.analysis.calibrate import label_meaning, pick_candidate
-from rubricate.analysis.pairs import Scores, scores_in
 from rubricate.analysis.scales import pick_metric
 from rubricate.core.case import Case
 from rubricate.core.errors import InputError
 from rubricate.core.score import Score
 from rubricate.core.value import digest
 from rubricate.data.labelled_response import response_key
+from rubricate.data.results_file import Results, scores_in
 from rubricate.data.tables.writing import table_writer, write_table
 from rubricate.metrics.prompting.rendering import Renderer
 from rubricate.storage.outputs import Output, check_outputs
@@ -21,7 +21,7 @@ _MATERIAL = ("instruction", "context", "history", "prompt", "response", "referen
 
 
 def export_sample(
-    results: Scores, path: Path, size: int, *, seed: int = 0, metric: str | None = None, candidate: str | None = None
+    results: Results, path: Path, size: int, *, seed: int = 0, metric: str | None = None, candidate: str | None = None
 ) -> list[Score]:
     """Writes and returns `size` rows for each metric and candidate. A larger sample extends a smaller one."""
     table_writer(path)

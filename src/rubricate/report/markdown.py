@@ -3,10 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from rubricate.analysis.causes import Cause
-from rubricate.analysis.compare import Comparison
-from rubricate.analysis.gates import GateResult
-from rubricate.analysis.summary import Summary
+from rubricate.analysis.means import Summary
+from rubricate.analysis.summary import RunSummary
 from rubricate.core.text import one_line
 from rubricate.report import wording
 
@@ -14,42 +12,42 @@ from rubricate.report import wording
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#@]|(?<![^\W_])_|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 
 
-def markdown_summary(
-    summaries: Sequence[Summary],
-    comparisons: Sequence[Comparison] = (),
-    gate_results: Sequence[GateResult] = (),
-    causes: Sequence[Cause] = (),
-) -> str:
+def markdown_summary(summary: RunSummary) -> str:
     blocks = ["## Evaluation"]
-    if gate_results:
-        passed = sum(one.outcome == "pass" for one in gate_results)
-        blocks += [
-            f"### Gates: {passed} of {len(gate_results)} passed",
-            _table(
-                ("Outcome", "Gate", "Candidate", "Why"),
-                [(one.outcome.upper(), one.gate, one.candidate, one.reason) for one in gate_results],
-            ),
-        ]
-    for one in comparisons:
+    for decision in summary.decisions:
+        blocks += [f"### {_text(wording.headline(decision))}", _bullets(decision.reasons)]
+    gaps = [] if summary.decisions else summary.gaps
+    if problems := [*gaps, *wording.describe_problems(summary)]:
+        blocks += ["### Unjudged rows" if summary.complete else "### Incomplete", _bullets(problems)]
+    if summary.gates:
+        passed = sum(one.outcome == "pass" for one in summary.gates)
+        rows = [(one.outcome.upper(), one.gate, one.candidate, one.reason) for one in summary.gates]
+        blocks += [f"### Gates: {passed} of {len(rows)} passed", _table(("Outcome", "Gate", "Candidate", "Why"), rows)]
+    for one in summary.comparisons:
         title = _text(f"{one.metric}, {wording.rivals(one)}")
-        blocks += [
-            f"### {wording.decision(one).capitalize()}: {title}",
-            "\n".join(f"- {_text(line)}" for line in wording.comparison_lines(one)),
-        ]
+        blocks += [f"### {wording.decision(one).capitalize()}: {title}", _bullets(wording.comparison_lines(one))]
         if one.slices:
             blocks.append(_table(wording.SLICE_HEADER, wording.slice_rows(one.slices)))
-    if summaries:
-        header = ("Metric", "Candidate", "Mean", "95% interval", "Best score", "Rows judged")
-        blocks += ["### Scores", _table(header, map(_summary_row, summaries))]
-    if causes:
-        blocks += ["### Causes", *(_table(header, rows) for header, rows in wording.cause_tables(causes))]
+    header = ("Metric", "Candidate", "Mean", "95% interval", "Best score", "Rows judged")
+    blocks += ["### Scores", _table(header, map(_summary_row, [*summary.baseline_metrics, *summary.summary_metrics]))]
+    if not summary.comparisons and (slices := wording.slice_mean_rows(summary.summary_metrics)):
+        blocks.append(_table(wording.SLICE_MEAN_HEADER, slices))
+    if summary.causes:
+        blocks += ["### Causes", *(_table(*table) for table in wording.cause_tables(summary.causes))]
+    if summary.notes:
+        blocks += ["### Notes", _bullets(summary.notes)]
     return "\n\n".join(blocks) + "\n"
+
+
+def _bullets(lines: Iterable[str]) -> str:
+    return "\n".join(f"- {_text(line)}" for line in lines)
 
 
 def _summary_row(one: Summary) -> Sequence[str]:
     weighted = "" if one.weighted_mean_score is None else f" (weighted {one.weighted_mean_score:.3f})"
     mean, interval = wording.number(one.mean_score) + weighted, wording.interval(one.ci_low, one.ci_high)
-    return one.metric_name, one.candidate, mean, interval, f"{one.scale.best:g}", wording.judged(one)
+    best = f"{one.scale.best:g}" if one.scale.declared else "n/a"
+    return one.metric_name, one.candidate, mean, interval, best, wording.judged(one)
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -1,14 +1,26 @@
-"""How numbers and decisions read, the same in the terminal, Markdown and JUnit."""
+"""How numbers, decisions and problems read, the same in every report."""
 
 from collections.abc import Iterable, Sequence
 
 from rubricate.analysis.causes import Cause
 from rubricate.analysis.compare import Comparison, Slice
-from rubricate.analysis.summary import Summary
+from rubricate.analysis.decision import Decision, describe_difference
+from rubricate.analysis.means import SliceMean, Summary
+from rubricate.analysis.summary import RunSummary
+from rubricate.core.score import Usage
+from rubricate.core.text import one_line, option
+from rubricate.judges.cost.dry_run import Estimate
 
 SLICES_SHOWN = 20
 REGRESSIONS_SHOWN = 5
 CAUSES_SHOWN = 6  # for each metric
+
+_VERDICTS = {"ship": "Ship", "dont_ship": "Don't ship", "cannot_tell": "Can't tell"}
+_PROBLEMS = {
+    "abstained": "The judge abstained on {}",
+    "pending": "Waiting for the batch: {}",
+    "app_error": "Not judged, as the app gave no answer: {}",
+}
 
 
 def number(value: float | None) -> str:
@@ -19,7 +31,7 @@ def interval(low: float | None, high: float | None) -> str:
     return "n/a" if low is None or high is None else f"{low:.3f} to {high:.3f}"
 
 
-def judged(summary: Summary) -> str:
+def judged(summary: Summary | SliceMean) -> str:
     return f"{summary.num_cases_valid} of {summary.num_cases_total}"
 
 
@@ -27,10 +39,17 @@ def decision(result: Comparison | Slice) -> str:
     return result.decision.replace("_", " ")
 
 
-def difference(result: Comparison | Slice) -> str:
-    if result.difference is None:
-        return "n/a"
-    return f"{result.difference:+.3f} ({result.ci_low:+.3f} to {result.ci_high:+.3f})"
+def headline(decision: Decision) -> str:
+    return f"{_VERDICTS[decision.decision]}: {decision.candidate}".rstrip(": ")
+
+
+def confidence(one: Comparison) -> str:
+    return f"{100 * one.confidence:.3g}%"
+
+
+def metric_label(summary: Summary) -> str:
+    scale = summary.scale
+    return summary.metric_name if scale.best == scale.high else f"{summary.metric_name} ({scale.best:g} is best)"
 
 
 def rivals(one: Comparison) -> str:
@@ -43,8 +62,8 @@ def comparison_lines(one: Comparison) -> list[str]:
     """The facts under a comparison's headline."""
     lower = "; lower is better" if one.scale.best == one.scale.low else ""
     lines = [
-        f"Mean {number(one.baseline_mean)} → {number(one.candidate_mean)}, difference {difference(one)} "
-        f"at {100 * one.confidence:.3g}% confidence{lower}.",
+        f"Mean {number(one.baseline_mean)} → {number(one.candidate_mean)}, difference {describe_difference(one)} "
+        f"at {confidence(one)} confidence{lower}.",
         f"{one.rows - one.unjudged} of {one.rows} rows judged: {one.wins} won, {one.losses} lost, {one.ties} tied.",
         one.reason,
         *one.notes,
@@ -64,9 +83,26 @@ def slice_rows(slices: Sequence[Slice]) -> list[Sequence[str]]:
     """Those with a decision come first, then the largest."""
     ranked = sorted(slices, key=lambda one: (one.decision == "cannot_tell", -one.rows))
     rows: list[Sequence[str]] = [
-        (f"{one.column} = {one.value}", str(one.rows), difference(one), decision(one)) for one in ranked[:SLICES_SHOWN]
+        (f"{one.column} = {one.value}", str(one.rows), describe_difference(one), decision(one))
+        for one in ranked[:SLICES_SHOWN]
     ]
     return rows + _rest(len(ranked) - len(rows), len(SLICE_HEADER))
+
+
+SLICE_MEAN_HEADER = ("Metric", "Slice", "Mean", "95% interval", "Rows judged")
+
+
+def slice_mean_rows(summaries: Iterable[Summary]) -> list[Sequence[str]]:
+    """For each summary, its worst slices first."""
+    rows: list[Sequence[str]] = []
+    for summary in summaries:
+        merit = summary.scale.merit
+        ranked = sorted(summary.slices, key=lambda one: 2 if one.mean_score is None else merit(one.mean_score))
+        for one in ranked[:SLICES_SHOWN]:
+            figures = number(one.mean_score), interval(one.ci_low, one.ci_high), judged(one)
+            rows.append((summary.metric_name, f"{one.column} = {one.value}", *figures))
+        rows += _rest(max(0, len(ranked) - SLICES_SHOWN), len(SLICE_MEAN_HEADER))
+    return rows
 
 
 def cause_tables(causes: Iterable[Cause]) -> list[tuple[Sequence[str], list[Sequence[str]]]]:
@@ -91,10 +127,54 @@ def _cause_row(cause: Cause) -> Sequence[str]:
         f"{count} ({cause.changes[name]:+})" if name in cause.changes else str(count)
         for name, count in cause.counts.items()
     )
-    example = cause.examples[0]
-    text = "" if example.text in cause.name else example.text
-    return (cause.name, *counts, f"Row {example.id}: {text} {example.evidence}")
+    return (cause.name, *counts, example(cause))
+
+
+def example(cause: Cause) -> str:
+    first = cause.examples[0]
+    text = "" if first.text in cause.name else first.text
+    return f"Row {first.id}: {text} {first.evidence}".rstrip(": ")
 
 
 def _rest(count: int, columns: int) -> list[Sequence[str]]:
     return [(f"and {count} more", *[""] * (columns - 1))] if count else []
+
+
+def all_notes(summary: RunSummary) -> list[str]:
+    """The run's notes and its comparisons', each once."""
+    return list(dict.fromkeys([*summary.notes, *(note for one in summary.comparisons for note in one.notes)]))
+
+
+def describe_problems(summary: RunSummary) -> list[str]:
+    total = sum(one.num_cases_total for one in (*summary.baseline_metrics, *summary.summary_metrics))
+    lines = []
+    for problem in summary.problems:
+        what = _PROBLEMS.get(problem.kind, f"Not judged ({problem.kind.replace('_', ' ')}): {{}}")
+        share = f"{problem.count:,} of {total:,} results"
+        whose = f" of {problem.candidate}" if len(summary.sides.all) > 1 else ""
+        lines.append(one_line(f"{what.format(share)}. Row {problem.id}{whose}: {problem.message}"))
+    return lines
+
+
+def describe_usage(usage: Usage) -> str:
+    cost = "unknown" if usage.cost is None else _dollars(usage.cost)
+    return (
+        f"Judge calls: {usage.calls:,}, and {usage.cached:,} from the cache. "
+        f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out. Cost: {cost}."
+    )
+
+
+def describe_estimate(estimate: Estimate) -> list[str]:
+    most = f" (up to {estimate.most_calls:,})" if estimate.most_calls > estimate.calls else ""
+    cost = " to ".join(map(_dollars, estimate.cost)) if estimate.cost else f"unknown; {option('max_calls')} can cap it"
+    return [
+        "Dry run: nothing was sent.",
+        f"Calls: {estimate.calls:,}{most}, and {estimate.cached:,} from the cache",
+        "Input tokens: {:,} to {:,}".format(*estimate.input_tokens),
+        "Output tokens: {:,} to {:,}".format(*estimate.output_tokens),
+        f"Cost: {cost}",
+    ]
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.6f}".rstrip("0")

@@ -1,6 +1,7 @@
 """The description of a run. Every door builds one from its own arguments, and it is checked here alone."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from numbers import Integral, Real
@@ -23,7 +24,7 @@ from rubricate.judges.spec import check_settings
 from rubricate.metrics.catalog import find_metric
 from rubricate.metrics.files import METRIC_FILE_SUFFIXES, load_metric
 from rubricate.metrics.metric import Metric
-from rubricate.storage.places import Place, as_place
+from rubricate.storage.places import Place, as_place, short_name
 
 DEFAULT_METRIC = "general_quality"
 
@@ -131,6 +132,18 @@ class RunConfig(Value, frozen=True, kw_only=True):
             progress=bool(given.get("progress")),
             inputs=tuple(one for one in (*candidates.values(), *files, *system) if isinstance(one, str | os.PathLike)),
         )
+
+
+def name_candidates(sources: Sequence[Any]) -> dict[str, Any]:
+    """A file is named by its stem, or by its path where two stems are the same. Other data is numbered."""
+    stems = Counter(short_name(source) for source in sources if isinstance(source, str | os.PathLike))
+    named: dict[str, Any] = {}
+    for number, source in enumerate(sources, 1):
+        name = f"candidate_{number}"
+        if isinstance(source, str | os.PathLike):
+            name = short_name(source) if stems[short_name(source)] == 1 else os.fspath(source)
+        named[f"{name}_{number}" if name in named else name] = source
+    return named
 
 
 def judge_settings(options: Mapping[str, Any]) -> JudgeSettings:

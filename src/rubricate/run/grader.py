@@ -3,9 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import combinations
 
 from msgspec.structs import replace
 
+from rubricate.analysis.scales import scale_of
+from rubricate.analysis.sides import as_side
+from rubricate.analysis.yardstick import changed_models, yardstick_of
 from rubricate.core.case import Case
 from rubricate.core.errors import JudgeError
 from rubricate.core.question import Answer, Exchange, Judge, Question
@@ -13,25 +17,38 @@ from rubricate.core.rubric import Rubric, RubricVerdict
 from rubricate.core.score import Fingerprint, Score
 from rubricate.core.sentences import split_sentences
 from rubricate.core.value import digest
+from rubricate.metrics.checks import check_identity
 from rubricate.metrics.metric import Metric
 from rubricate.metrics.procedures.asking import together
 from rubricate.metrics.procedures.verdicts import score_verdicts
 from rubricate.run.plan import Plan
-from rubricate.run.rows import Row
+from rubricate.run.row import Row
 
 _SET_UP_DIFFERS = "The candidates' instructions or tools differ, so the rubrics come from the part that they share."
+_REFERENCES_DIFFER = "The references differ from side to side, so each was graded against the last candidate's."
+_GRADED_AGAIN = "The baseline's saved answer was graded again, since the judge, metric, rubrics or reference changed."
+_WRITTEN_ANEW = "The rubric file has nothing for this row, so its rubrics were written anew."
 
 
 class Grader:
-    def __init__(self, plan: Plan, judge: Judge, judge_name: str) -> None:
-        self._plan, self._judge, self._judge_name = plan, judge, judge_name
+    """Grades rows by one plan, with one judge."""
+
+    def __init__(self, plan: Plan, judge: Judge, judge_name: str, judge_address: str | None = None) -> None:
+        self._plan, self._judge = plan, judge
+        self._judge_name, self._judge_address = judge_name, judge_address
+        self._python_checks: dict[int, tuple[object, object]] = {}  # by id, each with its identity
 
     async def grade(self, row: Row) -> list[Score]:
-        """Scores by candidate, then by metric. Only a UsageError, which ends the run, is raised."""
-        peers = _group_peers(row)
-        return await together(
-            [self._score(row, name, metric, peers[name]) for name in row.cases for metric in self._plan.metrics]
-        )
+        """Scores by side, then by metric. Only a UsageError, which ends the run, is raised."""
+        peers, metrics = _group_peers(row), self._plan.metrics
+        scores = await together([self._score(row, side, one, peers.get(side)) for side in row.cases for one in metrics])
+        for number, metric in enumerate(metrics if len(row.cases) > 1 else ()):
+            rivals = [yardstick_of(score) for score in scores[number :: len(metrics)]]
+            if any(changed_models(*pair) for pair in combinations(rivals, 2)):
+                # Another model answers at the judge's address now, so the earlier one's replies are no longer cached.
+                again = [self._score(row, side, metric, peers.get(side), reuse=False) for side in row.cases]
+                scores[number :: len(metrics)] = await together(again)
+        return scores
 
     async def write_rubrics(self, row: Row, metric: Metric) -> tuple[Rubric, ...]:
         """Just the first step, for the first candidate that has the row. Raises JudgeError."""
@@ -40,45 +57,80 @@ class Grader:
             raise JudgeError("bad_input", explain_gaps(peers.cases[0]))
         return await metric.procedure.write_rubrics(metric, peers.common_ground, self._judge)
 
-    async def _score(self, row: Row, candidate: str, metric: Metric, peers: "_Peers") -> Score:
-        case = row.cases[candidate]
-        recorder = _Recorder(self._judge, self._judge_name)
+    async def _score(self, row: Row, side: str, metric: Metric, peers: "_Peers | None", *, reuse: bool = True) -> Score:
+        """A saved baseline keeps its score unless the yardstick has changed, and its answer can be graded again."""
+        case, saved = row.cases[side], row.saved.get(side, {}).get(metric.full_name)
+        if saved and scale_of(saved) != metric.scale:
+            saved = None
+        if case is None or peers is None or (side in row.saved and not peers.can_grade(self._plan, metric, case)):
+            score = saved or Score(status="failed", error="The candidate's data lacks this row.", error_kind="missing")
+        else:
+            score = await self._measure(metric, case, peers, saved if reuse else None)
+            if saved and score is not saved and not score.no_response:
+                score.notes += (_GRADED_AGAIN,)
+        if saved and score is saved:
+            return as_side(saved, row.id, side)
+        score.id, score.candidate, score.metric, score.scale = row.id, side, metric.full_name, metric.scale
+        if score.error_kind != "missing" and case:
+            score.case, score.prompt_key = case, case.prompt_key
+        return score
+
+    async def _measure(self, metric: Metric, case: Case, peers: "_Peers", saved: Score | None) -> Score:
+        procedure, recorder = metric.procedure, _Recorder(self._judge, self._judge_name)
         rubrics: tuple[Rubric, ...] | None = None
+        yardstick = Fingerprint(prompts=self._plan.prompts[metric.full_name])
         notes: list[str] = []
         try:
-            if case is None:
-                score = _unanswered(metric, None, "The candidate's data lacks this row.")
-            elif case.app_error:
+            if case.app_error:
                 raise JudgeError("app_error", case.app_error)
-            elif case.conversation.gaps:
+            if case.conversation.gaps:
                 raise JudgeError("bad_input", explain_gaps(case))
+            rubrics = peers.supplied(self._plan, metric)
+            if procedure.reads_reference(metric) or any(callable(one.check) for one in rubrics or ()):
+                if (shared := peers.with_reference(case)) is not case and not saved:
+                    notes.append(_REFERENCES_DIFFER)
+                case, yardstick = shared, replace(yardstick, reference=shared.reference_key)
+            if procedure.is_silent(metric, case):
+                score = _unanswered(metric, rubrics)
             else:
-                rubrics = peers.supplied(self._plan, metric)
-                if metric.procedure.is_silent(metric, case):
-                    score = _unanswered(metric, rubrics, "The response is empty.")
-                else:
-                    notes = _input_notes(metric, case)
-                    if rubrics is None and metric.procedure.writes_rubrics:
-                        if self._plan.book:
-                            notes.append("The rubric file has nothing for this row, so its rubrics were written anew.")
-                        if peers.common_ground is not peers.cases[0]:
-                            notes.append(_SET_UP_DIFFERS)
-                        rubrics = await metric.procedure.write_rubrics(metric, peers.common_ground, recorder)
-                    score = await metric.procedure.grade(metric, case, rubrics or (), recorder)
+                notes += _input_notes(metric, case)
+                if procedure.kinds(rubrics):
+                    yardstick = replace(yardstick, judge=self._judge_name, address=self._judge_address)
+                if saved and saved.status == "failed" and _same_yardstick(saved, yardstick):
+                    return saved
+                if rubrics is None and procedure.writes_rubrics:
+                    notes += [_WRITTEN_ANEW] if self._plan.book else []
+                    notes += [] if peers.common_ground is peers.cases[0] else [_SET_UP_DIFFERS]
+                    rubrics = await procedure.write_rubrics(metric, peers.common_ground, recorder)
+                if saved and _same_yardstick(saved, replace(yardstick, rubrics=self._rubrics_key(rubrics))):
+                    return saved
+                score = await procedure.grade(metric, case, rubrics or (), recorder)
+                score = _unanswered(metric, rubrics) if score.no_response else score
         except JudgeError as error:
-            score = Score(status="failed", error=str(error), error_kind=error.kind)
-
-        score.id, score.candidate, score.metric, score.scale = row.id, candidate, metric.full_name, metric.scale
-        score.case, score.prompt_key = case, (case or peers.cases[0]).prompt_key
+            score = Score(status="failed", error=str(error), error_kind=error.kind, rubrics=rubrics or ())
         score.notes += tuple(notes)
         score.exchanges = recorder.exchanges()
-        score.fingerprint = Fingerprint(
-            judge=self._judge_name if score.exchanges else None,
-            prompts=self._plan.prompts[metric.full_name],
-            # Weights and ids are left out: they change no verdict.
-            rubrics=digest([(r.description, r.check, r.choices, r.expected) for r in rubrics]) if rubrics else None,
-        )
+        score.fingerprint = replace(yardstick, rubrics=self._rubrics_key(rubrics), models=recorder.models)
         return score
+
+    def _rubrics_key(self, rubrics: Sequence[Rubric] | None) -> str | None:
+        """Weights and ids are left out: they change no verdict."""
+        if not rubrics:
+            return None
+        return digest([(one.description, self._check_key(one.check), one.choices, one.expected) for one in rubrics])
+
+    def _check_key(self, check: object) -> object:
+        if not callable(check):
+            return check
+        if id(check) not in self._python_checks:
+            self._python_checks[id(check)] = check, check_identity(check)
+        return self._python_checks[id(check)][1]
+
+
+def _same_yardstick(saved: Score, today: Fingerprint) -> bool:
+    """Strict, since grading again is always sound. Which model answers is known only afterwards."""
+    theirs = replace(yardstick_of(saved), models={})
+    return replace(theirs, rubrics=None) == today if saved.status == "failed" else theirs == today
 
 
 class _Peers:
@@ -86,13 +138,29 @@ class _Peers:
 
     def __init__(self) -> None:
         self.cases: list[Case] = []
+        self.own: list[Case] = []  # without a saved baseline's, whose rubrics and reference are not today's
         self._supplied: dict[str, tuple[Rubric, ...] | None] = {}
 
     def supplied(self, plan: Plan, metric: Metric) -> tuple[Rubric, ...] | None:
         if (name := metric.full_name) not in self._supplied:
-            found = (plan.supplied(metric, case) for case in self.cases if not case.conversation.gaps)
+            found = (plan.supplied(metric, case) for case in self.own or self.cases if not case.conversation.gaps)
             self._supplied[name] = next(filter(None, found), None)
         return self._supplied[name]
+
+    def with_reference(self, case: Case) -> Case:
+        """The case with the row's one reference, which is the last candidate's."""
+        newest = next((one for one in reversed(self.own) if one.reference or one.expected_columns), None)
+        if newest is None or newest is case or newest.reference_key == case.reference_key:
+            return case
+        others = {name: cell for name, cell in case.columns.items() if name not in case.expected_columns}
+        return replace(case, reference=newest.reference, columns=others | newest.expected_columns)
+
+    def can_grade(self, plan: Plan, metric: Metric, case: Case) -> bool:
+        """Whether a saved answer has what the metric needs. It was not checked as this run's own data was."""
+        try:
+            return plan.can_grade(metric, self.with_reference(case), self.supplied(plan, metric))
+        except ValueError:
+            return False
 
     @cached_property
     def common_ground(self) -> Case:
@@ -100,14 +168,16 @@ class _Peers:
 
 
 def _group_peers(row: Row) -> dict[str, _Peers]:
-    """By candidate. One that lacks the row goes with the first that has it."""
+    """By side, for the sides that have a case."""
     groups: defaultdict[str, _Peers] = defaultdict(_Peers)
-    keys = {name: case.request_key for name, case in row.cases.items() if case}
-    for name, case in row.cases.items():
+    found = {}
+    for side, case in row.cases.items():
         if case:
-            groups[keys[name]].cases.append(case)
-    first = next(iter(keys.values()))
-    return {name: groups[keys.get(name, first)] for name in row.cases}
+            peers = found[side] = groups[case.request_key if len(row.cases) > 1 else ""]
+            peers.cases.append(case)
+            if side not in row.saved:
+                peers.own.append(case)
+    return found
 
 
 class _Recorder:
@@ -116,6 +186,7 @@ class _Recorder:
     def __init__(self, judge: Judge, judge_name: str) -> None:
         self._judge, self._judge_name = judge, judge_name
         self._asked: list[tuple[Exchange, ...]] = []
+        self.models: dict[str, str] = {}  # those that gave verdicts, by judge
 
     async def ask(self, question: Question) -> Answer:
         place = len(self._asked)
@@ -127,6 +198,8 @@ class _Recorder:
                 self._asked[place] = (Exchange(self._judge_name, question.task, error.reply, question.material),)
             raise
         self._asked[place] = answer.exchanges
+        if question.kind != "write_criteria":
+            self.models |= {exchange.judge: exchange.model for exchange in answer.exchanges if exchange.model}
         return answer
 
     def exchanges(self) -> tuple[Exchange, ...]:
@@ -141,8 +214,9 @@ def explain_gaps(case: Case) -> str:
     return f"The trace is not whole, so it was not graded: {'; '.join(case.conversation.gaps)}"
 
 
-def _unanswered(metric: Metric, rubrics: Sequence[Rubric] | None, reason: str) -> Score:
-    """The candidate's own failure counts against it. Leaving the row out would raise its mean."""
+def _unanswered(metric: Metric, rubrics: Sequence[Rubric] | None) -> Score:
+    """An empty answer counts against the candidate. Leaving the row out would raise its mean."""
+    reason = "The response is empty."
     score = score_verdicts([RubricVerdict(rubric, False, reason) for rubric in rubrics]) if rubrics else Score()
     score.score, score.grade, score.no_response = metric.scale.worst, 0.0, True
     score.explanation = metric.procedure.explain_silence(reason)

@@ -17,6 +17,8 @@ from rubricate.metrics.catalog import METRICS
 from rubricate.metrics.checks import validate_check
 from rubricate.metrics.metric import Input, Metric
 
+_SALT = "gemini-3.5-flash"  # part of the digests in stored results, so it must not change
+
 
 class Plan:
     def __init__(self, metrics: Sequence[Metric], book: RubricBook | None = None, *, grades: bool = True) -> None:
@@ -38,9 +40,7 @@ class Plan:
         self.scales = {metric.full_name: metric.scale for metric in self.metrics}
         self.kinds: dict[str, set[QuestionKind]] = {metric.full_name: set() for metric in self.metrics}
         self.prompts = {
-            metric.full_name: digest(
-                metric.procedure.fingerprint(), metric.evaluate_intermediate_nl_responses, "gemini-3.5-flash"
-            )
+            metric.full_name: digest(metric.procedure.fingerprint(), metric.evaluate_intermediate_nl_responses, _SALT)
             for metric in self.metrics
         }
         self._grades = grades
@@ -76,6 +76,17 @@ class Plan:
             except ValueError as error:
                 where = "" if str(error).startswith(case.where) else f"{case.where}: "
                 raise InputError(f"{where}{error} [needed by {metric.full_name}]") from None
+
+    def can_grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric] | None) -> bool:
+        """Whether a case that was not admitted has the metric's inputs, and needs no judge that the others do not."""
+        if case.conversation.gaps or case.app_error:
+            return True
+        try:
+            self._check_inputs(metric, case)
+            self._check_rubrics(metric, rubrics)
+        except ValueError:
+            return False
+        return metric.procedure.kinds(rubrics) <= self.kinds[metric.full_name]
 
     def supplied(self, metric: Metric, case: Case) -> tuple[Rubric, ...] | None:
         """The user's rubrics for a case. A rubric file replaces the row's own, except for those that must pass."""
@@ -147,11 +158,18 @@ class Plan:
                 raise ValueError(missing_column(case, "prompt"))
             self.kinds[metric.full_name].add("write_criteria")
             return
+        self._check_inputs(metric, case)
+        rubrics = self.supplied(metric, case)
+        self._check_rubrics(metric, rubrics)
+        self.kinds[metric.full_name] |= metric.procedure.kinds(rubrics)
+
+    def _check_inputs(self, metric: Metric, case: Case) -> None:
         for need in metric.needs:
             if problem := _lack(need, case):
                 raise ValueError(problem)
         metric.procedure.check_input(metric, case)
-        rubrics = self.supplied(metric, case)
+
+    def _check_rubrics(self, metric: Metric, rubrics: Sequence[Rubric] | None) -> None:
         if rubrics is None and "rubrics" in metric.needs:
             if self.book:
                 raise ValueError(
@@ -165,7 +183,6 @@ class Plan:
                     validate_check(rubric.check)
                 except ValueError as error:
                     raise ValueError(f"criterion {rubric.description!r}: {error}") from None
-        self.kinds[metric.full_name] |= metric.procedure.kinds(rubrics)
 
 
 def _lack(need: Input, case: Case) -> str | None:

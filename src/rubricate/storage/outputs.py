@@ -25,7 +25,7 @@ def check_outputs(outputs: Sequence[Output], inputs: Iterable[object] = ()) -> N
     for output in outputs:
         place = output.place
         if (real := os.path.realpath(place)) in seen:
-            raise UsageError(f"{place} is named for two outputs. Each needs a file of its own.")
+            raise UsageError(f"{place} is named twice, and outputs each need a file of their own.")
         seen.add(real)
         if isinstance(place, Path) and place.is_dir():
             raise UsageError(f"{place} is a folder; name a file.")
@@ -48,6 +48,11 @@ def has_content(place: Place) -> bool:
     if isinstance(place, Path):
         return place.exists() and not is_stream(place) and place.stat().st_size > 0
     return exists(place)
+
+
+def is_damaged(place: Place, suffix: str, mark: bytes) -> bool:
+    """Whether a file has this suffix and lacks the `mark` that all such files have, so that nothing could read it."""
+    return isinstance(place, Path) and place.suffix == suffix and mark not in first_bytes(place)
 
 
 def first_bytes(place: Place, length: int = 4096) -> bytes:

@@ -44,7 +44,9 @@ def corrected_mean(rows: Sequence[Observation]) -> tuple[float, float, float]:
         if row.label is not None:
             pull[row.cluster] += (row.label - row.score - bias[row.stratum]) * weight[row.stratum]
     variance = sum(one * one for one in pull.values())
-    variance += sum(unseen_spread(gaps[stratum]) * weight[stratum] ** 2 for stratum in sizes)
+    variance += sum(
+        unseen_spread(Counter(round(gap, 9) for gap in gaps[stratum])) * weight[stratum] ** 2 for stratum in sizes
+    )
     size = labels.effective
     half = t_quantile(size - 1, ALPHA) * sqrt(variance * size / (size - 1)) if size > 1 else 1.0
     mean = min(1.0, max(0.0, mean))

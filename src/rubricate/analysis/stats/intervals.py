@@ -1,7 +1,6 @@
 """Confidence intervals. Rows that share a prompt form a cluster, which counts as one draw."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
 from math import expm1, pi, sqrt, tan
 from statistics import NormalDist
 
@@ -49,6 +48,12 @@ class Clusters(msgspec.Struct):
         squares = self.total_squared - 2 * mean * self.total_by_rows + mean * mean * self.rows_squared
         return max(squares, 0.0) * (self.effective / self.rows) ** 2
 
+    @property
+    def standard_error(self) -> float:
+        """Of the mean. It is 0 for one cluster."""
+        size = self.effective
+        return sqrt(self.spread / (size * (size - 1))) if size > 1 else 0.0
+
 
 def mean_interval(clusters: Clusters) -> tuple[float, float]:
     """A 95% interval for the mean of values from 0 to 1.
@@ -67,28 +72,40 @@ def mean_interval(clusters: Clusters) -> tuple[float, float]:
     return max(0.0, min(mean, centre - half)), min(1.0, max(mean, centre + half))
 
 
-def difference_interval(groups: Collection[tuple[float, int]], alpha: float = ALPHA) -> tuple[float, float]:
-    """A t interval for the mean of paired differences from -1 to 1, given each cluster's total and rows."""
-    clusters = Clusters()
-    for total, rows in groups:
-        clusters.add(total, rows)
-    size = clusters.effective
-    if size <= 1:
-        return -1.0, 1.0
-    spread = clusters.spread + unseen_spread(total / rows for total, rows in groups) * size / clusters.rows
-    half = t_quantile(size - 1, alpha) * sqrt(spread / (size * (size - 1)))
-    return max(-1.0, clusters.mean - half), min(1.0, clusters.mean + half)
+def open_interval(clusters: Clusters, alpha: float = ALPHA) -> tuple[float, float] | tuple[None, None]:
+    """A t interval for the mean of values with no known range. One cluster gives none."""
+    if not clusters.rows or clusters.effective <= 1:
+        return None, None
+    half = t_quantile(clusters.effective - 1, alpha) * clusters.standard_error
+    return clusters.mean - half, clusters.mean + half
 
 
-def unseen_spread(differences: Iterable[float]) -> float:
+class Differences(Clusters):
+    """Clusters of paired differences, each from -1 to 1."""
+
+    means: Counter[float] = msgspec.field(default_factory=Counter)  # how many clusters have each mean
+
+    def add(self, total: float, rows: int) -> None:
+        Clusters.add(self, total, rows)
+        self.means[round(total / rows, 6)] += 1
+
+    def interval(self, alpha: float = ALPHA) -> tuple[float, float]:
+        """A t interval for their mean."""
+        if not self.rows or (size := self.effective) <= 1:
+            return -1.0, 1.0
+        spread = self.spread + unseen_spread(self.means) * size / self.rows
+        half = t_quantile(size - 1, alpha) * sqrt(spread / (size * (size - 1)))
+        return max(-1.0, self.mean - half), min(1.0, self.mean + half)
+
+
+def unseen_spread(differences: Counter[float]) -> float:
     """Squared deviation to add where most differences are alike, as they are between two close 0/1 runs.
 
     Such a sample has too few changes to show their variance. As in Bonett and Price's interval, one unseen change
     each way is added. It has the size of those seen, and fades out as the differences become varied.
     """
-    seen = Counter(round(difference, 9) for difference in differences)
-    alike = max(seen.values()) / seen.total()
-    changes = [(abs(difference), times) for difference, times in seen.items() if abs(difference) > ROUNDING]
+    alike = max(differences.values()) / differences.total()
+    changes = [(abs(difference), times) for difference, times in differences.items() if abs(difference) > ROUNDING]
     size = (1 + sum(change**2 * times for change, times in changes)) / (1 + sum(times for _, times in changes))
     return 2 * alike**3 * size
 

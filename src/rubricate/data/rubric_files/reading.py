@@ -69,7 +69,7 @@ def _read_pipe(path: Path) -> Iterator[RubricEntry]:
 
 
 def _entry_of_score(score: Score) -> SavedEntry:
-    rubrics = tuple(verdict.evaluated_rubric for verdict in score.rubric_verdicts) or getattr(score, "rubrics", ())
+    rubrics = tuple(verdict.evaluated_rubric for verdict in score.rubric_verdicts) or score.rubrics
     fingerprint = score.fingerprint.rubrics if score.fingerprint else None
     return SavedEntry(score.id, metric_key(score.metric), score.prompt_key, None, rubrics, fingerprint)
 

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict, Unpack
 
+from msgspec.structs import replace
+
 from rubricate.blocking import blocking
 from rubricate.core.case import Case
 from rubricate.core.errors import InputError, UsageError
@@ -26,7 +28,8 @@ from rubricate.metrics.custom import rubric_template_metric
 from rubricate.metrics.metric import Metric
 from rubricate.metrics.procedures.user_defined import TemplateChecklist
 from rubricate.run.config import DEFAULT_METRIC, JudgeOptions, MetricOptions, ReadingOptions, RunConfig, checked_options
-from rubricate.run.job import Job, Written
+from rubricate.run.prepare import PreparedRun
+from rubricate.run.rubric_writing import Written, write_rubrics_for
 
 
 class _GoogleArguments(TypedDict, total=False):
@@ -66,10 +69,11 @@ async def agenerate_rubrics(src: Any, **options: Unpack[RubricOptions]) -> types
 
     original = await asyncio.to_thread(read_original, src, run.read)
     written: list[Written] = []
-    with await asyncio.to_thread(Job, {"rubrics": original.source}, [writer], original.read, grades=False) as job:
-        cases = await asyncio.to_thread(_checked_cases, job, original, writer)
+    run = replace(run, candidates={"rubrics": original.source}, metrics=(writer,), read=original.read)
+    with await asyncio.to_thread(PreparedRun, run, grades=False) as prepared:
+        cases = await asyncio.to_thread(_checked_cases, prepared, original, writer)
         async with JudgeRouter(settings) as router:
-            await job.write_rubrics(router, written.extend)
+            await write_rubrics_for(prepared, router, written.extend)
 
     group = given.get("rubric_group_name") or writer.name
     rows, errors = [], {}
@@ -115,8 +119,8 @@ def _writing_metric(given: _GoogleArguments) -> object:
     return written.model_copy(update={"metric_spec_parameters": merged})
 
 
-def _checked_cases(job: Job, original: Original, writer: Metric) -> list[Case]:
-    cases = [case for row in job.rows for case in row.cases.values() if case]
+def _checked_cases(prepared: PreparedRun, original: Original, writer: Metric) -> list[Case]:
+    cases = [case for row in prepared for case in row.cases.values() if case]
     for case in cases:
         if not isinstance(original.row_of(case), dict):
             raise InputError(

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from rubricate.analysis.scales import catalog_metric
 from rubricate.core.question import Json
 from rubricate.core.rubric import RubricVerdict
 from rubricate.core.score import Score
@@ -12,7 +13,6 @@ from rubricate.data.rubric_files.criteria import read_rubric
 from rubricate.data.traces.shapes import JsonObject, record_at, records_at, text_at, wrong
 from rubricate.google.losses import find_clusters
 from rubricate.google.server.errors import reading, refuse_others
-from rubricate.metrics.catalog import known_scale
 
 
 def generate_loss_clusters(body: JsonObject) -> Json:
@@ -56,7 +56,7 @@ def _result(config: JsonObject, scores: dict[tuple[str, str], dict[str, Score]],
     if not (chosen := scores.get((metric, candidate))):
         found = ", ".join(f"{name} of {owner}" for name, owner in list(scores)[:20]) or "none"
         raise ValueError(f"There are no results for {shorten(metric)!r} of {shorten(candidate)!r}. There are: {found}")
-    if known_scale(metric) is None and not any(score.rubric_verdicts for score in chosen.values()):
+    if not any(score.rubric_verdicts or catalog_metric(score) for score in chosen.values()):
         raise ValueError(f"{shorten(metric)!r} has no rubric verdicts or known scale, so no row can be called a loss")
     most = int(text_at(config, "max_top_cluster_count") or 0)
     clusters = find_clusters(chosen, most, lambda score: rows[int(score.id)])

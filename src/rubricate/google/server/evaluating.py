@@ -18,7 +18,7 @@ from rubricate.metrics.metric import Metric
 from rubricate.metrics.procedures.asking import together
 from rubricate.run.grader import Grader
 from rubricate.run.plan import Plan
-from rubricate.run.rows import Row
+from rubricate.run.row import Row
 
 MOST_METRICS = 32
 MOST_INSTANCES = 10_000

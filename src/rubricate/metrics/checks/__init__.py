@@ -48,8 +48,6 @@ _CHECKS: tuple[type[Check], ...] = (
 KINDS = {str(check.__struct_config__.tag): check for check in _CHECKS}
 
 # Reading a function's code is too slow to do for each row. Each function is held, so that its id stays taken.
-_identities: dict[int, tuple[object, dict[str, str]]] = {}
-_MOST_IDENTITIES = 4096
 
 
 def _decode(check: Any) -> Check:
@@ -82,17 +80,7 @@ def check_identity(check: Any) -> Any:
     """A JSON value that stands for a check in a fingerprint, and changes with its code."""
     if not callable(check):
         return check
-    if (known := _identities.get(id(check))) is None:
-        if len(_identities) >= _MOST_IDENTITIES:
-            _identities.clear()
-        identity = {"kind": "python", "name": function_name(check), "code": code_digest(check)}
-        known = _identities[id(check)] = check, identity
-    return known[1]
-
-
-def forget_check_identities() -> None:
-    """For the start of a run: a value that a check reads may have changed since the last one."""
-    _identities.clear()
+    return {"kind": "python", "name": function_name(check), "code": code_digest(check)}
 
 
 def describe_check(check: Any) -> str:

@@ -23,7 +23,7 @@ def score_verdicts(verdicts: Sequence[RubricVerdict], grade: float | None = None
         grade=grade,
         explanation=explanation,
         rubric_verdicts=tuple(verdicts),
-        weighted_score=_weighted_score(verdicts),
+        weighted_score=weighted_score(verdicts),
     )
 
 
@@ -31,7 +31,7 @@ def abstention(what: str, reason: str, *, rubric_verdicts: tuple[RubricVerdict, 
     return Score(status="abstained", error=f"The judge abstained on {what}: {reason}", rubric_verdicts=rubric_verdicts)
 
 
-def _weighted_score(verdicts: Sequence[RubricVerdict]) -> float | None:
+def weighted_score(verdicts: Sequence[RubricVerdict]) -> float | None:
     weights = [verdict.evaluated_rubric.weight for verdict in verdicts]
     if all(weight == 1 for weight in weights) or not sum(weights):
         return None

@@ -1,5 +1,5 @@
 """The HTML report: one file that holds its own data, and may make no request."""
 
-from rubricate.report.html.page import Report, Source
+from rubricate.report.html.page import HtmlReport
 
-__all__ = ["Report", "Source"]
+__all__ = ["HtmlReport"]

@@ -2,131 +2,99 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from msgspec.structs import replace
-
-from rubricate.analysis.causes import OTHER, Cause, failures
-from rubricate.analysis.compare import Comparison
-from rubricate.analysis.pairs import NO_VALUE, Row, Table, align
-from rubricate.analysis.scales import ROUNDING
-from rubricate.core.score import Scale, Score
-
-
-def baseline_name(candidate: str) -> str:
-    return f"{candidate} (baseline)".lstrip()  # the two runs often share a name
+from rubricate.analysis.causes import OTHER, failures
+from rubricate.analysis.means import SliceKey
+from rubricate.analysis.scales import ROUNDING, scale_of, value_of
+from rubricate.analysis.sides import Sides
+from rubricate.analysis.summary import RunSummary, slices_of
+from rubricate.core.score import Score
 
 
-def as_baseline(score: Score) -> Score:
-    return replace(score, candidate=baseline_name(score.candidate))
+class _Cell(NamedTuple):
+    """One result in the table."""
+
+    line: int | None  # where its details are
+    value: float | None
+    merit: float | None
+    state: str  # one letter, which STATES in data.js spells out
 
 
-def rival(comparison: Comparison, has_baseline: bool) -> str:
-    return baseline_name(comparison.baseline) if has_baseline else comparison.baseline
+_ABSENT = _Cell(None, None, None, "m")
 
 
 class Index:
-    def __init__(self, comparisons: Sequence[Comparison], causes: Sequence[Cause], has_baseline: bool) -> None:
-        self.rows = 0
+    def __init__(self, sides: Sides, slices: Sequence[str]) -> None:
+        self.ids: list[str] = []
         self.judges: dict[str, None] = {}
-        self._rivals = {(one.metric, one.candidate): rival(one, has_baseline) for one in comparisons}
-        self._causes: dict[tuple[str, str], list[int]] = {(cause.metric, cause.name): [] for cause in causes}
-        self._slices = dict.fromkeys((one.column, one.value) for each in comparisons for one in each.slices)
-        self._table = Table(slices=[column for column, _ in self._slices])
-        self._lines: defaultdict[tuple[str, str], list[int]] = defaultdict(list)  # in the order of the table's rows
-        self._abstained: set[int] = set()
-        self._baselines: dict[str, None] = {}
+        self._sides, self._columns = sides, slices
+        self._cells: defaultdict[tuple[str, str], dict[int, _Cell]] = defaultdict(dict)  # by metric and side, then row
+        self._slices: defaultdict[SliceKey, list[int]] = defaultdict(list)
+        # Which criteria are causes of their own is known only at the end. Until then each is held as a hash.
+        self._failures: list[tuple[int, str, int, str]] = []
 
-    def add(self, score: Score, line: int, *, in_baseline: bool) -> None:
-        if score.fingerprint and score.fingerprint.judge:
-            self.judges[score.fingerprint.judge] = None
-        if in_baseline:
-            score = as_baseline(score)
-            self._baselines[score.candidate] = None
-        self._table.add(replace(score, fingerprint=None))
-        self._lines[score.metric, score.candidate].append(line)
-        if score.status == "abstained":
-            self._abstained.add(line)
-        if score.score is not None or score.no_response:
-            for failure in failures(score):
-                for name in (f"Not met: {failure.text}", failure.kind, OTHER):
-                    if (lines := self._causes.get((score.metric, name))) is not None:
-                        lines.append(line)
-                        break
+    def add(self, row: Sequence[Score], lines: Sequence[int | None]) -> None:
+        for score, line in zip(row, lines, strict=True):
+            if line is None:
+                continue
+            if score.fingerprint and score.fingerprint.judge:
+                self.judges[score.fingerprint.judge] = None
+            cell = self._cells[score.metric, score.candidate][len(self.ids)] = _cell(score, line)
+            if cell.value is not None:
+                self._failures += ((line, score.metric, hash(f"Not met: {f.text}"), f.kind) for f in failures(score))
+        if any(line is not None for line in lines):
+            for key in slices_of(row, self._columns):
+                self._slices[key].append(len(self.ids))
+            self.ids.append(row[0].id)
 
-    def finish(self) -> dict[str, Any]:
-        table = self._table
-        candidates = list(dict.fromkeys([*self._baselines, *table.candidates]))
-        columns = {
-            (metric, name): rows[name] for metric, rows in table.rows.items() for name in candidates if name in rows
-        }
-        renamed = _align(columns, self._rivals) if self._baselines else {}
-        ids = list(dict.fromkeys(row_id for rows in columns.values() for row_id in rows))
-        self.rows = len(ids)
-        series = []
-        for (metric, name), rows in columns.items():
-            scale, baseline = table.scales[metric], self._rivals.get((metric, name))
-            before = None if baseline is None else columns.get((metric, baseline))
-            cells = self._cells(ids, rows, self._lines[metric, name], scale)
-            changes = _changes(ids, before, rows, scale) if before else None
-            series.append({"metric": metric, "candidate": name, "changes": changes} | cells)
-        slices: dict[tuple[str, str], list[int]] = {key: [] for key in self._slices}
-        for column, values in table.slices.items():
-            for number, row_id in enumerate(ids):
-                slices.get((column, values.get(row_id, NO_VALUE)), []).append(number)
+    def finish(self, summary: RunSummary) -> dict[str, Any]:
+        compared = {(one.metric, one.candidate) for one in summary.comparisons if one.scale.declared}
+        metrics = dict.fromkeys(one.metric_name for one in summary.summary_metrics)
+        keys = [(metric, side) for metric in metrics for side in self._sides.all if (metric, side) in self._cells]
         return {
-            "ids": ids,
-            "candidates": candidates,
-            "series": series,
-            "renamed": [(name, list(changed.items())) for name, changed in renamed.items()],
-            "causes": [{"metric": key[0], "name": key[1], "lines": lines} for key, lines in self._causes.items()],
-            "slices": [{"column": key[0], "value": key[1], "rows": rows} for key, rows in slices.items()],
+            "ids": self.ids,
+            "candidates": self._sides.all,
+            "series": [self._series(*key, compared=key in compared) for key in keys],
+            "causes": self._causes(summary),
+            "slices": [{"column": key[0], "value": key[1], "rows": rows} for key, rows in sorted(self._slices.items())],
         }
 
-    def _cells(self, ids: Sequence[str], rows: dict[str, Row], lines: Sequence[int], scale: Scale) -> dict[str, Any]:
-        line_of = dict(zip(rows, lines, strict=True))
-        values = [row.value if (row := rows.get(row_id)) else None for row_id in ids]
+    def _column(self, metric: str, side: str) -> list[_Cell]:
+        cells = self._cells[metric, side]
+        return [cells.get(number, _ABSENT) for number in range(len(self.ids))]
+
+    def _series(self, metric: str, side: str, *, compared: bool) -> dict[str, Any]:
+        cells, changes = self._column(metric, side), None
+        if compared:
+            pairs = zip(self._column(metric, self._sides.baselines[side]), cells, strict=True)
+            changes = [None if a.merit is None or b.merit is None else round(b.merit - a.merit, 9) for a, b in pairs]
         return {
-            "lines": [line_of.get(row_id) for row_id in ids],
-            "values": values,
-            "merits": [None if value is None else round(scale.merit(value), 9) for value in values],
-            "states": "".join(self._state(rows.get(row_id), line_of.get(row_id), scale) for row_id in ids),
+            "metric": metric,
+            "candidate": side,
+            "changes": changes,
+            "lines": [cell.line for cell in cells],
+            "values": [cell.value for cell in cells],
+            "merits": [cell.merit for cell in cells],
+            "states": "".join(cell.state for cell in cells),
         }
 
-    def _state(self, row: Row | None, line: int | None, scale: Scale) -> str:
-        """One letter, which STATES in data.js spells out."""
-        if row is None:
-            return "m"
-        if row.value is None:
-            return "a" if line in self._abstained else "e"
-        if not row.answered:
-            return "n"
-        merit = scale.merit(row.value)
-        return "b" if merit > 1 - ROUNDING else "w" if merit < ROUNDING else "s"
+    def _causes(self, summary: RunSummary) -> list[dict[str, Any]]:
+        causes = {(one.metric, hash(one.name)): one for one in summary.causes}
+        lines: defaultdict[tuple[str, int], list[int]] = defaultdict(list)
+        for line, metric, criterion, kind in self._failures:
+            keys = ((metric, name) for name in (criterion, hash(kind), hash(OTHER)))
+            if key := next((key for key in keys if key in causes), None):
+                lines[key].append(line)
+        return [{"metric": one.metric, "name": one.name, "lines": lines[key]} for key, one in causes.items()]
 
 
-def _changes(ids: Sequence[str], before: dict[str, Row], after: dict[str, Row], scale: Scale) -> list[float | None]:
-    """Above 0 is better. As in the comparison, a row that the candidate lacks has the worst score."""
-
-    def change(old: Row | None, new: Row) -> float | None:
-        if old is None or old.value is None or new.value is None:
-            return None
-        return round(scale.merit(new.value) - scale.merit(old.value), 9)
-
-    absent = Row(scale.worst)
-    return [change(before.get(row_id), after.get(row_id, absent)) for row_id in ids]
-
-
-def _align(
-    columns: dict[tuple[str, str], dict[str, Row]], rivals: dict[tuple[str, str], str]
-) -> dict[str, dict[str, str]]:
-    """Puts rows that were merely numbered under the baseline's ids, as the comparison does. Returns the changed ids."""
-    renamed = {}
-    for (metric, name), baseline in rivals.items():
-        if rows := columns.get((metric, name)):
-            aligned = align(columns.get((metric, baseline), {}), rows)
-            renamed[name] = {old: new for old, new in zip(rows, aligned, strict=True) if old != new}
-    for (metric, name), rows in columns.items():
-        if ids := renamed.get(name):
-            columns[metric, name] = {ids.get(row_id, row_id): row for row_id, row in rows.items()}
-    return renamed
+def _cell(score: Score, line: int) -> _Cell:
+    scale = scale_of(score)
+    if (value := value_of(score, scale)) is None:
+        return _Cell(line, None, None, "a" if score.status == "abstained" else "e")
+    if not scale.declared:
+        return _Cell(line, value, value, "v")
+    merit = round(scale.merit(value), 9)
+    state = "n" if score.no_response else "b" if merit > 1 - ROUNDING else "w" if merit < ROUNDING else "s"
+    return _Cell(line, value, merit, state)

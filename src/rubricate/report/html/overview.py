@@ -1,31 +1,25 @@
 """What the first view shows, in the same words as the terminal. The page only lays it out."""
 
-from collections.abc import Sequence
+from math import ceil, floor
 from typing import Any
 
-from rubricate.analysis.causes import Cause
 from rubricate.analysis.compare import Comparison, Slice
+from rubricate.analysis.decision import describe_difference
+from rubricate.analysis.means import SliceMean, Summary
 from rubricate.analysis.stats.paired import unit
-from rubricate.analysis.summary import Summary
-from rubricate.core.score import Scale, Usage
+from rubricate.analysis.summary import RunSummary
+from rubricate.core.score import RunRecord, Scale
 from rubricate.report import wording
-from rubricate.report.html.index import rival
-from rubricate.report.html.verdict import verdicts
-from rubricate.report.outcome import describe_problems, describe_usage
-from rubricate.run.review import RunSummary
 
 
-def overview(
-    findings: RunSummary, summaries: Sequence[Summary], causes: Sequence[Cause], *, has_baseline: bool, partial: bool
-) -> dict[str, Any]:
-    stopped = ["This file is from a run that did not finish, so rows may be missing."] if partial else []
-    candidates = {summary.candidate for summary in summaries}
+def overview(summary: RunSummary) -> dict[str, Any]:
+    means = [*summary.baseline_metrics, *summary.summary_metrics]
     return {
-        "verdicts": verdicts(findings, has_baseline=has_baseline, partial=partial),
-        "warnings": [*stopped, *describe_problems(findings)],
-        "gates": findings.gates,
-        "means": [_mean(summary) for summary in summaries],
-        "comparisons": [_comparison(one, rival(one, has_baseline), candidates) for one in findings.comparisons],
+        "decisions": summary.decisions,
+        "warnings": [*([] if summary.decisions else summary.gaps), *wording.describe_problems(summary)],
+        "gates": summary.gates,
+        "means": [_mean(one, sliced=not summary.comparisons) for one in means],
+        "comparisons": [_comparison(one, summary.sides.baselines[one.candidate]) for one in summary.comparisons],
         # Pairs, because a JavaScript object would reorder candidates that are named by numbers.
         "causes": [
             {
@@ -34,43 +28,61 @@ def overview(
                 "counts": [(name, n, cause.rows[name], cause.changes.get(name)) for name, n in cause.counts.items()],
                 "examples": cause.examples,
             }
-            for cause in causes
+            for cause in summary.causes
         ],
-        "notes": findings.notes,
-        "usage": None if findings.usage == Usage() else describe_usage(findings.usage),
+        "notes": summary.notes,
+        "usage": summary.usage and wording.describe_usage(summary.usage),
+        "run": summary.record and _describe_run(summary.record),
     }
 
 
-def _mean(summary: Summary) -> dict[str, Any]:
+def _describe_run(record: RunRecord) -> str:
+    commit = f", at commit {record.commit[:10]}" if record.commit else ""
+    tag = f", as {record.tag}" if record.tag else ""
+    return f"Run {record.time.replace('T', ' ').replace('+00:00', ' UTC')}{commit}{tag}."
+
+
+def _mean(summary: Summary, *, sliced: bool) -> dict[str, Any]:
     scale = summary.scale
-    return {
+    parts: list[Summary | SliceMean] = [summary, *summary.slices]
+    ends = [end for one in parts for end in (one.mean_score, one.ci_low, one.ci_high) if end]
+    slices = [_estimate(one) | {"column": one.column, "value": one.value} for one in summary.slices if sliced]
+    return _estimate(summary) | {
         "metric": summary.metric_name,
         "candidate": summary.candidate,
         "direction": _direction(scale),
-        "axis": (scale.low, scale.high),
-        "plot": (summary.mean_score, summary.ci_low, summary.ci_high),
-        "mean": wording.number(summary.mean_score),
-        "interval": wording.interval(summary.ci_low, summary.ci_high),
+        "axis": (scale.low, scale.high) if scale.declared else (floor(min([0, *ends])), ceil(max([1, *ends]))),
         "weighted": None if summary.weighted_mean_score is None else wording.number(summary.weighted_mean_score),
-        "judged": wording.judged(summary),
         "unjudged": summary.num_cases_total - summary.num_cases_valid,
         "unanswered": summary.num_cases_no_response,
+        "slices": slices,
+    }
+
+
+def _estimate(one: Summary | SliceMean) -> dict[str, Any]:
+    return {
+        "plot": (one.mean_score, one.ci_low, one.ci_high),
+        "mean": wording.number(one.mean_score),
+        "interval": wording.interval(one.ci_low, one.ci_high),
+        "judged": wording.judged(one),
     }
 
 
 def _direction(scale: Scale) -> str:
+    if not scale.declared:
+        return "no scale"
     if scale.best == scale.high:
         return "higher is better"
     return "lower is better" if scale.best == scale.low else f"{scale.best:g} is best"
 
 
-def _comparison(one: Comparison, baseline: str, candidates: set[str]) -> dict[str, Any]:
+def _comparison(one: Comparison, baseline: str) -> dict[str, Any]:
+    ends = ("worse", "better") if unit(one.scale) > 0 else ("better", "worse")
     return _difference(one) | {
         "metric": one.metric,
         "candidate": one.candidate,
         "baseline": baseline,
-        "linked": baseline in candidates,  # the report holds the baseline's rows
-        "higherIsBetter": unit(one.scale) > 0,
+        "ends": ends if one.scale.declared else ("lower", "higher"),
         "lines": wording.comparison_lines(one),
         "regressed": one.regressed,
         "slices": [_difference(s) | {"column": s.column, "value": s.value, "rows": s.rows} for s in one.slices],
@@ -80,6 +92,6 @@ def _comparison(one: Comparison, baseline: str, candidates: set[str]) -> dict[st
 def _difference(one: Comparison | Slice) -> dict[str, Any]:
     return {
         "decision": one.decision,
-        "difference": wording.difference(one),
+        "difference": describe_difference(one),
         "plot": (one.difference, one.ci_low, one.ci_high),
     }

@@ -12,23 +12,23 @@ from rubricate.core.errors import UsageError
 from rubricate.core.score import Score
 from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
-from rubricate.run.job import Job
+from rubricate.run.prepare import PreparedRun
 
 
 async def grade_on_ray(
-    job: Job, settings: JudgeSettings, address: str, deliver: Callable[[list[Score]], None]
+    run: PreparedRun, settings: JudgeSettings, address: str, deliver: Callable[[list[Score]], None]
 ) -> JudgeRouter:
-    """Delivers each row's scores, in input order. Returns the panel, for its usage and notes."""
+    """Delivers each row's scores, in input order. Returns the router, for its usage and notes."""
     if find_spec("ray") is None:
-        raise UsageError('--ray needs the extra "ray". Install it with: pip install ".[ray]"')
+        raise UsageError('Grading on Ray needs the extra "ray". Install it with: pip install ".[ray]"')
     from rubricate.run.ray.connection import connected
     from rubricate.run.ray.driver import Driver
     from rubricate.run.ray.fleet import Fleets
 
     fleets = Fleets(settings)
-    panel = JudgeRouter(settings, pacing=fleets.pacing, place=fleets.place)
-    driver = Driver(job, panel)
+    router = JudgeRouter(settings, pacing=fleets.pacing, place=fleets.place)
+    driver = Driver(run, router)
     with connected(address):
-        async with panel, fleets:
+        async with router, fleets:
             await driver.grade(deliver)
-    return panel
+    return router

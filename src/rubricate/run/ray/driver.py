@@ -1,4 +1,4 @@
-"""The driver's side of a job: it hands out blocks of rows, answers the workers' questions, and takes in scores."""
+"""The driver's side of a run: it hands out blocks of rows, answers the workers' questions, and takes in scores."""
 
 import asyncio
 import math
@@ -18,10 +18,10 @@ from rubricate.core.errors import JudgeError, RubricateError, UsageError
 from rubricate.core.functions import in_thread
 from rubricate.core.score import Score
 from rubricate.judges.router import JudgeRouter
-from rubricate.run.job import Job
+from rubricate.run.prepare import PreparedRun
 from rubricate.run.ray.relay import MOST_CALLS, Letter, Relay, pack
 from rubricate.run.ray.worker import Worker
-from rubricate.run.rows import Row
+from rubricate.run.row import Row
 
 MOST_WORKERS = 64  # more would only wait for the driver
 BLOCK_ROWS = 256  # at most
@@ -31,13 +31,12 @@ _WIND_DOWN_SECONDS = 20
 
 
 class Driver:
-    """Making one checks that the job can be served and sent. It needs no cluster yet."""
+    """Making one checks that the job can be sent. It needs no cluster yet."""
 
-    def __init__(self, job: Job, panel: JudgeRouter) -> None:
-        job.check_judges(panel)
-        self._plan = pack(job.plan, "A metric or rubric")
-        self._panel = panel
-        self._count, self._rows = len(job.rows), iter(job.rows)
+    def __init__(self, run: PreparedRun, router: JudgeRouter) -> None:
+        self._plan = pack(run.plan, "A metric or rubric")
+        self._router = router
+        self._count, self._rows = run.count, iter(run)
         self._block_rows = BLOCK_ROWS
         self._blocks_read = self._blocks_done = 0
         self._progress = asyncio.Condition()
@@ -84,7 +83,7 @@ class Driver:
         )
         dataset: ray.data.Dataset = numbers.map_batches(
             Worker,
-            fn_constructor_args=(self._plan, self._panel.fingerprint, relay),
+            fn_constructor_args=(self._plan, self._router.fingerprint, self._router.address, relay),
             batch_size=1,
             batch_format="pyarrow",
             compute=pool,
@@ -126,10 +125,10 @@ class Driver:
             reply = pack(self._block(wanted), "A row")
         else:
             try:
-                reply = await self._panel.ask(wanted)
+                reply = await self._router.ask(wanted)
             except JudgeError as error:
                 reply = error
-        rows_in_flight = math.ceil(self._panel.rows_in_flight / max(1, min(len(self._open), self._lanes)))
+        rows_in_flight = math.ceil(self._router.rows_in_flight / max(1, min(len(self._open), self._lanes)))
         self._replies.put_nowait((ticket, pickle.dumps((reply, rows_in_flight))))
 
     async def _send_replies(self, relay: Any) -> None:

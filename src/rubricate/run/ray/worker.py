@@ -16,8 +16,8 @@ from rubricate.run.streaming import stream
 
 
 class Worker:
-    def __init__(self, plan: bytes, judge_name: str, relay: Any) -> None:
-        self._plan, self._judge_name, self._relay = plan, judge_name, relay
+    def __init__(self, plan: bytes, judge_name: str, judge_address: str | None, relay: Any) -> None:
+        self._plan, self._judge, self._relay = plan, (judge_name, judge_address), relay
         self._rows_in_flight = 1  # for each block
 
     async def __call__(self, batch: pyarrow.Table) -> pyarrow.Table:
@@ -43,7 +43,7 @@ class Worker:
 
     @cached_property
     def _grader(self) -> Grader:
-        return Grader(unpack(self._plan, "A metric or rubric"), self, self._judge_name)
+        return Grader(unpack(self._plan, "A metric or rubric"), self, *self._judge)
 
     async def _request(self, wanted: int | Question) -> Any:
         body = await self._relay.request.remote(secrets.token_hex(12), pack(wanted, "A question"))

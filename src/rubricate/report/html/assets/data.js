@@ -10,6 +10,7 @@ const STATES = {
   n: { tone: "bad", label: "No response", worded: true },
   a: { tone: "warn", label: "Abstained", worded: true },
   e: { tone: "warn", label: "Not judged", worded: true },
+  v: { tone: "plain", label: "Scored" },
   m: { tone: "plain", label: "No result", worded: true },
 };
 

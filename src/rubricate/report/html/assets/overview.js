@@ -1,6 +1,6 @@
 // The first view: the decision, and what it rests on.
 
-const CALLS = { ship: ["good", "Ship"], dont_ship: ["bad", "Don't ship"], cannot_tell: ["warn", "Can't tell"] };
+const DECISIONS = { ship: ["good", "Ship"], dont_ship: ["bad", "Don't ship"], cannot_tell: ["warn", "Can't tell"] };
 const OUTCOMES = {
   pass: ["good", "Pass"], fail: ["bad", "Fail"], undecided: ["warn", "Undecided"],
   better: ["good", "Better"], worse: ["bad", "Worse"], cannot_tell: ["warn", "Can't tell"],
@@ -12,22 +12,20 @@ const allCandidates = unique(overview.means.map((one) => one.candidate));
 
 function overviewView() {
   const notes = overview.notes.length > 0 && section("Notes", h("ul.notes", overview.notes.map((note) => h("li", note))));
-  const refused = allCandidates.length > 1 && !overview.comparisons.length; // then a note holds the reason
   return [
-    overview.verdicts.map(verdictCard),
+    overview.decisions.map(decisionCard),
     overview.warnings.length > 0 && warnings(),
-    refused && notes,
     overview.gates.length > 0 && section("Gates", h(".card", overview.gates.map(gateLine))),
     section("Scores", meansTable()),
     overview.comparisons.length > 0 && section("Difference from the baseline", overview.comparisons.map(comparisonCard)),
     overview.causes.length > 0 && section("Why it fails", groupBy(overview.causes, (one) => one.metric).map(causesCard)),
-    !refused && notes,
-    overview.usage && h("p.muted.usage", overview.usage),
+    notes,
+    (overview.run || overview.usage) && h("p.muted.usage", [overview.run, overview.usage].filter(Boolean).join(" ")),
   ];
 }
 
-function verdictCard({ candidate, call, reasons }) {
-  const [tone, label] = CALLS[call];
+function decisionCard({ candidate, decision, reasons }) {
+  const [tone, label] = DECISIONS[decision];
   return h(`.verdict.${tone}`,
     sign(tone),
     h("div", h("h1", label, candidate && [" ", h("span", candidate)]), h("ul", reasons.map((reason) => h("li", reason)))));
@@ -71,9 +69,16 @@ function meansTable() {
     h(".judged",
       one.unjudged ? link(() => showRows({ show: "unjudged", metric: one.metric, candidate: one.candidate }), badge("warn", one.judged)) : one.judged,
       one.unanswered > 0 && h("span.muted", `${count(one.unanswered)} with no response`)));
+  const sliceLine = (one) => (slice) => h(".line.mean",
+    h(".name", link(() => showRows({ metric: one.metric, group: sliceKey(slice) }), `${slice.column} = ${slice.value}`)),
+    h(".figure", slice.mean),
+    h(".scaled", h("span", one.axis[0]), plot(slice.plot, one.axis, "plain", `${slice.mean}, ${slice.interval}`), h("span", one.axis[1])),
+    h(".muted.interval", slice.interval),
+    h(".judged", slice.judged));
+  const lines = (one) => [line(one), one.slices.length > 0 && inBatches(h("div"), one.slices, SLICES_SHOWN, sliceLine(one), (more) => h(".line", more))];
   return h(".card",
     h(".line.mean.head", h("div", several ? "Metric and candidate" : "Metric"), h("div", "Mean"), h("div"), h("div", "95% interval"), h(".judged", "Rows judged")),
-    groupBy(overview.means, (one) => one.metric).map(([, means]) => h(".group", several && h(".line.title", metricName(means[0])), means.map(line))));
+    groupBy(overview.means, (one) => one.metric).map(([, means]) => h(".group", several && h(".line.title", metricName(means[0])), means.map(lines))));
 }
 
 function metricName({ metric, direction }) {
@@ -92,14 +97,14 @@ function comparisonCard(one) {
   const sliceLine = (slice) => line(slice,
     link(() => showRows({ ...filters, group: sliceKey(slice) }), `${slice.column} = ${slice.value}`),
     h("span.muted", plural(slice.rows, "row")));
-  const [left, right] = one.higherIsBetter ? ["worse", "better"] : ["better", "worse"];
+  const [left, right] = one.ends;
   return h(".card",
     h(".line.difference.head",
       h(".name.wide", h("strong", one.metric), h("span", `${named(one.candidate)} against ${named(one.baseline)}`)),
       axis(`← ${left}`, "0", `${right} →`), h("div")),
     inBatches(h(".group", line(one, h("strong", "All rows"))), slices, SLICES_SHOWN, sliceLine, (more) => h(".line", more)),
     h(".facts", one.lines.map((text) => h("span", `${text} `)),
-      one.regressed > 0 && one.linked && link(() => showRows({ ...filters, show: "regressed", sort: "regressed" }), `Show ${plural(one.regressed, "regressed row")}`)));
+      one.regressed > 0 && link(() => showRows({ ...filters, show: "regressed", sort: "regressed" }), `Show ${plural(one.regressed, "regressed row")}`)));
 }
 
 function causesCard([metric, causes]) {
@@ -110,8 +115,8 @@ function causesCard([metric, causes]) {
     h("span.count", count(failures)),
     all.length > 1 && h(`span.change.${change > 0 ? "bad" : "good"}`, change ? `${change > 0 ? "+" : "−"}${count(Math.abs(change))}` : ""));
   const example = (cause) => ({ id, candidate, text, evidence }) => h("li",
-    link(() => showRow(id, { of: candidate }), id), allCandidates.length > 1 && h("span.muted", ` ${named(candidate)} ·`), " ",
-    !cause.name.includes(text) && h("bdi", `${text} `), cause.name !== "No response" && h("bdi.muted", evidence));
+    link(() => showRow(id), id), allCandidates.length > 1 && h("span.muted", ` ${named(candidate)} ·`), " ",
+    !cause.name.includes(text) && h("bdi", `${text} `), h("bdi.muted", evidence));
   const line = (cause) => h(".line.cause",
     h("div",
       link(() => showRows({ metric, group: causeKey(cause) }), cause.name),

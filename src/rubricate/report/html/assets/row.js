@@ -2,15 +2,9 @@
 
 const VERDICTS = new Map([[true, ["good", "Met"]], [false, ["bad", "Not met"]], [null, ["warn", "Undecided"]]]);
 
-/** A cause names a row by its id in its own file, which the table may have changed to the baseline's. */
-function findRow({ id = "", of }) {
-  const renamed = index.renamed.find(([name]) => name === of)?.[1].find(([old]) => old === id);
-  return index.ids.indexOf(renamed?.[1] ?? id);
-}
-
 async function rowView(isCurrent, mount) {
   await loadIndex();
-  const row = findRow(state);
+  const row = index.ids.indexOf(state.id ?? "");
   if (row < 0) return mount(h("p.empty", "This report has no such row."));
   const [{ results, cases }, rows] = await Promise.all([readRow(row), matchingRows(isCurrent)]);
   if (!isCurrent()) return;

@@ -7,8 +7,8 @@ const TYPING_PAUSE_MS = 200;
 const SHOWS = {
   failing: ["Short of the best", (series, row) => "swn".includes(series.states[row])],
   best: ["Best score", (series, row) => series.states[row] === "b"],
-  unjudged: ["Unjudged", (series, row) => "ae".includes(series.states[row])],
-  unanswered: ["No response", (series, row) => "nm".includes(series.states[row])],
+  unjudged: ["Unjudged", (series, row) => "aem".includes(series.states[row])],
+  unanswered: ["No response", (series, row) => series.states[row] === "n"],
   regressed: ["Regressed", (series, row) => series.changes?.[row] < 0],
   improved: ["Improved", (series, row) => series.changes?.[row] > 0],
 };

@@ -1,0 +1,176 @@
+"""The candidates and baselines of a summary, and saved results read into the join."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+
+import msgspec
+from msgspec.structs import replace
+
+from rubricate.analysis.join import DuplicateItemError, Join, RowKey
+from rubricate.analysis.scales import is_missing, scale_of
+from rubricate.core.errors import InputError
+from rubricate.core.score import RunRecord, Scale, Score, unversioned
+from rubricate.data.results_file import Results, has_partial_name, scores_in
+
+_BASELINE_MARK = " (baseline)"  # the two runs often share a name
+
+
+class Sides(msgspec.Struct, kw_only=True):
+    """Who is compared with whom. A side is a run's own candidate, or one of a saved baseline."""
+
+    own: list[str]
+    saved: list[str] = []
+    baselines: dict[str, str] = {}  # the baseline of each side that has one
+    unfinished: set[str] = set()  # sides whose run was stopped, so that rows may be absent
+
+    @classmethod
+    def of(cls, own: Iterable[str], baseline: "SavedRun | None" = None, *, finished: bool = True) -> "Sides":
+        """Without a saved baseline, the first candidate is the baseline of the others."""
+        names = list(own)
+        unfinished = set() if finished else set(names)
+        if baseline is None:
+            return cls(own=names, baselines=dict.fromkeys(names[1:], names[0]), unfinished=unfinished)
+        baselines = {name: baseline.baseline_for(name) for name in names}
+        saved = list(dict.fromkeys(baselines.values()))
+        if clash := set(saved).intersection(names):
+            raise InputError(f"A candidate is called {min(clash)!r}, as the baseline is. Give it another name.")
+        return cls(
+            own=names, saved=saved, baselines=baselines, unfinished=unfinished.union([] if baseline.finished else saved)
+        )
+
+    @property
+    def all(self) -> list[str]:
+        return [*self.saved, *self.own]
+
+    @property
+    def candidates(self) -> list[str]:
+        """The sides to decide on: all but the baselines."""
+        return list(self.baselines) or self.own
+
+    def given_name(self, side: str) -> str:
+        """The name that a side had in its own run."""
+        return f" {side}".removesuffix(_BASELINE_MARK)[1:] if side in self.saved else side
+
+
+class SavedRun:
+    """A results file or an evaluation's result. Making one reads its scores into `join`."""
+
+    def __init__(self, results: Results, join: Join, *, is_baseline: bool = False) -> None:
+        from_file = isinstance(results, str | os.PathLike)
+        self.name = str(results) if from_file else "The baseline" if is_baseline else "The result"
+        self.sides: dict[str, None] = {}
+        self.scales: dict[str, Scale] = {}
+        self.columns: set[str] = set()
+        self.record: RunRecord | None = None
+        self.has_cases = False
+        self.judges_without_cases: dict[str, str] = {}  # by metric
+        rows, last_id = 0, None
+        for score in scores_in(results):
+            rows += score.id != last_id
+            last_id = score.id
+            self.record = score.run or self.record
+            side = f"{score.candidate}{_BASELINE_MARK}".lstrip() if is_baseline else score.candidate
+            self.sides[side] = None
+            try:
+                self._add(score, side, join, hold=not from_file)
+            except InputError as error:
+                raise InputError(f"{self.name}: {error}") from None
+        if not self.sides:
+            raise InputError(f"{self.name} holds no results.")
+        if self.record:
+            self.finished = self.record.finished or rows >= self.record.rows
+        else:  # format 1 told a stopped run by its file's name alone
+            self.finished = not (from_file and has_partial_name(self.name))
+
+    def baseline_for(self, candidate: str) -> str:
+        """Which of this run's sides is the baseline of a candidate in another run."""
+        if len(self.sides) == 1:
+            return next(iter(self.sides))
+        if (side := f"{candidate}{_BASELINE_MARK}") in self.sides:
+            return side
+        names = ", ".join(side.removesuffix(_BASELINE_MARK) for side in self.sides)
+        raise InputError(
+            f"The baseline holds several candidates ({names}), and none is called {candidate!r}. "
+            "Save the baseline from a run of one candidate."
+        )
+
+    def check_metrics(self, scales: Mapping[str, Scale]) -> None:
+        """Raises InputError unless its saved scores can be compared with scores of these metrics."""
+        for metric, scale in scales.items():
+            if self.scales.get(metric, scale) != scale:
+                raise InputError(f"Cannot compare {metric}: the two runs have it on different scales.")
+            versions = [other for other in self.scales if unversioned(other) == unversioned(metric)]
+            if versions and metric not in versions:
+                raise InputError(
+                    f"Cannot compare {metric} with the baseline's {versions[0]}: versions of a metric score "
+                    f"differently. Run both with the same version, such as {versions[0]}."
+                )
+        if self.scales.keys().isdisjoint(scales):
+            raise InputError(
+                f"The runs have no metric in common: the baseline has {', '.join(self.scales)}, "
+                f"and the candidate {', '.join(scales)}."
+            )
+
+    def _add(self, score: Score, side: str, join: Join, *, hold: bool) -> None:
+        scale = scale_of(score)
+        if self.scales.setdefault(score.metric, scale) != scale:
+            raise InputError(f"Row {score.id!r} has {score.metric} on another scale than the rows before it.")
+        if is_missing(score):
+            return
+        if score.case:
+            self.has_cases = True
+            self.columns.update(score.case.columns)
+        elif score.fingerprint and score.fingerprint.judge:
+            self.judges_without_cases[score.metric] = score.fingerprint.judge
+        try:
+            join.add(side, RowKey.of_score(score), score, part=score.metric, hold=hold)
+        except DuplicateItemError:
+            raise InputError(
+                f"The id {score.id!r} has a duplicate {score.metric} result for the candidate {score.candidate!r}. "
+                "Results are joined on id, so each row needs its own."
+            ) from None
+
+
+class JoinedScores(msgspec.Struct, kw_only=True):
+    """Scores ready to be summed up. Those of one row have one id, and each has its side as its candidate."""
+
+    sides: Sides
+    scales: dict[str, Scale]
+    columns: set[str]
+    rows: Iterable[list[Score]]
+    record: RunRecord | None = None
+    notes: list[str] = []
+
+
+def join_results(results: Results, baseline: Results | None = None) -> JoinedScores:
+    """A saved run, joined with a saved baseline if there is one. Its rows can be read once."""
+    join = Join()
+    run = SavedRun(results, join)
+    before = None if baseline is None else SavedRun(baseline, join, is_baseline=True)
+    sides = Sides.of(run.sides, before, finished=run.finished)
+    notes = []
+    if before:
+        before.check_metrics(run.scales)
+        if unshared := [name for name in before.scales if name not in run.scales]:
+            notes.append(f"Not compared, being in the baseline only: {', '.join(unshared)}.")
+    # One run's candidates were joined when it ran.
+    join.match(sides.all, sides.baselines, by_id=before is None)
+
+    def rows() -> Iterator[list[Score]]:
+        for row_id, items in join:
+            yield [
+                as_side(score, row_id, side)
+                for side in sides.all
+                for score in items.get(side, ())
+                if score.metric in run.scales
+            ]
+
+    columns = run.columns | (before.columns if before else set())
+    return JoinedScores(
+        sides=sides, scales=run.scales, columns=columns, rows=rows(), record=run.record, notes=notes + join.notes
+    )
+
+
+def as_side(score: Score, row_id: str, side: str) -> Score:
+    """A saved score under the id and the name that the join gave it."""
+    return score if (score.id, score.candidate) == (row_id, side) else replace(score, id=row_id, candidate=side)

@@ -1,0 +1,64 @@
+"""Whether two scores were measured the same way."""
+
+from msgspec.structs import replace
+
+from rubricate.analysis.scales import catalog_metric
+from rubricate.core.case import request_of
+from rubricate.core.score import Fingerprint, Score
+from rubricate.core.text import option
+
+
+def yardstick_of(score: Score) -> Fingerprint:
+    """Its fingerprint. Format 1 stored no digest of the reference, so there it is taken from the saved case."""
+    fingerprint = score.fingerprint or Fingerprint()
+    if score.format == 1 and score.case:
+        metric = catalog_metric(score)
+        if metric and metric.procedure.reads_reference(metric):
+            return replace(fingerprint, reference=score.case.reference_key)
+    return fingerprint
+
+
+def mismatch(before: Score, after: Score) -> str | None:
+    """Why two scores of one row cannot be compared. What either file does not tell is taken to agree."""
+    old, new = yardstick_of(before), yardstick_of(after)
+    if old == new:
+        return None
+    again = f"To grade the baseline's answers again, pass it to a run as {option('baseline')}."
+    vouch = f"If it is the same judge, give both runs one {option('judge_name')}."
+    if _differ(old.judge, new.judge):
+        return f"the baseline's judge was {old.judge} and the candidate's {new.judge}. {again}"
+    if _differ(old.address, new.address):
+        return f"the judge {new.judge} was at another address, or had other code, for the baseline. {vouch} {again}"
+    if models := changed_models(old, new):
+        return f"the baseline was judged by the model {models[0]} and the candidate by {models[1]}. {vouch} {again}"
+    if _differ(old.prompts, new.prompts):
+        return f"the judge's prompts differ, or the metric's options or code. {again}"
+    if _differ(old.rubrics, new.rubrics):
+        if is_reworded(before, after):
+            return (
+                "the prompts differ, and so do the rubrics written for them. If that is the change under test, "
+                f"grade both with one {option('rubrics')} file that goes by id, or holds for every row."
+            )
+        return f"the rubrics differ. Grade the candidate on the baseline's, with {option('rubrics', 'BASELINE.jsonl')}."
+    if _differ(old.reference, new.reference):
+        if is_reworded(before, after):
+            return "the prompts differ, and so do the references. Give each question an id of its own."
+        return f"the references differ. {again}"
+    return None
+
+
+def changed_models(old: Fingerprint, new: Fingerprint) -> tuple[str, str] | None:
+    """Two models that answered for one judge."""
+    pairs = ((model, new.models.get(judge, model)) for judge, model in old.models.items())
+    return next((pair for pair in pairs if pair[0] != pair[1]), None)
+
+
+def is_reworded(before: Score, after: Score) -> bool:
+    """Whether the user said something else to each side."""
+    if not before.prompt_key or not after.prompt_key:
+        return False
+    return request_of(before.prompt_key) != request_of(after.prompt_key)
+
+
+def _differ(one: str | None, other: str | None) -> bool:
+    return one is not None and other is not None and one != other

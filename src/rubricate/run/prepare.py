@@ -1,0 +1,123 @@
+"""A run's data, read, checked and joined before the first call."""
+
+import os
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+from msgspec.structs import replace
+
+from rubricate.analysis.join import DuplicateItemError, Join, RowKey
+from rubricate.analysis.sides import SavedRun, Sides
+from rubricate.core.case import Case, row_number
+from rubricate.core.errors import InputError, RubricateError, UsageError
+from rubricate.data.cases import read_cases
+from rubricate.data.cases.media_paths import MediaFolders
+from rubricate.data.rubric_files.book import RubricBook
+from rubricate.judges.router import JudgeRouter
+from rubricate.run.config import RunConfig
+from rubricate.run.grader import explain_gaps
+from rubricate.run.plan import Plan
+from rubricate.run.row import Row
+
+
+class PreparedRun:
+    """Making one reads all the data once and sets it aside on disk, so input errors cost no call and memory is flat.
+
+    With `grades` false only rubrics are written, so a case needs no response.
+    """
+
+    def __init__(self, config: RunConfig, *, grades: bool = True) -> None:
+        self._config = config
+        self._join = Join()
+        self._first_gap: str | None = None
+        self._any_whole = False
+        self.columns: set[str] = set()
+        book = None if config.rubrics is None else RubricBook.load(config.rubrics)
+        self.plan = Plan(config.metrics, book, grades=grades)
+        try:
+            for name, source in config.candidates.items():
+                self._add_cases(name, source)
+            if not self._any_whole:
+                raise InputError(self._first_gap or "The dataset has no rows.")
+            self.baseline = None if config.baseline is None else SavedRun(config.baseline, self._join, is_baseline=True)
+            self.sides = Sides.of(config.candidates, self.baseline)
+            self._join.match(self.sides.all, self.sides.baselines)
+        except sqlite3.OperationalError as error:
+            raise RubricateError(
+                f"Cannot set the rows aside in the temporary folder ({error}). Free some space, or set TMPDIR."
+            ) from None
+        self.notes = self.plan.finish() + self._join.notes
+        self.count, self.own_count = self._join.count(), self._join.count(*self.sides.own)
+        self.baseline_media = baseline_media(config) if self.baseline else None
+        if self.baseline:
+            self.columns |= self.baseline.columns
+            if not self.baseline.has_cases:  # so it cannot be graded again
+                self.baseline.check_metrics(self.plan.scales)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._join.close()
+
+    def __iter__(self) -> Iterator[Row]:
+        for row_id, items in self._join:
+            cases: dict[str, Case | None] = {}
+            for side in self.sides.all:
+                found = items.get(side, [None])
+                case = self._saved_case(found) if side in self.sides.saved else found[0]
+                cases[side] = case if case is None or case.id == row_id else replace(case, id=row_id)
+            saved = {side: {score.metric: score for score in items.get(side, ())} for side in self.sides.saved}
+            yield Row(row_id, cases, saved)
+
+    def check_judges(self, router: JudgeRouter) -> None:
+        """Raises UsageError if the judges cannot serve a metric, or the run could not be compared in the end."""
+        theirs = self.baseline.judges_without_cases if self.baseline else {}
+        for metric, kinds in self.plan.kinds.items():
+            router.require(metric, kinds)
+            if kinds and theirs.get(metric, router.fingerprint) != router.fingerprint:
+                raise UsageError(
+                    f"Cannot compare {metric}: the baseline's judge was {theirs[metric]}, and this run's is "
+                    f"{router.fingerprint}. The baseline holds no answers to grade again, so use its judge."
+                )
+
+    def _add_cases(self, name: str, source: Any) -> None:
+        read = self._config.read
+        if any({"image", "video"}.intersection(metric.needs) for metric in self.plan.metrics):
+            read = replace(read, media_response=True)
+        hold = not isinstance(source, str | os.PathLike)  # cases from memory may hold Python checks
+        for number, case in enumerate(read_cases(source, read), 1):
+            if case.id is None:
+                case = replace(case, id=row_number(number), numbered=True)
+            self.plan.admit(case)
+            self.columns.update(case.columns)
+            if not case.conversation.gaps:
+                self._any_whole = True
+            elif self._first_gap is None:
+                self._first_gap = f"{case.where}: {explain_gaps(case)}"
+            try:
+                self._join.add(name, RowKey.of_case(case), case, hold=hold)
+            except DuplicateItemError as error:
+                raise InputError(
+                    f"{case.where}: duplicate id {case.id!r}, first used in {error.first.where}."
+                ) from None
+
+    def _saved_case(self, scores: list[Any]) -> Case | None:
+        """The answer that a baseline saved, if it can be graded again."""
+        case: Case | None = next((score.case for score in scores if score and score.case), None)
+        try:
+            for media in case.conversation.all_media() if case else ():
+                if media.path and self.baseline_media:
+                    self.baseline_media.named(media.path)
+        except ValueError:
+            return None
+        return case
+
+
+def baseline_media(config: RunConfig) -> MediaFolders:
+    """A baseline may be someone else's file, so it may name media only where this run's own inputs lie."""
+    paths = [Path(one).expanduser() for one in config.inputs]
+    folders = [str(path if path.is_dir() else path.parent) for path in paths if path.parent.is_dir()]
+    return MediaFolders(Path.cwd(), [*folders, *config.read.allow_media])

@@ -1,0 +1,123 @@
+"""One whole run, from its config to its summary and files. Every door ends up here."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from msgspec.structs import replace
+
+from rubricate.analysis.gates import require_baseline
+from rubricate.analysis.scales import is_missing
+from rubricate.analysis.sides import Sides
+from rubricate.analysis.summary import RunSummary, SummaryBuilder
+from rubricate.core.functions import in_thread
+from rubricate.core.score import RunRecord, Score, Usage
+from rubricate.data.results_writer import ResultsWriter, results_output
+from rubricate.judges.router import JudgeRouter
+from rubricate.report.files import Reports, remove_old_reports, report_outputs
+from rubricate.report.progress import progress_bar
+from rubricate.run.config import RunConfig
+from rubricate.run.grader import Grader
+from rubricate.run.prepare import PreparedRun
+from rubricate.run.ray import grade_on_ray
+from rubricate.run.record import opening_record
+from rubricate.run.streaming import stream
+from rubricate.storage.outputs import check_outputs
+
+OnRow = Callable[[list[Score]], None]
+
+
+async def run(config: RunConfig, on_row: OnRow = lambda row: None) -> RunSummary:
+    """`on_row` gets each row's scores in input order, a saved baseline's included. Raises UsageError for bad input."""
+    router = JudgeRouter(config.judge)
+    # Reading may take long, and the caller's loop may have other work.
+    with await in_thread(lambda: _prepare(config)) as prepared:
+        builder = SummaryBuilder(prepared.sides, prepared.plan.scales, prepared.columns, config.gates, config.slices)
+        prepared.check_judges(router)
+        if config.judge.dry_run:
+            await _grade(prepared, router, lambda placeholders: None)
+            return RunSummary(sides=prepared.sides, estimate=router.estimate, notes=prepared.notes + router.notes())
+        return await _grade_and_write(config, prepared, router, builder, on_row)
+
+
+def _prepare(config: RunConfig) -> PreparedRun:
+    results = [results_output(config.out)] if config.out else []
+    check_outputs([*results, *report_outputs(config.reports)], config.inputs)
+    if not config.judge.dry_run:
+        remove_old_reports(config.reports)
+    if config.baseline is None and len(config.candidates) < 2:
+        require_baseline(config.gates)
+    return PreparedRun(config)
+
+
+async def _grade(prepared: PreparedRun, router: JudgeRouter, deliver: OnRow) -> None:
+    async with router:
+        grader = Grader(prepared.plan, router, router.fingerprint, router.address)
+        await stream(prepared, grader.grade, deliver, lambda: router.rows_in_flight)
+
+
+async def _grade_and_write(
+    config: RunConfig, prepared: PreparedRun, router: JudgeRouter, builder: SummaryBuilder, on_row: OnRow
+) -> RunSummary:
+    judge = router.fingerprint if any(prepared.plan.kinds.values()) else None
+    own = _OwnScores(prepared.sides, opening_record(config, judge, prepared.own_count))
+    media = dict.fromkeys(prepared.sides.saved, prepared.baseline_media)
+    with ExitStack() as stack:
+        reports = stack.enter_context(Reports(config.reports, prepared.sides, config.slices, media))
+        writer = ResultsWriter(config.out, config.inputs) if config.out else None
+        try:
+            with progress_bar(prepared.count, shown=config.progress) as advance:
+
+                def deliver(row: list[Score]) -> None:
+                    if (scores := own.pick(row)) and writer:
+                        writer.add(scores)
+                    builder.add(row)
+                    reports.add(row)
+                    on_row(row)
+                    advance()
+
+                if config.ray is None:
+                    await _grade(prepared, router, deliver)
+                else:
+                    router = await grade_on_ray(prepared, config.judge, config.ray, deliver)
+            summary = builder.finish()
+            summary.usage = router.usage
+            summary.record = own.close(router.usage, finished=True, complete=not builder.own_failures)
+            summary.notes += prepared.notes + router.notes()
+            summary.notes += writer.finish(complete=summary.record.complete) if writer else []
+        except BaseException as error:
+            own.close(router.usage, finished=False, complete=False)
+            if writer and (partial := writer.abandon()):
+                resumes = "" if config.judge.cache is False else " The same command goes on from the cache."
+                error.add_note(f"The rows finished so far are in {partial}.{resumes}")
+            raise
+        reports.write(summary)
+    return summary
+
+
+def own_scores(row: list[Score], sides: Sides) -> list[Score]:
+    """What a run's results hold of a row: nothing of a saved baseline, nor of a row that only the baseline has."""
+    if not sides.saved:
+        return row
+    scores = [score for score in row if score.candidate not in sides.saved]
+    return [] if all(map(is_missing, scores)) else scores
+
+
+class _OwnScores:
+    """Picks the run's own scores from each row, and puts its record on the first and the last of them."""
+
+    def __init__(self, sides: Sides, record: RunRecord) -> None:
+        self._sides, self._record = sides, record
+        self._last: Score | None = None
+
+    def pick(self, row: list[Score]) -> list[Score]:
+        if scores := own_scores(row, self._sides):
+            if self._last is None:
+                scores[0].run = self._record
+            self._last = scores[-1]
+        return scores
+
+    def close(self, usage: Usage, *, finished: bool, complete: bool) -> RunRecord:
+        record = replace(self._record, usage=usage, finished=finished, complete=complete)
+        if self._last:
+            self._last.run = record
+        return record

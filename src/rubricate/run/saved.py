@@ -1,0 +1,49 @@
+"""The summary and reports of results that were saved. No judge is asked."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from rubricate.analysis.gates import parse_gate
+from rubricate.analysis.sides import join_results
+from rubricate.analysis.summary import RunSummary, slices_for, summarise
+from rubricate.core.errors import InputError, UsageError
+from rubricate.data.cases.media_paths import MediaFolders
+from rubricate.data.results_file import Results
+from rubricate.report.files import Reports, report_outputs
+from rubricate.storage.outputs import check_outputs
+
+
+def summarise_saved(
+    results: Results,
+    baseline: Results | None = None,
+    *,
+    gates: Sequence[str] = (),
+    slices: Sequence[str] = (),
+    reports: Mapping[str, Path] | None = None,
+    allow_media: Sequence[str] = (),
+    must_compare: bool = False,
+) -> RunSummary:
+    """With `must_compare`, raises UsageError unless there is a baseline and it has the same yardstick."""
+    for text in gates:
+        parse_gate(text)
+    check_outputs(report_outputs(reports or {}), [results, baseline])
+    joined = join_results(results, baseline)
+    sides = joined.sides
+    if must_compare and not sides.baselines:
+        name = results if isinstance(results, str | os.PathLike) else "The result"
+        raise UsageError(f"{name} holds one candidate. Name a second results file to compare it with.")
+    media = dict.fromkeys(sides.own, _media_folders(results, allow_media))
+    media |= dict.fromkeys(sides.saved, _media_folders(baseline, allow_media))
+    with Reports(reports or {}, sides, slices_for(joined, slices), media) as files:
+        summary = summarise(joined, gates, slices, files.add)
+        if must_compare and summary.refusals:
+            raise InputError(summary.refusals[0])
+        files.write(summary)
+    return summary
+
+
+def _media_folders(results: Results | None, allowed: Sequence[str]) -> MediaFolders:
+    """A file may come from someone else, and so may not name just any picture on this machine."""
+    home = Path(results).parent if isinstance(results, str | os.PathLike) else Path.cwd()
+    return MediaFolders(home, [os.curdir, *allowed])
