@@ -8,10 +8,14 @@ from itertools import groupby
 from typing import Any, NamedTuple
 from weakref import finalize
 
+import msgspec
+
 from rubricate.core.case import Case, has_no_prompt, is_row_number, request_of
 from rubricate.core.errors import InputError
 from rubricate.core.score import Score
-from rubricate.core.value import digest
+from rubricate.core.value import digest, to_json
+
+_decode_score = msgspec.json.Decoder(Score).decode
 
 _ROWS = "SELECT min(rowid) AS at, side, id, request, detail FROM items GROUP BY side, id"
 _KEYS_BY_ID = f"SELECT at, side, id, id AS key FROM ({_ROWS})"
@@ -31,6 +35,11 @@ class RowKey(NamedTuple):
     numbered: bool  # the id is only its position
     request: str | None  # stands for what the user said; None in a file that does not tell
     detail: str
+
+    @classmethod
+    def of_id(cls, case: Case) -> "RowKey":
+        """Enough for a case that no other side will be matched with."""
+        return cls(case.id or "", case.numbered, None, "")
 
     @classmethod
     def of_case(cls, case: Case) -> "RowKey":
@@ -58,6 +67,8 @@ class Join:
     def __init__(self) -> None:
         self.notes: list[str] = []
         self._database = sqlite3.connect("", check_same_thread=False)  # a private file that SQLite deletes
+        # Items are large, and nothing is ever rolled back.
+        self._database.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = OFF")
         self._database.execute("CREATE TABLE items (side, id, part, request, detail, body, UNIQUE (side, id, part))")
         self.close = finalize(self, self._database.close)
         self._sides: dict[str, None] = {}
@@ -72,7 +83,7 @@ class Join:
         self._all_have_ids &= not key.numbered
         self._all_have_keys &= key.request is not None
         self._all_have_prompts &= key.request is not None and not has_no_prompt(key.request)
-        body = len(self._held) if hold else pickle.dumps(item)
+        body = len(self._held) if hold else _pack(item)
         try:
             self._database.execute(
                 "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?)", (side, key.id, part, key.request, key.detail, body)
@@ -148,4 +159,13 @@ class Join:
         return None
 
     def _load(self, body: int | bytes) -> Any:
-        return self._held[body] if isinstance(body, int) else pickle.loads(body)
+        return self._held[body] if isinstance(body, int) else _unpack(body)
+
+
+def _pack(item: Any) -> bytes:
+    """A score from a file goes back to JSON, which takes a quarter of the time of a pickle."""
+    return to_json(item) if isinstance(item, Score) else pickle.dumps(item)
+
+
+def _unpack(body: bytes) -> Any:
+    return pickle.loads(body) if body.startswith(pickle.PROTO) else _decode_score(body)

@@ -36,6 +36,9 @@ class Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name != "serve":
+            # Imports and rows leave few cycles, and at Python's own threshold looking takes a sixth of a run's time.
+            gc.set_threshold(50_000)
         return importlib.import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -86,9 +89,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # on Windows a pipe has the local code page
     context = click.get_current_context()
     context.call_on_close(partial(options_are_flags.reset, options_are_flags.set(True)))
-    if context.invoked_subcommand != "serve":
-        if threading.current_thread() is threading.main_thread():
-            before = signal.signal(signal.SIGTERM, _interrupt)
-            context.call_on_close(lambda: signal.signal(signal.SIGTERM, before))
-        # Rows leave no cycles behind, and at Python's own threshold looking for some takes a sixth of a run's time.
-        gc.set_threshold(50_000)
+    if context.invoked_subcommand != "serve" and threading.current_thread() is threading.main_thread():
+        before = signal.signal(signal.SIGTERM, _interrupt)
+        context.call_on_close(lambda: signal.signal(signal.SIGTERM, before))

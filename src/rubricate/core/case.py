@@ -31,7 +31,7 @@ class Case(Value, frozen=True):
     def answer_turn(self) -> int:
         """The index of the turn under test: the one with the agent's last text, else the last one."""
         turns = self.conversation.turns
-        if not self.awaits_response:
+        if len(turns) > 1 and not self.awaits_response:
             for index in reversed(range(len(turns))):
                 if any(map(_answers, turns[index].steps)):
                     return index
@@ -71,6 +71,11 @@ class Case(Value, frozen=True):
     @property
     def reference_key(self) -> str:
         return digest(self.reference, sorted(self.expected_columns.items()))
+
+    def shares_reference(self, other: "Case") -> bool:
+        if self.columns or other.columns:
+            return self.reference_key == other.reference_key
+        return self.reference == other.reference
 
     @property
     def request_key(self) -> str:

@@ -35,7 +35,7 @@ class Scale(Value, frozen=True):
 
     def merit(self, score: float) -> float:
         """The score as 0 (worst) to 1 (best), whichever way the metric points."""
-        return 1 - abs(score - self.best) / abs(self.worst - self.best)
+        return 1 - abs(score - self.best) / max(self.best - self.low, self.high - self.best)
 
 
 # It takes any score, and no row is ever given one of its ends.

@@ -16,6 +16,8 @@ from rubricate.storage.drafts import Draft, replacing
 from rubricate.storage.outputs import Output, has_content, is_damaged
 from rubricate.storage.places import Place, is_stream, marked, would_read
 
+_BUFFER = 2**16  # many lines; the default holds about one
+
 
 def encode_row(scores: Sequence[Score]) -> bytes:
     """One line a score. A case is written once, on the first line of its candidate."""
@@ -53,7 +55,7 @@ class ResultsWriter:
             place.resolve() if isinstance(place, Path) and place.is_symlink() and not is_stream(place) else place
         )
         self._draft = None if is_stream(place) else Draft(self._place)
-        self._file = Path(self._draft.path if self._draft else place).open("wb")  # noqa: SIM115
+        self._file = self._draft.path.open("wb", _BUFFER) if self._draft else Path(place).open("wb")  # noqa: SIM115
 
     def add(self, scores: Sequence[Score]) -> None:
         earlier, self._held = self._held, scores

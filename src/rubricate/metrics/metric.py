@@ -30,6 +30,7 @@ class Procedure(ABC):
 
     uses_rubrics = False  # grades against rubrics, which the user may supply
     writes_rubrics = False  # can write them when none are supplied
+    waits = True  # on a judge or a user's function, so its scores gain from being worked on side by side
 
     @abstractmethod
     def kinds(self, rubrics: Sequence[Rubric] | None) -> set[QuestionKind]:

@@ -37,13 +37,15 @@ class Grader:
         self._plan, self._judge = plan, judge
         self._judge_name, self._judge_address = judge_name, judge_address
         self._python_checks: dict[int, tuple[object, object]] = {}  # by id, each with its identity
+        self._waits = any(metric.procedure.waits for metric in plan.metrics)
 
     async def grade(self, row: Row) -> list[Score]:
         """Scores by side, then by metric. Only a UsageError, which ends the run, is raised."""
         peers, metrics = _group_peers(row), self._plan.metrics
-        scores = await together([self._score(row, side, one, peers.get(side)) for side in row.cases for one in metrics])
+        work = (self._score(row, side, one, peers.get(side)) for side in row.cases for one in metrics)
+        scores = await together(list(work)) if self._waits else [await one for one in work]
         for number, metric in enumerate(metrics if len(row.cases) > 1 else ()):
-            rivals = [yardstick_of(score) for score in scores[number :: len(metrics)]]
+            rivals = [score.fingerprint for score in scores[number :: len(metrics)] if score.fingerprint]
             if any(changed_models(*pair) for pair in combinations(rivals, 2)):
                 # Another model answers at the judge's address now, so the earlier one's replies are no longer cached.
                 again = [self._score(row, side, metric, peers.get(side), reuse=False) for side in row.cases]
@@ -150,7 +152,7 @@ class _Peers:
     def with_reference(self, case: Case) -> Case:
         """The case with the row's one reference, which is the last candidate's."""
         newest = next((one for one in reversed(self.own) if one.reference or one.expected_columns), None)
-        if newest is None or newest is case or newest.reference_key == case.reference_key:
+        if newest is None or newest is case or newest.shares_reference(case):
             return case
         others = {name: cell for name, cell in case.columns.items() if name not in case.expected_columns}
         return replace(case, reference=newest.reference, columns=others | newest.expected_columns)

@@ -88,6 +88,8 @@ class PreparedRun:
         if any({"image", "video"}.intersection(metric.needs) for metric in self.plan.metrics):
             read = replace(read, media_response=True)
         hold = not isinstance(source, str | os.PathLike)  # cases from memory may hold Python checks
+        alone = len(self._config.candidates) == 1 and self._config.baseline is None
+        key_of = RowKey.of_id if alone else RowKey.of_case
         for number, case in enumerate(read_cases(source, read), 1):
             if case.id is None:
                 case = replace(case, id=row_number(number), numbered=True)
@@ -98,7 +100,7 @@ class PreparedRun:
             elif self._first_gap is None:
                 self._first_gap = f"{case.where}: {explain_gaps(case)}"
             try:
-                self._join.add(name, RowKey.of_case(case), case, hold=hold)
+                self._join.add(name, key_of(case), case, hold=hold)
             except DuplicateItemError as error:
                 raise InputError(
                     f"{case.where}: duplicate id {case.id!r}, first used in {error.first.where}."

@@ -16,6 +16,8 @@ from rubricate.metrics.prompting.placeholders import column
 
 
 class Computed(Procedure):
+    waits = False
+
     def kinds(self, rubrics: Sequence[Rubric] | None) -> set[QuestionKind]:
         return set()
 

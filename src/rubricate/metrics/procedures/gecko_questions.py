@@ -18,8 +18,9 @@ MOST_WRONG_CHOICES = 5
 
 # Chinese and Japanese have no spaces to go by, so there each character is a word.
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+")
-_TERM = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+# Left for `re` to compile on first use: with so wide a range, that takes milliseconds.
+_WORD = rf"[{_UNSPACED}]|[^\s{_UNSPACED}]+"
+_TERM = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+"
 _NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
 _DIGITS = {name: str(number) for number, name in enumerate(_NUMBERS)}
 _STEM_LENGTH = 4
@@ -82,7 +83,7 @@ def _number_words(**texts: str | None) -> tuple[str, list[_Word]]:
         words.append(_Word(match.string, *match.span()))
         return f"[{len(words)}]{match[0]}"
 
-    return join(*(fence(tag, _WORD.sub(number, text)) for tag, text in texts.items() if text)), words
+    return join(*(fence(tag, re.sub(_WORD, number, text)) for tag, text in texts.items() if text)), words
 
 
 def _supported(data: Json, words: Sequence[_Word]) -> tuple[Rubric, ...]:
@@ -135,7 +136,7 @@ def _states(source: str, right: str, wrong: Sequence[str]) -> bool:
 
 
 def _terms(text: str) -> set[str]:
-    return {_DIGITS.get(term, term) for term in _TERM.findall(unicodedata.normalize("NFKC", text).casefold())}
+    return {_DIGITS.get(term, term) for term in re.findall(_TERM, unicodedata.normalize("NFKC", text).casefold())}
 
 
 def _alike(one: str, other: str) -> bool:
