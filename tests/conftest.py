@@ -16,6 +16,23 @@ settings.load_profile("seeded")
 JUDGE_VARIABLES = ("RUBRICATE_", "OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "AZURE_", "OLLAMA_")
 
 
+def fail_if_skipped_in_ci(report):
+    """CI provides every tool, so a skip there would hide one that went missing."""
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":
+        report.outcome, report.longrepr = "failed", f"No test may skip in CI. {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return fail_if_skipped_in_ci((yield))
+
+
 @pytest.fixture(autouse=True)
 def private_environment(tmp_path, monkeypatch):
     """No test sees the developer's keys, judge or cache."""
