@@ -24,7 +24,8 @@ def cluster(ray_environment):
     """Two nodes of one CPU each. They start before any test has set a key."""
     with TemporaryDirectory(prefix="ray") as folder:  # short, since it holds sockets
         command = [sys.executable, str(Path(__file__).with_name("nodes.py")), folder]
-        environment = os.environ | {"RAY_BACKEND_LOG_LEVEL": "info"}
+        Path(folder, "ray").mkdir()  # Ray notes the cluster's address in $RAY_TMPDIR/ray, and does not make it
+        environment = os.environ | {"RAY_BACKEND_LOG_LEVEL": "info", "RAY_TMPDIR": folder}
         process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=environment)
 
         def kill_second_node():

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import os
+import re
 import signal
 import socket
 import threading
@@ -28,6 +29,11 @@ def rows(count, answer="Answer", prompts=None):
 
 def lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def timeless(text):
+    """Without the time in the run's record."""
+    return re.sub(r'"time":"[^"]*"', "", text)
 
 
 def wait_until(condition, seconds=240):
@@ -67,14 +73,33 @@ def test_results_gates_and_limits_are_those_of_one_process(
     printed, errors = run.communicate()
 
     assert run.returncode == alone.exit_code == 1, errors
-    assert json.loads(printed) == json.loads(alone.stdout)
-    assert (tmp_path / "ray.jsonl").read_bytes() == (tmp_path / "alone.jsonl").read_bytes()
+    assert timeless(printed) == timeless(alone.stdout)
+    assert timeless((tmp_path / "ray.jsonl").read_text()) == timeless((tmp_path / "alone.jsonl").read_text())
     stats = judge.stats()
     assert stats["requests"] == json.loads(printed)["usage"]["calls"] == 7 + 120  # one rubric for each prompt
     assert stats["peak_concurrency"] == 3
     written = [path for folder in (cluster.folder, tmp_path) for path in folder.rglob("*") if path.is_file()]
     assert any("python-core-worker" in path.name for path in written)
     assert not [path for path in written if KEY.encode() in path.read_bytes()]
+
+
+def test_a_saved_baseline_is_kept_or_graded_again_as_in_one_process(cluster, cli, spawn, simulator, jsonl, tmp_path):
+    flags = ["-m", "exact_match", "-m", "safety", *simulator().flags, "--no-cache", "--json"]
+    old = [row | {"reference": row["response"]} for row in rows(20)]
+    cli("run", jsonl(old, "old.jsonl"), *flags, "--out", tmp_path / "baseline.jsonl")
+    new = [old[0] | {"reference": "Changed."}, *(row | {"response": "Wrong."} for row in old[1:16])]
+    command = ["run", jsonl(new[::-1], "new.jsonl"), *flags, "--baseline", tmp_path / "baseline.jsonl"]
+    command += ["--gate", "not worse"]
+
+    alone = cli(*command)
+    run = spawn(*command, "--ray", cluster.address)
+    printed, errors = run.communicate()
+
+    assert run.returncode == alone.exit_code == 1, errors
+    assert timeless(printed) == timeless(alone.stdout)
+    match = json.loads(printed)["comparisons"][0]
+    assert (match["losses"], match["ties"], match["missing"]) == (15, 1, 4)
+    assert json.loads(printed)["usage"]["calls"] == 16  # none for the baseline
 
 
 def test_a_rate_limit_holds_for_the_whole_job(cluster, spawn, simulator, jsonl):
