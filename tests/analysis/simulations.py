@@ -1,13 +1,16 @@
-"""Seeded simulations of the intervals. Run this file to print the figures in the docs."""
+"""Seeded simulations for the docs. Run this file for intervals, or with `decisions TRIALS` for decisions."""
 
 import math
 import random
-from functools import cache
+import sys
+from collections import Counter
+from functools import cache, partial
 from statistics import fmean
 
 from msgspec.structs import replace
 
 from rubricate.analysis.calibrate import calibrate
+from rubricate.analysis.gates import parse_gate
 from rubricate.analysis.sides import Sides
 from rubricate.analysis.summary import SummaryBuilder
 from rubricate.core.score import Scale, Score
@@ -107,7 +110,54 @@ def fitted_mark_gain(labelled, skill, trials):
     return sum(gains) / trials
 
 
-if __name__ == "__main__":
+def varied_prompts(rng, change, criteria):
+    """One row's two scores. Its difficulty is shared, and the weaker side's chance is scaled down to give `change`."""
+    chance, mean = rng.betavariate(4, 1.5), 4 / 5.5
+    chances = (chance * (1 - max(loss, 0) / mean) for loss in (change, -change))
+    return [sum(rng.random() < one for _ in range(criteria)) / criteria for one in chances]
+
+
+def coin_flips(rng, change):
+    """One row's two scores, which share nothing, so that pairing them gains nothing."""
+    return [float(rng.random() < 0.5 + shift / 2) for shift in (-change, change)]
+
+
+NOISE = {
+    "varied, 0 or 1": partial(varied_prompts, criteria=1),
+    "varied, fractional": partial(varied_prompts, criteria=5),
+    "coin flips": coin_flips,
+}
+GAIN, GAIN_AND_LOSS = (0.3, 0, 0, 0, 0), (0.3, -0.2, 0, 0, 0)
+
+
+def decision_rates(noise, changes, trials, gates=()):
+    """How often each decision is made on 100 rows. `changes` holds the true difference on each metric."""
+    rng, counts = random.Random(1), Counter()
+    metrics, sides = [f"m{number}" for number in range(len(changes))], ["baseline", "candidate"]
+    for _ in range(trials):
+        builder = SummaryBuilder(Sides.of(sides), dict.fromkeys(metrics, SCALE), (), map(parse_gate, gates))
+        for row in map(str, range(100)):
+            builder.add(
+                [
+                    Score(id=row, candidate=side, metric=metric, score=value, scale=SCALE)
+                    for metric, change in zip(metrics, changes, strict=True)
+                    for side, value in zip(sides, NOISE[noise](rng, change), strict=True)
+                ]
+            )
+        counts[builder.finish().decisions[0].decision] += 1
+    return {verdict: counts[verdict] / trials for verdict in ("ship", "dont_ship", "cannot_tell")}
+
+
+def print_decisions(trials):
+    equal = [(0,) * metrics for metrics in (1, 5, 12)]
+    cases = [(changes, ()) for changes in (GAIN, GAIN_AND_LOSS, *equal)] + [((0,), ("not worse",))]
+    for changes, gates in cases:
+        for noise in NOISE:
+            rates = decision_rates(noise, changes, trials, gates)
+            print(noise, changes, *gates, *(f"{verdict} {rate:.1%}" for verdict, rate in rates.items()), flush=True)
+
+
+def print_intervals():
     for labelled in (12, 30, 100):
         gains = [f"{fitted_mark_gain(labelled, skill, 2000):.3f}" for skill in (0, 0.1, 0.2)]
         print(f"{labelled} labels: a fitted mark flatters a useless, a weak and a fair judge by", *gains)
@@ -120,3 +170,10 @@ if __name__ == "__main__":
     print("rows, labels: judge's interval covered, corrected interval covered")
     for case in ((300, 30), (300, 100)):
         print(case, *(f"{rate:.1%}" for rate in lenient_judge(*case, 2000)))
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["decisions"]:
+        print_decisions(trials=int(sys.argv[2]))
+    else:
+        print_intervals()
