@@ -14,6 +14,7 @@ from rubricate.core.score import Score
 from rubricate.data.results_file import Results
 from rubricate.datasets import Dataset, as_candidates
 from rubricate.metrics.metric import Metric
+from rubricate.report.files import remove_old_reports, report_paths
 from rubricate.result import EvaluationResult
 from rubricate.run.config import (
     DEFAULT_METRIC,
@@ -61,6 +62,8 @@ async def aevaluate(
     **options: Unpack[RunOptions],
 ) -> EvaluationResult:
     """`evaluate` as a coroutine."""
+    if not options.get("dry_run"):
+        remove_old_reports(report_paths(options))  # first, so that none outlives a mistyped option
     config, notes = configure(dataset, metrics, options, agent_info)
     rows: list[list[Score]] = []
     summary = await run(config, rows.append)

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from rubricate.cli import INCOMPLETE, deciding
+from rubricate.report.files import report_paths
 from rubricate.run.saved import summarise_saved
 
 
@@ -27,8 +28,6 @@ def command(
     candidate was run with apply. With any gate, the exit status follows the decision.
     """
     runs = (candidate, baseline) if candidate else (baseline, None)
-    summary = summarise_saved(
-        *runs, gates=gates, slices=slices, reports=deciding.report_paths(files), must_compare=True
-    )
+    summary = summarise_saved(*runs, gates=gates, slices=slices, reports=report_paths(files), must_compare=True)
     deciding.print_result(summary, as_json=as_json)
     sys.exit(summary.exit_status if summary.gates else INCOMPLETE if summary.sides.unfinished else 0)

@@ -1,7 +1,6 @@
 """What the commands that end on a decision share: their options, and how they print and exit."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -9,7 +8,7 @@ from rubricate.analysis.summary import RunSummary
 from rubricate.core.text import one_line
 from rubricate.core.value import to_json
 from rubricate.report import wording
-from rubricate.report.files import REPORT_KINDS, remove_old_reports
+from rubricate.report.files import remove_old_reports, report_paths
 
 FILE = click.Path(path_type=Path)
 
@@ -52,10 +51,6 @@ class DecidingCommand(click.Command):
         if not (ctx.resilient_parsing or given.get("dry_run") is True or given.get("help") is True):
             remove_old_reports(report_paths(given))
         return super().parse_args(ctx, args)
-
-
-def report_paths(options: dict[str, Any]) -> dict[str, Path]:
-    return {kind: Path(path) for kind in REPORT_KINDS if isinstance(path := options.get(kind), str | Path)}
 
 
 def print_result(summary: RunSummary, *, as_json: bool) -> None:

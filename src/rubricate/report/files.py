@@ -46,7 +46,11 @@ _KINDS = {
     "junit": _Kind("a JUnit file", _is_our_junit, lambda path: is_damaged(path, ".xml", b"<")),
     "markdown": _Kind("a Markdown summary", _is_our_markdown, _is_job_summary),
 }
-REPORT_KINDS = tuple(_KINDS)
+
+
+def report_paths(options: Mapping[str, object]) -> dict[str, Path]:
+    """The reports that a door's options ask for, by kind."""
+    return {kind: Path(path) for kind in _KINDS if isinstance(path := options.get(kind), str | os.PathLike)}
 
 
 def report_outputs(paths: Mapping[str, Path]) -> list[Output]:

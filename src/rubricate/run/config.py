@@ -24,6 +24,7 @@ from rubricate.judges.spec import check_settings
 from rubricate.metrics.catalog import find_metric
 from rubricate.metrics.files import METRIC_FILE_SUFFIXES, load_metric
 from rubricate.metrics.metric import Metric
+from rubricate.report.files import report_paths
 from rubricate.storage.places import Place, as_place, short_name
 
 DEFAULT_METRIC = "general_quality"
@@ -127,7 +128,7 @@ class RunConfig(Value, frozen=True, kw_only=True):
             slices=as_tuple(given.get("slices")),
             tag=given.get("tag"),
             out=as_place(given["out"]) if "out" in given else None,
-            reports={kind: Path(given[kind]) for kind in ("html", "junit", "markdown") if kind in given},
+            reports=report_paths(given),
             ray=given.get("ray"),
             progress=bool(given.get("progress")),
             inputs=tuple(one for one in (*candidates.values(), *files, *system) if isinstance(one, str | os.PathLike)),

@@ -13,7 +13,7 @@ from rubricate.core.functions import in_thread
 from rubricate.core.score import RunRecord, Score, Usage
 from rubricate.data.results_writer import ResultsWriter, results_output
 from rubricate.judges.router import JudgeRouter
-from rubricate.report.files import Reports, remove_old_reports, report_outputs
+from rubricate.report.files import Reports, report_outputs
 from rubricate.report.progress import progress_bar
 from rubricate.run.config import RunConfig
 from rubricate.run.grader import Grader
@@ -42,8 +42,6 @@ async def run(config: RunConfig, on_row: OnRow = lambda row: None) -> RunSummary
 def _prepare(config: RunConfig) -> PreparedRun:
     results = [results_output(config.out)] if config.out else []
     check_outputs([*results, *report_outputs(config.reports)], config.inputs)
-    if not config.judge.dry_run:
-        remove_old_reports(config.reports)
     if config.baseline is None and len(config.candidates) < 2:
         require_baseline(config.gates)
     return PreparedRun(config)
