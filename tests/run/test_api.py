@@ -1,7 +1,11 @@
 import asyncio
 import copy
+import os
+import re
 import subprocess
 import sys
+import threading
+from pathlib import Path
 
 import pandas
 import polars
@@ -118,3 +122,72 @@ def test_allow_media_may_be_one_folder(tmp_path):
 def test_an_option_of_the_wrong_type_is_named(option):
     with pytest.raises(UsageError, match=f"{next(iter(option))} must be"):
         evaluate(ROWS, judge=ScriptedJudge(), **option)
+
+
+def test_the_coroutine_reads_data_while_the_callers_loop_goes_on():
+    reading, loop_ran = threading.Event(), threading.Event()
+
+    def slow_rows():
+        reading.set()
+        assert loop_ran.wait(10)
+        yield from ROWS
+
+    async def main():
+        task = asyncio.create_task(rubricate.aevaluate(slow_rows(), judge=ScriptedJudge()))
+        await asyncio.to_thread(reading.wait, 10)
+        loop_ran.set()
+        return await task
+
+    assert len(asyncio.run(main()).scores) == 4
+
+
+def marked_frame(**columns):
+    """Its column `right` says what exact_match gives."""
+    cells = {"prompt": list("PQRS"), "response": list("abab"), "reference": list("aaaa"), "right": [1, 0, 1, 0]}
+    return pandas.DataFrame(cells | columns)
+
+
+@pytest.mark.parametrize("ids", [[30, 10, 20, 0], ["007", "7", "b", "a"]])
+def test_scores_merge_back_on_id(ids):
+    frame = marked_frame(id=ids)
+    merged = frame.merge(evaluate(frame, "exact_match").to_pandas()[["id", "score"]], on="id", validate="1:1")
+    assert list(merged["score"]) == list(frame["right"])
+
+
+@pytest.mark.parametrize("columns", [{}, {"id": [3, 1, 2, 0]}])
+@pytest.mark.parametrize("index", [[0, 1, 2, 3], [2, 0, 3, 1], list("wxyz")])
+def test_scores_join_back_on_the_index(index, columns):
+    frame = marked_frame(**columns).set_axis(index)
+    scores = evaluate(frame, "exact_match").to_pandas()
+    assert list(frame.join(scores["score"])["score"]) == list(scores["right"]) == list(frame["right"])
+
+
+def test_a_column_named_score_is_kept_apart():
+    scores = evaluate(marked_frame(score=[5, 6, 7, 8]), "exact_match").to_pandas()
+    assert (list(scores["score"]), list(scores["data_score"])) == ([1, 0, 1, 0], [5, 6, 7, 8])
+
+
+def test_scores_of_a_csv_file_merge_onto_what_pandas_reads(tmp_path):
+    path = tmp_path / "data.csv"
+    marked_frame(id=[30, 10, 20, 0], topic=list("ttcc")).to_csv(path, index=False)
+    merged = pandas.read_csv(path).merge(evaluate(path, "exact_match").to_pandas(), on=["id", "topic"])
+    assert list(merged["score"]) == [1, 0, 1, 0]
+
+
+def test_mypy_knows_the_options(tmp_path):
+    pytest.importorskip("mypy")
+    program = tmp_path / "program.py"
+    program.write_text(
+        "import rubricate\n"
+        "result = rubricate.evaluate('data.csv', ['safety'], judge='openai:m', gates='not worse', votes=3)\n"
+        "decision: rubricate.Decision = result.decisions[0]\n"
+        "rubricate.evaluate('data.csv', jduge='openai:m')\n"
+        "rubricate.evaluate('data.csv', votes='3')\n"
+    )
+    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", "--no-site-packages", str(program)]
+    source = Path(rubricate.__file__).parents[1]
+    done = subprocess.run(
+        command, cwd=tmp_path, env=os.environ | {"MYPYPATH": str(source)}, capture_output=True, text=True
+    )
+    assert re.findall(r"program\.py:(\d+): error", done.stdout) == ["4", "5"], done.stdout
+    assert '"jduge"' in done.stdout
