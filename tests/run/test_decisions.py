@@ -1,6 +1,10 @@
 """Ordinary ways to get a wrong decision, each with the right one."""
 
 import json
+import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -115,6 +119,19 @@ def test_a_changed_prompt_makes_no_difference():
         return evaluate(table([1] * 3), metric, judge=ScriptedJudge(), judge_name="one", **more)
 
     assert_graded_again(run("Strictly: {response}"), lambda **more: run("Kindly: {response}", **more), "prompts differ")
+
+
+def test_a_release_with_other_prompts_has_another_yardstick(simulator, jsonl, tmp_path):
+    release = shutil.copytree(Path(rubricate.__file__).parent, tmp_path / "release/rubricate")
+    for path in release.glob("metrics/prompting/prompts/*.txt"):
+        path.write_text(f"{path.read_text('utf-8')} Take care.", "utf-8")
+    metrics = ["general_quality", "grounding", "hallucination", "safety", "fluency", "final_response_match"]
+    judge, data, saved = simulator(), jsonl(table([1], context="Facts.")), tmp_path / "saved.jsonl"
+    command = [sys.executable, "-m", "rubricate", "run", data, *(f"-m{name}" for name in metrics), *judge.flags]
+    subprocess.run([*command, "--out", saved], env=os.environ | {"PYTHONPATH": str(release.parent)}, check=True)
+    for name in metrics:
+        with pytest.raises(InputError, match="the judge's prompts differ"):
+            compare(saved, evaluate(data, name, **judge.options))
 
 
 def test_changed_rubrics_make_no_difference():

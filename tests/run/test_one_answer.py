@@ -33,7 +33,7 @@ def candidates(rng):
     apart, failures = rng.random() < 0.1, rng.choice([0, 0, 0.05])
     tables = []
     for side in range(2):
-        skill, kept = rng.choice([0.05, 0.5, 0.95]), rng.choice([1, 1, 1, 0.9])
+        skill, kept = rng.choice([0.05, 0.5, 0.95, 1 - side]), rng.choice([1, 1, 1, 0.9])
         first = side * apart * (count - 2)
         rows = []
         for n in range(first, first + count + rng.choice([0, 0, 3])):
@@ -104,7 +104,7 @@ def reported(folder, kinds):
     return {read[kind](folder / kind) for kind in kinds}
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(36))
 def test_every_door_gives_one_answer(seed, cli, jsonl, tmp_path, judge_url):
     rng = random.Random(seed)
     old_rows, new_rows = candidates(rng)
