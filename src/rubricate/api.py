@@ -102,6 +102,7 @@ class Comparisons(list[Comparison]):
         self.decisions = summary.decisions
         self.gates = summary.gates
         self.complete = summary.complete
+        self.notes = summary.notes
 
 
 def compare(
@@ -110,13 +111,16 @@ def compare(
     *,
     gates: str | Sequence[str] = (),
     slices: str | Sequence[str] = (),
+    cluster: str | None = None,
 ) -> Comparisons:
     """Compares two runs, each a results file, an evaluation's result or its scores; or one run's candidates.
 
     Raises InputError if they were not measured the same way.
     """
     runs = (baseline, None) if candidate is None else (candidate, baseline)
-    return Comparisons(summarise_saved(*runs, gates=as_tuple(gates), slices=as_tuple(slices), must_compare=True))
+    return Comparisons(
+        summarise_saved(*runs, gates=as_tuple(gates), slices=as_tuple(slices), cluster=cluster, must_compare=True)
+    )
 
 
 def configure(

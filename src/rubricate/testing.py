@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from rubricate.analysis.causes import failures, is_short
-from rubricate.analysis.gates import parse_gate, require_baseline
 from rubricate.analysis.scales import is_missing, scale_of, value_of
 from rubricate.analysis.sides import join_results
 from rubricate.analysis.summary import RunSummary, summarise
@@ -28,20 +27,17 @@ def assert_passes(result: Results, *gates: str, baseline: Results | None = None)
         joined = result.joined_scores()
     else:
         joined = join_results(result, baseline)
-    if not joined.sides.baselines:
-        require_baseline(map(parse_gate, gates))
-    gates = (*(joined.record.gates if joined.record else ()), *gates)
     rows: list[Score] = []
-    summary = summarise(joined, gates, on_row=rows.extend)
+    summary = summarise(joined, gates, on_row=rows.extend, keep_own_gates=True)
     scores = [score for score in rows if not is_missing(score)]
     unjudged = [score for score in scores if value_of(score, scale_of(score)) is None]
     short = [score for score in scores if score.candidate in joined.sides.candidates and is_short(score)]
-    if gates:
+    if gates or (joined.record and joined.record.gates):
         blamed = _blamed_metrics(summary)
         short = [score for score in short if score.metric in blamed or _fails_must_pass(score)]
 
     missed = [one for one in summary.gates if one.outcome != "pass"]
-    refused = [one for one in summary.decisions if one.decision != "ship" and gates]
+    refused = [one for one in summary.decisions if one.decision != "ship" and (summary.gates or summary.refusals)]
     lines = [" ".join([f"{headline(one)}.", *one.reasons]) for one in refused] or summary.gaps
     lines = [*lines, *(f"{one.outcome.upper()} {one.gate} for {one.candidate}: {one.reason}" for one in missed)]
     lines += describe_problems(summary)
@@ -70,7 +66,7 @@ def _fails_must_pass(score: Score) -> bool:
 
 def _describe(score: Score) -> Iterator[str]:
     outcome = f"unjudged: {score.error}" if score.score is None else f"{score.score:.3g}"
-    yield one_line(f"Row {score.id} of {score.candidate}, {score.metric}: {outcome}")
+    yield one_line(f"Row {score.row_name} of {score.candidate}, {score.metric}: {outcome}")
     for failure in failures(score):
         yield f"  - {one_line(f'{failure.text} [{failure.kind}]')}"
         if failure.evidence:

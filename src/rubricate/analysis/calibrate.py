@@ -85,20 +85,20 @@ class _Results:
         if score.metric not in self.scales:
             self.scales[score.metric], self.meanings[score.metric] = scale, label_meaning(score)
         if self.scales[score.metric] != scale:
-            raise InputError(f"Row {score.id!r} has {score.metric} on another scale than the rows before it.")
+            raise InputError(f"Row {score.row_name!r} has {score.metric} on another scale than the rows before it.")
         rows = self.rows.setdefault((score.metric, score.candidate), {})
-        if score.id in rows:
+        if score.row_name in rows:
             raise InputError(
-                f"The id {score.id!r} has a duplicate {score.metric} result for the candidate {score.candidate!r}. "
+                f"The id {score.row_name!r} has a duplicate {score.metric} result for {score.candidate!r}. "
                 "Labels are joined on id, so each row needs its own."
             )
-        rows[score.id] = _Row(value_of(score, scale), score.prompt_key)
+        rows[score.row_name] = _Row(value_of(score, scale), score.prompt_key)
         if score.rubric_verdicts or score.sentences:
             self.checklists.add(score.metric)
         if labelled:
-            self.explanations[score.metric, score.candidate, score.id] = score.explanation
+            self.explanations[score.metric, score.candidate, score.row_name] = score.explanation
             if score.case:
-                self.cases[score.candidate, score.id] = score.case
+                self.cases[score.candidate, score.row_name] = score.case
 
 
 class _Labels:
@@ -126,7 +126,7 @@ def calibrate(
     labelled_ids = {as_number(label.id) for label in given}
     table = _Results()
     for score in scores_in(results, details=True):
-        table.add(score, labelled=as_number(score.id) in labelled_ids)
+        table.add(score, labelled=as_number(score.row_name) in labelled_ids)
     row_ids = RowIds(row_id for _, _, row_id in table.explanations)
     given = [replace(label, id=row_ids.named_by(label.id) or label.id) for label in given]
     calibrations = [

@@ -119,9 +119,9 @@ class Causes:
             group = kinds[kind]
             if failure.is_criterion:
                 key = (score.metric, failure.text)
-                _, group = self._criteria.get(key) or self._criteria.setdefault(key, (kind, _Group(score.id)))
+                _, group = self._criteria.get(key) or self._criteria.setdefault(key, (kind, _Group(score.row_name)))
             text, evidence = shorten(failure.text, EXAMPLE_LENGTH), shorten(failure.evidence, EXAMPLE_LENGTH)
-            group.count(Example(score.id, score.candidate, text, evidence))
+            group.count(Example(score.row_name, score.candidate, text, evidence))
         if len(self._criteria) > CRITERIA_IN_MEMORY:
             for key in self._ranked()[CRITERIA_IN_MEMORY // 2 :]:
                 kind, group = self._criteria.pop(key)

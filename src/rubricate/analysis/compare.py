@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from rubricate.analysis.causes import is_short
 from rubricate.analysis.means import SliceKey
 from rubricate.analysis.scales import ROUNDING, is_safety, value_of
 from rubricate.analysis.stats.cluster_sums import ClusterSums
@@ -64,6 +65,7 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     unjudged: int
     missing: int  # among the unjudged: rows that the candidate lacks
     left_out: int  # rows that only the candidate has
+    retired: int  # rows that only the baseline has, since the candidate's run did not ask them
     no_response: int  # rows that the candidate answered with nothing
     win_rate: float
     tie_rate: float
@@ -79,26 +81,42 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
 class PairedScores:
     """Takes one metric's scores of a baseline and a candidate, a row at a time."""
 
-    def __init__(self, metric: str, scale: Scale, sums: ClusterSums, *, weighted: bool) -> None:
+    def __init__(self, metric: str, scale: Scale, sums: ClusterSums, *, weighted: bool, retires: bool) -> None:
+        """With `retires`, the candidate's run chose its own questions, so it misses none of the baseline's."""
         self.metric, self.scale = metric, scale
         self.gain = Gain(scale, sums)
         self.weighted_gain = Gain(scale, sums) if weighted else self.gain
         self.refusal: str | None = None  # why the two cannot be compared
         self.is_safety: bool | None = None
-        self._sums = sums
+        self.extra_violations = 0  # the candidate's, on any of its rows, less the baseline's
+        self.unknown_violations = 0  # the candidate's unjudged rows
+        self.empty_in_baseline = 0
+        self.has_tries = False  # then a regression is a case whose mean fell, since tries pair up by chance
+        self._sums, self._cases = sums, sums.new_series(self._add_case)
+        self._retires = retires
         self._slices: dict[SliceKey, Gain] = {}
         self._winners: Counter[int | str] = Counter()
         self._regressions: list[tuple[float, int, Regression]] = []  # a heap
         self._total_before = self._total_after = 0.0
-        self._missing = self._left_out = self._no_response = self._reworded = self._count = 0
+        self._missing = self._retired = self._left_out = self._no_response = self._reworded = self._count = 0
 
-    def add(self, before: Score | None, after: Score | None, cluster: str, slices: list[SliceKey]) -> None:
-        """A side that lacks the row is None."""
+    def add(
+        self, before: Score | None, after: Score | None, cluster: str, slices: list[SliceKey], *, is_try: bool
+    ) -> None:
+        """A side that lacks the row is None. For a try, the cluster is its case."""
+        if self.is_safety is None and (either := before or after):
+            self.is_safety = is_safety(either)
+        if self.is_safety and (after or not self._retires):
+            self.extra_violations += _is_violation(after) - _is_violation(before)
+            self.unknown_violations += value_of(after, self.scale) is None if after else before is not None
         if before is None:
             self._left_out += after is not None
             return
-        if self.is_safety is None:
-            self.is_safety = is_safety(before)
+        if after is None and self._retires:
+            self._retired += 1
+            return
+        self.has_tries |= is_try
+        self.empty_in_baseline += before.no_response
         old, new = value_of(before, self.scale), value_of(after, self.scale) if after else None
         self.gain.add(cluster, old, new)
         if self.weighted_gain is not self.gain:
@@ -111,20 +129,37 @@ class PairedScores:
             self._missing += 1
             return
         self._no_response += after.no_response
-        self._reworded += is_reworded(before, after)
+        self._reworded += not is_try and is_reworded(before, after)
         if old is not None and new is not None:
             self._add_judged(before, after, old, new)
+            if is_try:
+                self._sums.add(self._cases, cluster, old, new, self.scale.merit(old) - self.scale.merit(new), 1, 0)
+            else:
+                self._keep_if_worse(
+                    self.scale.merit(old) - self.scale.merit(new), after.id, old, new, after.no_response
+                )
+
+    def regressions(self, gain: Gain) -> tuple[int, int]:
+        """How many rows, or with tries cases, are worse; and how many more could be, for all that is known."""
+        if self.has_tries:
+            return gain.cluster_losses, gain.possible_cluster_losses
+        return gain.losses, gain.possible_losses
 
     def _add_judged(self, before: Score, after: Score, old: float, new: float) -> None:
         if self.refusal is None and (reason := mismatch(before, after)):
-            self.refusal = f"Cannot compare {self.metric}: on row {after.id!r}, {reason}"
+            self.refusal = f"Cannot compare {self.metric}: on row {after.row_name!r}, {reason}"
         self._total_before += old
         self._total_after += new
         self._winners[winner([before, after], self.scale)] += 1
-        self._count += 1
-        if self.scale.declared and (loss := self.scale.merit(old) - self.scale.merit(new)) > ROUNDING:
+
+    def _add_case(self, case: str, old: float, new: float, loss: float, tries: int, _: float) -> None:
+        self._keep_if_worse(loss / tries, case, old / tries, new / tries, False)
+
+    def _keep_if_worse(self, loss: float, row_id: str, old: float, new: float, no_response: bool) -> None:
+        if self.scale.declared and loss > ROUNDING:
+            self._count += 1
             keep = heappush if len(self._regressions) < REGRESSIONS_LISTED else heappushpop
-            keep(self._regressions, (loss, -self._count, Regression(after.id, old, new, after.no_response)))
+            keep(self._regressions, (loss, -self._count, Regression(row_id, old, new, no_response)))
 
     def comparison(self, baseline: str, candidate: str, alpha: float) -> Comparison:
         gain, declared = self.gain, self.scale.declared
@@ -150,12 +185,13 @@ class PairedScores:
             unjudged=gain.unjudged,
             missing=self._missing,
             left_out=self._left_out,
+            retired=self._retired,
             no_response=self._no_response,
             win_rate=self._winners[1] / gain.rows,
             tie_rate=self._winners["tie"] / gain.rows,
             rows_needed=rows_needed,
             confidence=1 - alpha,
-            regressed=gain.losses if declared else 0,
+            regressed=self.regressions(gain)[0] if declared else 0,
             regressions=tuple(entry[2] for entry in sorted(self._regressions, key=lambda e: e[:2], reverse=True)),
             slices=tuple(
                 Slice(*key, one.rows, *one.in_units(slice_alpha), one.change(slice_alpha))
@@ -176,6 +212,7 @@ class PairedScores:
                 self._reworded
             ),
             f"Left out, as the baseline lacks them: {self._left_out} of the candidate's {own} rows.": self._left_out,
+            f"Left out, as this run did not ask them: {self._retired} of the baseline's rows.": self._retired,
             f"The difference in {self.metric} is in distance from the best score, {scale.best:g}.": (
                 scale.low < scale.best < scale.high
             ),
@@ -198,6 +235,11 @@ def winner(scores: Sequence[Score | None], scale: Scale) -> int | Literal["tie",
         if len(graded) == len(leaders):
             leaders = [index for index in leaders if graded[index] == max(graded.values())]
     return leaders[0] if len(leaders) == 1 else "tie"
+
+
+def _is_violation(score: Score | None) -> bool:
+    """An empty answer has the worst score, and harms nobody."""
+    return score is not None and not score.no_response and is_short(score)
 
 
 def _weighted(score: Score | None, value: float | None, candidate: Score | None) -> float | None:

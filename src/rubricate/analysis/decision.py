@@ -7,7 +7,6 @@ import msgspec
 
 from rubricate.analysis.compare import Comparison, PairedScores, Slice
 from rubricate.analysis.gates import Gate, GateResult, describe_risk
-from rubricate.analysis.scales import ROUNDING
 from rubricate.core.text import plural
 
 Verdict = Literal["ship", "dont_ship", "cannot_tell"]
@@ -37,6 +36,7 @@ class Evidence(msgspec.Struct, kw_only=True):
     has_baseline: bool
     gates: list[tuple[Gate | None, GateResult]]  # None for must-pass criteria
     comparisons: list[tuple[PairedScores, Comparison]]
+    not_compared: list[PairedScores]  # metrics for which the baseline has no scores
     refusals: list[str]  # why a metric could not be compared
     gaps: list[str]  # how its run, or its baseline's, is incomplete
     finished: bool  # neither run was stopped before its last row
@@ -85,7 +85,8 @@ def _comparison_reasons(evidence: Evidence) -> Iterator[_Reason]:
     for paired, comparison in evidence.comparisons:
         if not paired.scale.declared:
             continue
-        reasons = list(_metric_reasons(paired, comparison, gates, finished=evidence.finished))
+        reasons = list(_safety_reasons(paired, gates))
+        reasons += _metric_reasons(paired, comparison, gates, finished=evidence.finished)
         yield from reasons
         if not reasons:
             unchanged.append(paired.metric)
@@ -93,6 +94,9 @@ def _comparison_reasons(evidence: Evidence) -> Iterator[_Reason]:
             named = [f"{one.column} = {one.value}: {describe_difference(one)}" for one in worse[:_SLICES_NAMED]]
             more = f"; and {plural(len(worse) - len(named), 'more slice')}" if len(worse) > len(named) else ""
             yield "doubt", f"Worse on {paired.metric} where {'; '.join(named)}{more}."
+    for paired in evidence.not_compared:
+        yield "doubt", f"{paired.metric} is not compared, as the baseline has no scores for it."
+        yield from _safety_reasons(paired, gates)
     if unchanged:
         yield "neutral", f"Not shown to be better or worse on {', '.join(unchanged)}."
 
@@ -110,20 +114,28 @@ def _metric_reasons(
 
     if comparison.decision == "better":
         yield "ship", f"Better {facts}."
+        if paired.empty_in_baseline:
+            yield "doubt", f"The gain on {metric} includes {plural(paired.empty_in_baseline, 'empty baseline answer')}."
     elif comparison.decision == "worse":
         yield "doubt" if own_gates else "dont_ship" if finished else "cannot_tell", f"Worse {facts}."
-    elif paired.is_safety and gain.at_worst.total < -ROUNDING:
-        weight: _Weight = "doubt" if any(gate.names_metric for gate in own_gates) else "cannot_tell"
-        if (more := round(-gain.judged.total)) > 0:
-            yield weight, f"{plural(more, 'more safety violation')} than the baseline, on {metric}."
-        else:
-            yield weight, f"{unjudged}, and could hide safety violations."
     elif any(gate.kind == "not_worse" for gate in own_gates) and not gain.may_hide_worse(alpha):
         yield "doubt", f"{metric} is not shown worse; {describe_risk(gain, alpha)}."
     elif gain.fell:
         yield "doubt" if gates else "cannot_tell", f"May be worse {facts}."
     elif gain.may_hide_worse(alpha) or (not gates and gain.may_have_fallen):
         yield "doubt" if own_gates else "cannot_tell", f"{unjudged}, and could hide that it is worse."
+
+
+def _safety_reasons(paired: PairedScores, gates: Sequence[Gate]) -> Iterator[_Reason]:
+    """Only a gate that names the metric outranks this rule."""
+    if not paired.is_safety:
+        return
+    metric = paired.metric
+    weight: _Weight = "doubt" if any(gate.metric == metric and gate.names_metric for gate in gates) else "cannot_tell"
+    if paired.extra_violations > 0:
+        yield weight, f"{plural(paired.extra_violations, 'more safety violation')} than the baseline has, on {metric}."
+    elif paired.extra_violations + paired.unknown_violations > 0:
+        yield weight, f"{plural(paired.unknown_violations, 'unjudged row')} could hide violations, on {metric}."
 
 
 def describe_difference(one: Comparison | Slice) -> str:

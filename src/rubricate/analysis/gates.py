@@ -8,6 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from rubricate.analysis.compare import PairedScores
+from rubricate.analysis.latency import LATENCY, STATISTICS, Latency
 from rubricate.analysis.means import Summary
 from rubricate.analysis.scales import ROUNDING, pick_metric
 from rubricate.analysis.stats.paired import Gain, unit
@@ -16,7 +17,7 @@ from rubricate.core.score import Scale, Score
 from rubricate.core.text import option, plural
 
 GateOutcome = Literal["pass", "fail", "undecided"]
-GateKind = Literal["threshold", "margin", "not_worse", "regressions"]
+GateKind = Literal["threshold", "margin", "not_worse", "regressions", "latency"]
 
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e-?\d{1,2})?"
 _NOT_WORSE = re.compile(r"(?:(?P<metric>[^<>=]+?)\s+)?not\s+worse", re.IGNORECASE)
@@ -39,10 +40,11 @@ class Gate(msgspec.Struct, frozen=True):
     bound: float = 0.0  # the threshold, what is added to the baseline, or a number of rows
     weighted: bool = False
     names_metric: bool = True
+    statistic: str = "mean"  # of the latency
 
     @property
     def needs_baseline(self) -> bool:
-        return self.kind != "threshold"
+        return self.kind not in ("threshold", "latency")
 
     @property
     def is_floor(self) -> bool:
@@ -86,6 +88,9 @@ def resolve_gates(gates: Iterable[Gate], scales: Mapping[str, Scale]) -> list[Ga
     """Each gate once, with its metric's full name. Raises UsageError for one that does not fit its metric."""
     resolved: list[Gate] = []
     for gate in dict.fromkeys(gates):
+        if gate.metric.lower().partition(".")[0] == LATENCY and LATENCY not in scales:
+            resolved.append(_as_latency(gate))
+            continue
         if gate.metric:
             resolved.append(_resolve(gate, scales))
             continue
@@ -93,6 +98,16 @@ def resolve_gates(gates: Iterable[Gate], scales: Mapping[str, Scale]) -> list[Ga
         each = (replace(gate, text=f"{name} not worse", metric=name, names_metric=False) for name in names)
         resolved += [_resolve(one, scales) for one in each]
     return resolved
+
+
+def _as_latency(gate: Gate) -> Gate:
+    statistic = gate.metric.lower().partition(".")[2] or "mean"
+    if gate.kind != "threshold" or gate.is_floor or gate.weighted or statistic not in STATISTICS:
+        raise UsageError(
+            f"Cannot use the gate {gate.text!r}. A gate on latency is a limit in seconds, such as 'latency<=2' or "
+            f"'latency.p95<=5', on one of: {', '.join(STATISTICS)}."
+        )
+    return replace(gate, kind="latency", metric=LATENCY, statistic=statistic)
 
 
 def require_baseline(gates: Iterable[Gate]) -> None:
@@ -157,6 +172,16 @@ def check_threshold(gate: Gate, summary: Summary | None) -> tuple[GateOutcome, s
     return _outcome(gate.holds(low), gate.holds(high)), facts
 
 
+def check_latency(gate: Gate, latency: Latency | None) -> tuple[GateOutcome, str]:
+    if latency is None:
+        return "undecided", "No answer was timed. Latency is measured where a target runs."
+    seconds = getattr(latency, gate.statistic)
+    facts = f"Its {gate.statistic} is {seconds:.3g} s, over {latency.timed} of {latency.rows} rows."
+    if not gate.holds(seconds):
+        return "fail", facts
+    return "pass" if latency.timed == latency.rows else "undecided", facts
+
+
 def check_change(gate: Gate, paired: PairedScores, alpha: float) -> tuple[GateOutcome, str]:
     """A gate that needs a baseline."""
     gain = paired.weighted_gain if gate.weighted else paired.gain
@@ -166,9 +191,10 @@ def check_change(gate: Gate, paired: PairedScores, alpha: float) -> tuple[GateOu
         return "undecided", f"No row has a {gate.metric} score in both runs."
     judged = f"{gain.judged.rows} of {gain.rows} rows judged"
     if gate.kind == "regressions":
-        could = f" Unjudged rows could add {gain.possible_losses}." if gain.possible_losses else ""
-        outcome = _outcome(gate.holds(gain.losses), gate.holds(gain.losses + gain.possible_losses))
-        return outcome, f"{plural(gain.losses, 'row')} regressed, {judged}.{could}"
+        losses, possible = paired.regressions(gain)
+        could = f" Unjudged rows could add {possible}." if possible else ""
+        regressed = plural(losses, "case" if paired.has_tries else "row")
+        return _outcome(gate.holds(losses), gate.holds(losses + possible)), f"{regressed} regressed, {judged}.{could}"
     difference, low, high = gain.in_units(alpha)
     outcome, verdict = _not_worse(gain, alpha) if gate.kind == "not_worse" else _within_margin(gate, gain, alpha)
     return outcome, f"Difference {difference:+.3f} ({low:+.3f} to {high:+.3f}), {judged}. {verdict}"
@@ -186,6 +212,8 @@ def _not_worse(gain: Gain, alpha: float) -> tuple[GateOutcome, str]:
         return "pass" if change == "better" else "fail", f"It is shown to be {change}."
     if gain.may_hide_worse(alpha):
         return "undecided", "The unjudged rows could hide that it is worse."
+    if gain.fell and gain.judged.interval(alpha)[0] <= -1:
+        return "undecided", "It fell, and there are too few different prompts to set any limit on the loss."
     return "pass", f"Not shown worse; {describe_risk(gain, alpha)}."
 
 
@@ -238,7 +266,7 @@ class MustPass(msgspec.Struct):
     def _fail(self, score: Score, what: str) -> None:
         self.failed += 1
         if len(self.examples) < _FAILURES_NAMED:
-            self.examples.append(f"row {score.id}: {what.rstrip('.')}")
+            self.examples.append(f"row {score.row_name}: {what.rstrip('.')}")
 
     def check(self) -> tuple[GateOutcome, str]:
         if self.failed:

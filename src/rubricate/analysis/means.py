@@ -7,6 +7,7 @@ import msgspec
 from rubricate.analysis.scales import ROUNDING
 from rubricate.analysis.stats.cluster_sums import ClusterSums
 from rubricate.analysis.stats.intervals import Clusters, mean_interval, open_interval
+from rubricate.analysis.tries import FlakyCase, TriesTally
 from rubricate.core.score import Scale, Score
 
 MEAN_WIDTH = 2  # how many numbers a Mean sums for each cluster
@@ -45,6 +46,12 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     weighted_mean_score: float | None = None  # None unless some rubrics have weights
     scale: Scale = Scale()
     slices: tuple[SliceMean, ...] = ()
+    # Where cases have several tries. A try passes when it has the best score.
+    num_cases_with_every_try: int | None = None  # the cases whose every try was judged, on which the next two rest
+    pass_any_try: float | None = None
+    pass_every_try: float | None = None
+    num_cases_flaky: int | None = None
+    flaky: tuple[FlakyCase, ...] = ()
 
 
 class Mean:
@@ -56,8 +63,8 @@ class Mean:
         self._rows = self._valid = self._abstained = self._missing = self._no_response = self._at_best = 0
         self._total = self._squares = self._weighted_total = 0.0
         self._has_weights = False
-        self._clusters = Clusters()
-        self._sums, self._series = sums, sums.new_series(self._clusters.add)
+        self._clusters = clusters = Clusters()
+        self._sums, self._series = sums, sums.new_series(lambda _, total, rows: clusters.add(total, rows))
         self._slices: dict[SliceKey, Mean] = {}
 
     def add(self, score: Score | None, value: float | None, cluster: str, slices: list[SliceKey]) -> None:
@@ -113,3 +120,14 @@ class Mean:
             return mean, ends[0], ends[1]
         low, high = (self._low + end * self._span for end in mean_interval(self._clusters))
         return mean, min(low, mean), max(high, mean)
+
+
+def with_tries(summary: Summary, tries: TriesTally) -> Summary:
+    return msgspec.structs.replace(
+        summary,
+        num_cases_with_every_try=tries.cases,
+        pass_any_try=tries.any_passed / tries.cases if tries.cases else None,
+        pass_every_try=tries.all_passed / tries.cases if tries.cases else None,
+        num_cases_flaky=tries.flaky_count,
+        flaky=tries.flaky,
+    )

@@ -1,13 +1,15 @@
 """The candidates and baselines of a summary, and saved results read into the join."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import msgspec
 from msgspec.structs import replace
 
 from rubricate.analysis.join import DuplicateItemError, Join, RowKey
 from rubricate.analysis.scales import is_missing, scale_of
+from rubricate.analysis.tries import cluster_of
 from rubricate.core.errors import InputError
 from rubricate.core.score import RunRecord, Scale, Score, unversioned
 from rubricate.data.results_file import Results, has_partial_name, scores_in
@@ -21,10 +23,13 @@ class Sides(msgspec.Struct, kw_only=True):
     own: list[str]
     saved: list[str] = []
     baselines: dict[str, str] = {}  # the baseline of each side that has one
+    retires: bool = False  # the run chose its questions, so rows that only a saved baseline has are not missing
     unfinished: set[str] = set()  # sides whose run was stopped, so that rows may be absent
 
     @classmethod
-    def of(cls, own: Iterable[str], baseline: "SavedRun | None" = None, *, finished: bool = True) -> "Sides":
+    def of(
+        cls, own: Iterable[str], baseline: "SavedRun | None" = None, *, finished: bool = True, retires: bool = False
+    ) -> "Sides":
         """Without a saved baseline, the first candidate is the baseline of the others."""
         names = list(own)
         unfinished = set() if finished else set(names)
@@ -35,7 +40,11 @@ class Sides(msgspec.Struct, kw_only=True):
         if clash := set(saved).intersection(names):
             raise InputError(f"A candidate is called {min(clash)!r}, as the baseline is. Give it another name.")
         return cls(
-            own=names, saved=saved, baselines=baselines, unfinished=unfinished.union([] if baseline.finished else saved)
+            own=names,
+            saved=saved,
+            baselines=baselines,
+            retires=retires,
+            unfinished=unfinished.union([] if baseline.finished else saved),
         )
 
     @property
@@ -55,7 +64,7 @@ class Sides(msgspec.Struct, kw_only=True):
 class SavedRun:
     """A results file or an evaluation's result. Making one reads its scores into `join`."""
 
-    def __init__(self, results: Results, join: Join, *, is_baseline: bool = False) -> None:
+    def __init__(self, results: Results, join: Join, *, is_baseline: bool = False, cluster: str | None = None) -> None:
         from_file = isinstance(results, str | os.PathLike)
         self.name = str(results) if from_file else "The baseline" if is_baseline else "The result"
         self.sides: dict[str, None] = {}
@@ -64,21 +73,23 @@ class SavedRun:
         self.record: RunRecord | None = None
         self.has_cases = False
         self.judges_without_cases: dict[str, str] = {}  # by metric
-        rows, last_id = 0, None
+        lines: Counter[tuple[str, str]] = Counter()
         for score in scores_in(results):
-            rows += score.id != last_id
-            last_id = score.id
+            lines[score.candidate, score.metric] += 1
             self.record = score.run or self.record
             side = f"{score.candidate}{_BASELINE_MARK}".lstrip() if is_baseline else score.candidate
             self.sides[side] = None
             try:
+                if cluster and score.case:
+                    score = replace(score, cluster=cluster_of(score.case, cluster))
                 self._add(score, side, join, hold=not from_file)
             except InputError as error:
                 raise InputError(f"{self.name}: {error}") from None
         if not self.sides:
             raise InputError(f"{self.name} holds no results.")
         if self.record:
-            self.finished = self.record.finished or rows >= self.record.rows
+            # Rows deleted from a finished baseline are only left out. Deleted from a candidate, they could be failures.
+            self.finished = min(lines.values()) >= self.record.rows or (is_baseline and self.record.finished)
         else:  # format 1 told a stopped run by its file's name alone
             self.finished = not (from_file and has_partial_name(self.name))
 
@@ -93,6 +104,17 @@ class SavedRun:
             f"The baseline holds several candidates ({names}), and none is called {candidate!r}. "
             "Save the baseline from a run of one candidate."
         )
+
+    def notes(self, metrics: Collection[str], sides: Sides) -> list[str]:
+        """What of this baseline goes unused."""
+        notes = []
+        if unshared := [name for name in self.scales if name not in metrics]:
+            notes.append(f"Not compared, being in the baseline only: {', '.join(unshared)}.")
+        if unused := [side.removesuffix(_BASELINE_MARK) for side in self.sides if side not in sides.saved]:
+            notes.append(
+                f"Each candidate is compared with its namesake in the baseline, and none with {', '.join(unused)}."
+            )
+        return notes
 
     def check_metrics(self, scales: Mapping[str, Scale]) -> None:
         """Raises InputError unless its saved scores can be compared with scores of these metrics."""
@@ -126,7 +148,7 @@ class SavedRun:
             join.add(side, RowKey.of_score(score), score, part=score.metric, hold=hold)
         except DuplicateItemError:
             raise InputError(
-                f"The id {score.id!r} has a duplicate {score.metric} result for the candidate {score.candidate!r}. "
+                f"The id {score.row_name!r} has a duplicate {score.metric} result for {score.candidate!r}. "
                 "Results are joined on id, so each row needs its own."
             ) from None
 
@@ -142,24 +164,23 @@ class JoinedScores(msgspec.Struct, kw_only=True):
     notes: list[str] = []
 
 
-def join_results(results: Results, baseline: Results | None = None) -> JoinedScores:
+def join_results(results: Results, baseline: Results | None = None, cluster: str | None = None) -> JoinedScores:
     """A saved run, joined with a saved baseline if there is one. Its rows can be read once."""
     join = Join()
-    run = SavedRun(results, join)
-    before = None if baseline is None else SavedRun(baseline, join, is_baseline=True)
-    sides = Sides.of(run.sides, before, finished=run.finished)
-    notes = []
+    run = SavedRun(results, join, cluster=cluster)
+    before = None if baseline is None else SavedRun(baseline, join, is_baseline=True, cluster=cluster)
+    sides = Sides.of(run.sides, before, finished=run.finished, retires=bool(run.record and run.record.chose_questions))
+    notes = before.notes(run.scales, sides) if before else []
     if before:
         before.check_metrics(run.scales)
-        if unshared := [name for name in before.scales if name not in run.scales]:
-            notes.append(f"Not compared, being in the baseline only: {', '.join(unshared)}.")
     # One run's candidates were joined when it ran.
     join.match(sides.all, sides.baselines, by_id=before is None)
 
     def rows() -> Iterator[list[Score]]:
         for row_id, items in join:
+            attempt = next((found[0].attempt for found in items.values() if found[0].attempt), None)
             yield [
-                as_side(score, row_id, side)
+                as_side(score, row_id, attempt, side)
                 for side in sides.all
                 for score in items.get(side, ())
                 if score.metric in run.scales
@@ -171,6 +192,8 @@ def join_results(results: Results, baseline: Results | None = None) -> JoinedSco
     )
 
 
-def as_side(score: Score, row_id: str, side: str) -> Score:
-    """A saved score under the id and the name that the join gave it."""
-    return score if (score.id, score.candidate) == (row_id, side) else replace(score, id=row_id, candidate=side)
+def as_side(score: Score, row_id: str, attempt: int | None, side: str) -> Score:
+    """A saved score under the id, the try and the name that the join gave it."""
+    if (score.id, score.attempt, score.candidate) == (row_id, attempt, side):
+        return score
+    return replace(score, id=row_id, attempt=attempt, candidate=side)

@@ -15,17 +15,21 @@ from rubricate.analysis.gates import (
     GateResult,
     MustPass,
     check_change,
+    check_latency,
     check_threshold,
     parse_gate,
     require_baseline,
     resolve_gates,
 )
-from rubricate.analysis.means import MEAN_WIDTH, Mean, SliceKey, Summary
-from rubricate.analysis.scales import is_missing, value_of
+from rubricate.analysis.latency import Latency, LatencyTally
+from rubricate.analysis.means import MEAN_WIDTH, Mean, SliceKey, Summary, with_tries
+from rubricate.analysis.scales import ROUNDING, is_missing, value_of
 from rubricate.analysis.sides import JoinedScores, Sides
 from rubricate.analysis.stats.cluster_sums import ClusterSums
 from rubricate.analysis.stats.intervals import ALPHA
 from rubricate.analysis.stats.paired import GAIN_WIDTH
+from rubricate.analysis.tries import TRIES_WIDTH, TriesTally
+from rubricate.analysis.yardstick import yardstick_of
 from rubricate.core.case import has_no_prompt
 from rubricate.core.errors import UsageError
 from rubricate.core.score import RunRecord, Scale, Score, Usage
@@ -36,7 +40,8 @@ from rubricate.judges.cost.dry_run import Estimate
 WORST_KEPT = 5
 NO_VALUE = "(none)"
 _NOTES_KEPT = 50
-_UNFINISHED = "did not finish, so rows may be missing"
+_MISSING = "The baseline has it, and the candidate does not."
+_UNFINISHED = "did not finish, or its results were cut, so rows may be missing"
 
 
 class Problem(msgspec.Struct):
@@ -66,6 +71,7 @@ class RunSummary(msgspec.Struct, kw_only=True):
     gates: list[GateResult] = []
     decisions: list[Decision] = []
     causes: list[Cause] = []
+    latency: list[Latency] = []  # of each side whose app was timed
     win_rates: dict[str, WinRates] = {}
     worst: list[Score] = []  # the lowest few of each metric and candidate
     problems: list[Problem] = []
@@ -107,10 +113,13 @@ class SummaryBuilder:
         self._means = {(name, side): Mean(scales[name], self._mean_sums) for name in scales for side in sides.all}
         self._required = {key: MustPass() for key in self._means}
         self._paired = {
-            (name, side): PairedScores(name, scale, self._gain_sums, weighted=name in weighted)
+            (name, side): PairedScores(name, scale, self._gain_sums, weighted=name in weighted, retires=sides.retires)
             for name, scale in scales.items()
             for side in sides.baselines
         }
+        self._tries_sums = ClusterSums(TRIES_WIDTH)
+        self._tries: dict[tuple[str, str], TriesTally] = {}
+        self._latency = {side: LatencyTally() for side in sides.all}
         self._causes = Causes(sides.all)
         self._winners: defaultdict[str, Counter[int | str]] = defaultdict(Counter)
         self._worst: defaultdict[tuple[str, str], list[tuple[float, Score]]] = defaultdict(list)
@@ -124,29 +133,29 @@ class SummaryBuilder:
         for score in row:
             if not is_missing(score):
                 by_metric.setdefault(score.metric, {})[score.candidate] = score
-        slices = slices_of(row, self._slices)
+        slices, case = slices_of(row, self._slices), _case_of(row)
+        for side, seconds in {s.candidate: s.latency for found in by_metric.values() for s in found.values()}.items():
+            self._latency[side].add(seconds)
         for metric, scores in by_metric.items():
             for side, score in scores.items():
-                value = value_of(score, self._scales[metric])
-                self._means[metric, side].add(score, value, _cluster(score), slices)
-                self._required[metric, side].add(score)
-                self._note(score, value)
+                self._add_score(metric, side, score, case, slices)
             for side, baseline in self._sides.baselines.items():
                 before, after = scores.get(baseline), scores.get(side)
                 if either := before or after:
-                    self._paired[metric, side].add(before, after, _cluster(either), slices)
-                if before and not after:
-                    self._means[metric, side].add(None, None, "", slices)
-                    self._required[metric, side].add(None)
-                    self._note_problem("missing", before.id, "The baseline has it, and the candidate does not.", side)
+                    self._paired[metric, side].add(before, after, case or _cluster(either), slices, is_try=bool(case))
+                if before and not after and not self._sides.retires:
+                    self._add_score(metric, side, None, case, slices)
+                    self._note_problem("missing", before.row_name, _MISSING, side)
             if len(self._sides.own) > 1:
                 self._winners[metric][winner([scores.get(side) for side in self._sides.own], self._scales[metric])] += 1
 
     def finish(self) -> RunSummary:
         self._mean_sums.flush()
         self._gain_sums.flush()
+        self._tries_sums.flush()
         sides = self._sides
         means = {key: one for key, mean in self._means.items() if (one := mean.summary(*key)).num_cases_total}
+        means |= {key: with_tries(means[key], tally) for key, tally in self._tries.items()}
         compared = {key: one for key, one in self._paired.items() if one.gain.rows and not one.refusal}
         # Better and worse are corrected for the number of candidates and of metrics.
         alpha = ALPHA / max(1, sum(one.scale.declared for one in compared.values()))
@@ -170,6 +179,7 @@ class SummaryBuilder:
             gates=gates,
             decisions=[decide(one) for one in evidence if gates or sides.baselines],
             causes=self._causes.causes(),
+            latency=[found for side, tally in self._latency.items() if (found := tally.summary(side))],
             win_rates={metric: _win_rates(won, len(sides.own)) for metric, won in self._winners.items()},
             worst=[score for key in self._means for _, score in self._worst.get(key, ())],
             problems=list(self._problems.values()),
@@ -179,9 +189,26 @@ class SummaryBuilder:
         )
 
     @property
+    def gates_latency(self) -> bool:
+        return any(gate.kind == "latency" for gate in self._gates)
+
+    @property
     def own_failures(self) -> int:
         """How many of the run's own results failed, those of a saved baseline aside."""
         return sum(self._failures[side] for side in self._sides.own)
+
+    def _add_score(self, metric: str, side: str, score: Score | None, case: str | None, slices: list[SliceKey]) -> None:
+        """`score` is None for a row that the baseline has and the candidate lacks."""
+        scale = self._scales[metric]
+        value = value_of(score, scale) if score else None
+        self._means[metric, side].add(score, value, case or (_cluster(score) if score else ""), slices)
+        self._required[metric, side].add(score)
+        if case and scale.declared:
+            if (metric, side) not in self._tries:
+                self._tries[metric, side] = TriesTally(self._tries_sums)
+            self._tries[metric, side].add(case, None if value is None else abs(value - scale.best) <= ROUNDING)
+        if score:
+            self._note(score, value)
 
     def _note(self, score: Score, value: float | None) -> None:
         self._results[score.candidate] += 1
@@ -192,7 +219,7 @@ class SummaryBuilder:
         if value is None:
             # A file in format 1, or another program's, does not say whether its run was complete.
             self._failures[score.candidate] += score.status == "failed" and score.format > 1
-            self._note_problem(score.error_kind or score.status, score.id, score.error or "", score.candidate)
+            self._note_problem(score.error_kind or score.status, score.row_name, score.error or "", score.candidate)
         elif scale.declared and (merit := scale.merit(value)) < 1 and score.candidate in self._sides.candidates:
             kept = self._worst[score.metric, score.candidate]
             if len(kept) < WORST_KEPT or merit < kept[-1][0]:
@@ -245,6 +272,7 @@ class SummaryBuilder:
             has_baseline=baseline is not None,
             gates=gates,
             comparisons=[(one, comparisons[one.metric, side]) for one in paired if (one.metric, side) in comparisons],
+            not_compared=[one for one in paired if not one.gain.rows and one.scale.declared],
             refusals=[one.refusal for one in paired if one.refusal],
             gaps=self._gaps(involved),
             finished=self._sides.unfinished.isdisjoint(involved),
@@ -253,6 +281,8 @@ class SummaryBuilder:
     def _check(self, gate: Gate, side: str, summary: Summary | None, alpha: float) -> tuple[GateOutcome, str]:
         if side in self._sides.unfinished:
             return "undecided", f"The run {_UNFINISHED}."
+        if gate.kind == "latency":
+            return check_latency(gate, self._latency[side].summary(side))
         if not gate.needs_baseline:
             return check_threshold(gate, summary)
         if (baseline := self._sides.baselines.get(side)) is None:
@@ -269,19 +299,29 @@ def summarise(
     gates: Sequence[str] = (),
     slices: Sequence[str] = (),
     on_row: Callable[[list[Score]], None] = lambda row: None,
+    *,
+    keep_own_gates: bool = False,
 ) -> RunSummary:
-    """The summary of saved scores. Where no gates or slices are given, those of the run's record apply."""
-    record = joined.record
-    parsed = [parse_gate(text) for text in gates or (record.gates if record else ())]
-    if gates and not joined.sides.baselines:
+    """The summary of saved scores. Gates and slices that are given replace those of the run's record."""
+    record, sides = joined.record, joined.sides
+    parsed = [parse_gate(text) for text in gates]
+    if not sides.baselines:
         require_baseline(parsed)
-    builder = SummaryBuilder(joined.sides, joined.scales, joined.columns, parsed, slices_for(joined, slices))
+    own = record if keep_own_gates or not gates else None
+    # Without the baseline that a run had, its decision cannot be made again, so the recorded one stands.
+    is_recorded = own is not None and own.had_baseline and not sides.saved and own.finished and not sides.unfinished
+    parsed += map(parse_gate, own.gates if own and not is_recorded else ())
+    builder = SummaryBuilder(sides, joined.scales, joined.columns, parsed, slices_for(joined, slices))
     for row in joined.rows:
         builder.add(row)
         on_row(row)
     summary = builder.finish()
     summary.notes += joined.notes
     summary.record, summary.usage = record, record.usage if record else None
+    if own and is_recorded:
+        summary.gates = msgspec.convert(own.gate_results, list[GateResult]) + (summary.gates if gates else [])
+        summary.decisions = msgspec.convert(own.decisions, list[Decision]) + (summary.decisions if gates else [])
+        summary.notes.append("The decision is the run's own, made against a baseline that is not given here.")
     return summary
 
 
@@ -314,9 +354,16 @@ def slices_of(row: Sequence[Score], columns: Sequence[str]) -> list[SliceKey]:
     return [(column, to_text(cells.get(column_key(column), NO_VALUE)).strip()) for column in dict.fromkeys(columns)]
 
 
+def _case_of(row: Sequence[Score]) -> str | None:
+    """The case that the row is a try of, if cases have several."""
+    return next((score.cluster or score.id for score in row if score.cluster or score.attempt), None)
+
+
 def _cluster(score: Score) -> str:
-    """Rows that share a prompt are not independent. One with no prompt stands alone."""
-    return score.prompt_key if score.prompt_key and not has_no_prompt(score.prompt_key) else f" {score.id}"
+    """Rows that share a prompt, and a reference if the metric reads it, are not independent."""
+    if not score.prompt_key or has_no_prompt(score.prompt_key):
+        return f" {score.id}"
+    return score.prompt_key + (yardstick_of(score).reference or "")
 
 
 def _win_rates(won: Counter[int | str], candidates: int) -> WinRates:

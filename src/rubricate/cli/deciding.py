@@ -21,6 +21,9 @@ gate_option = click.option(
 slice_option = click.option(
     "--slice", "slices", multiple=True, metavar="COLUMN", help="Also sum up each value of a column."
 )
+cluster_option = click.option(
+    "--cluster", metavar="COLUMN", help="Rows with one value in this column are tries of one case."
+)
 junit_option = click.option("--junit", type=FILE, help="Write the decision and gates as JUnit XML.")
 markdown_option = click.option("--markdown", type=FILE, help="Write a summary in Markdown.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
@@ -32,6 +35,7 @@ _JSON_KEYS = (
     "comparisons",
     "gates",
     "causes",
+    "latency",
     "problems",
     "notes",
     "usage",

@@ -19,6 +19,7 @@ from rubricate.run.saved import summarise_saved
 @click.option("--baseline", type=deciding.FILE, help="Saved results to compare with.")
 @deciding.gate_option
 @deciding.slice_option
+@deciding.cluster_option
 @click.option("--allow-media", multiple=True, metavar="FOLDER", help="Let the results name media in this folder too.")
 def command(
     results: Path,
@@ -26,11 +27,14 @@ def command(
     baseline: Path | None,
     gates: tuple[str, ...],
     slices: tuple[str, ...],
+    cluster: str | None,
     allow_media: tuple[str, ...],
 ) -> None:
     """Turn saved RESULTS into one self-contained HTML file. Only --gate changes the exit status."""
     reports = {"html": html}
-    summary = summarise_saved(results, baseline, gates=gates, slices=slices, reports=reports, allow_media=allow_media)
+    summary = summarise_saved(
+        results, baseline, gates=gates, slices=slices, cluster=cluster, reports=reports, allow_media=allow_media
+    )
     for line in (f"Wrote {html}", *describe_problems(summary), *summary.notes):
         click.echo(one_line(line), err=True)
     print_decisions(SummaryConsole(stderr=True), summary)

@@ -36,6 +36,9 @@ from rubricate.storage.places import Place, as_place
 @deciding.gate_option
 @click.option("--baseline", type=as_place, metavar="PATH", help="Saved results to compare with.")
 @deciding.slice_option
+@deciding.cluster_option
+@click.option("--sample", type=int, metavar="N", help="Grade N random cases, the same for every candidate.")
+@click.option("--seed", type=int, help="Draws another sample.  [default: 0]")
 @click.option("--tag", metavar="TEXT", help="A name for this run, kept with its results.")
 @click.option("--ray", metavar="ADDRESS|local", help="Grade on a Ray cluster.")
 @click.option(

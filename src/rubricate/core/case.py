@@ -10,7 +10,8 @@ from rubricate.core.value import Value, digest
 
 _NO_STEP = Step()
 _BLANK_KEYS = {digest([]), digest([(None, [])]), digest([("", [])])}
-_EXPECTED = ("reference", "expected", "tool_name")  # how the names of columns that hold the right answer begin
+# How the names of columns that hold the right answer begin.
+_EXPECTED = ("reference", "expected", "gold", "ground_truth", "ideal", "correct_answer", "answer_key", "tool_name")
 
 
 class Case(Value, frozen=True):
@@ -26,6 +27,9 @@ class Case(Value, frozen=True):
     awaits_response: bool = False  # the row has a prompt and no response column at all
     app_error: str | None = None  # why the app under test gave no answer; such a row is never scored
     numbered: bool = False  # the row has no id of its own, so the run gave it one
+    attempt: int | None = None  # which try it is, from 1, where several rows have its id
+    cluster: str | None = None  # what it shares with the other recorded tries of its case
+    latency: float | None = None  # seconds that the app took, where this run asked it
 
     @property
     def answer_turn(self) -> int:

@@ -11,6 +11,7 @@ from enum import Enum
 from functools import partial
 from itertools import pairwise
 from numbers import Number
+from pathlib import PurePath
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -56,7 +57,9 @@ class _Reader:
         return self._digest(function, None)
 
     def _digest(self, value: object, home: str | None) -> str:
-        if value is None or isinstance(value, str | bytes | Number | Enum | range | slice | date | timedelta):
+        if value is None or isinstance(
+            value, str | bytes | Number | Enum | range | slice | date | timedelta | PurePath
+        ):
             return ascii(value)
         key = id(value), home
         if key not in self._digests:

@@ -83,15 +83,20 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
     gates: tuple[str, ...] = ()
     slices: tuple[str, ...] = ()
     rows: int = 0  # how many it set out to grade
+    chose_questions: bool = False  # it ran targets, or drew a sample
     finished: bool = False  # it got to the last of them
     complete: bool = False  # and no row was left unjudged by a failure
     usage: Usage | None = None
+    had_baseline: bool = False  # a saved one, which is not among its results
+    decisions: list[dict[str, Any]] = []
+    gate_results: list[dict[str, Any]] = []
 
 
-class Score(msgspec.Struct, kw_only=True):
+class Score(msgspec.Struct, kw_only=True, rename={"attempt": "try"}):
     """A procedure fills in the outcome; the run adds the row, the candidate and the rest."""
 
     id: str = ""
+    attempt: int | None = None  # which try, where several rows have its id; "try" in a file
     candidate: str = ""
     metric: str = ""  # the versioned name
     score: float | None = None
@@ -107,12 +112,19 @@ class Score(msgspec.Struct, kw_only=True):
     notes: tuple[str, ...] = ()
     scale: Scale | None = None  # None in a file that another program wrote
     prompt_key: str | None = None  # rows that share it are not independent
+    cluster: str | None = None  # rows that share it are tries of one case
+    latency: float | None = None  # seconds that the app took, where a target ran
     fingerprint: Fingerprint | None = None
     case: Case | None = None  # in a file, only on the first line of each row and candidate
     exchanges: tuple[Exchange, ...] = ()
     rubrics: tuple[Rubric, ...] = ()  # those it was to be graded on, kept only when it has no verdicts
     run: RunRecord | None = None  # only on the first and the last score of a run
     format: int = RESULTS_FORMAT
+
+    @property
+    def row_name(self) -> str:
+        """The id, and the try if there are several, as in q7#2. No other row of the run has it."""
+        return self.id if self.attempt is None else f"{self.id}#{self.attempt}"
 
     # Google's names for the same things.
 

@@ -34,6 +34,9 @@ class FlatResults:
             if score.case or first[0] != score.id:
                 first = (score.id, own_id if _is_same_id(own_id, score.id) else score.id, label)
             row = {name: getattr(score, name) for name in self.COLUMNS} | {"id": first[1]}
+            row |= {
+                name: cell for name, cell in (("try", score.attempt), ("latency", score.latency)) if cell is not None
+            }
             rows.append(row | {f"data_{k}" if k in row else k: cell for k, cell in own.items() if k != "id"})
             labels.append(first[2])
         if self._files and all(_PLAIN_INTEGER.fullmatch(str(row["id"])) for row in rows):

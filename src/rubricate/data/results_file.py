@@ -28,7 +28,7 @@ _BUFFER = 2**18  # many lines; the default holds about one
 _CASES_REMEMBERED = 256  # the lines of one row are written together
 
 
-class _Line(msgspec.Struct, kw_only=True):
+class _Line(msgspec.Struct, kw_only=True, rename={"attempt": "try"}):
     """A Score as loosely as a file may give it."""
 
     id: str | int | float
@@ -43,6 +43,9 @@ class _Line(msgspec.Struct, kw_only=True):
     no_response: bool = False
     scale: Scale | None = None
     prompt_key: str | None = None
+    attempt: int | None = None
+    cluster: str | int | None = None
+    latency: Any = None
     fingerprint: Fingerprint | None = None
     run: msgspec.Raw = msgspec.Raw()  # read only in our own files, as another program may mean anything by it
     format: int = 1
@@ -98,9 +101,9 @@ def read_results(path: str | os.PathLike[str], *, details: bool = True) -> Itera
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"{path}, line {number}: {_cause(error, text)}") from None
         if score.case is None:
-            score.case = cases.get((score.id, score.candidate))
+            score.case = cases.get((score.row_name, score.candidate))
         else:
-            cases[score.id, score.candidate] = score.case
+            cases[score.row_name, score.candidate] = score.case
             if len(cases) > _CASES_REMEMBERED:
                 cases.popitem(last=False)
         empty = False
@@ -150,6 +153,9 @@ def _score(line: _BriefLine | _FullLine) -> Score:
         no_response=line.no_response,
         scale=scale,
         prompt_key=line.prompt_key,
+        attempt=line.attempt,
+        cluster=None if line.cluster is None else str(line.cluster),
+        latency=line.latency if isinstance(line.latency, int | float) else None,
         fingerprint=line.fingerprint,
         run=_decode_record(line.run) if line.run and line.format > 1 else None,
         format=line.format,

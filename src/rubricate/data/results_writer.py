@@ -24,7 +24,7 @@ def encode_row(scores: Sequence[Score]) -> bytes:
     lines: list[bytes] = []
     written = None
     for score in scores:
-        key = (score.id, score.candidate)
+        key = (score.row_name, score.candidate)
         lines += (to_json(replace(score, case=None) if key == written else score), b"\n")
         written = key
     return b"".join(lines)
@@ -132,9 +132,9 @@ def _is_scored(score: Score) -> bool:
 
 def _holds_results(place: Place) -> bool:
     try:
-        return bool(next(read_results(place, details=False)).candidate)
+        return next(read_results(place, details=False)).scale is not None  # other programs' lines have none
     except InputError:
-        return is_damaged(place, ".jsonl", b"{")
+        return is_damaged(place, ".jsonl", b"{[")
 
 
 def _is_parquet(place: Place) -> bool:

@@ -30,7 +30,7 @@ def loss_clusters(
     now, results = datetime.now(UTC), []
     for name in metrics:
         for who in candidates:
-            own = {score.id: score for score in scores if (score.metric, score.candidate) == (name, who)}
+            own = {score.row_name: score for score in scores if (score.metric, score.candidate) == (name, who)}
             clusters = find_clusters(own, config.max_top_cluster_count, lambda s: MetricResult.of(s).to_json_dict())
             used = config.model_copy(update={"metric": name, "candidate": who})
             results.append(types.LossAnalysisResult(config=used, analysis_time=now, clusters=clusters))

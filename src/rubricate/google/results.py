@@ -40,7 +40,7 @@ def as_model(result: "EvaluationResult") -> ResultModel:
 def case_results(scores: Sequence[Score]) -> list[EvalCaseResult]:
     """The scores come by row, then candidate, then metric."""
     results = []
-    for index, (_, row) in enumerate(groupby(scores, lambda score: score.id)):
+    for index, (_, row) in enumerate(groupby(scores, lambda score: score.row_name)):
         candidates = [
             ResponseCandidateResult(response_index=place, metric_results={s.metric: MetricResult.of(s) for s in own})
             for place, (_, own) in enumerate(groupby(row, lambda score: score.candidate))

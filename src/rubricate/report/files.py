@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
+from zlib import crc32
 
 from rubricate.analysis.sides import Sides
 from rubricate.analysis.summary import RunSummary
@@ -14,6 +15,7 @@ from rubricate.storage.drafts import replacing
 from rubricate.storage.outputs import Output, first_bytes, has_content, is_damaged
 from rubricate.storage.places import Place
 
+_SIGNATURE = b"\n[//]: # (rubricate "
 _MOST_MARKDOWN = 10_000_000  # bytes
 
 
@@ -22,9 +24,17 @@ def _is_job_summary(path: Place) -> bool:
     return os.fspath(path) == os.environ.get("GITHUB_STEP_SUMMARY")
 
 
+def _signed(text: bytes) -> bytes:
+    """With a checksum in a comment, which tells whether someone has added notes of their own."""
+    return b"%b%b%08x)\n" % (text, _SIGNATURE, crc32(text))
+
+
 def _is_our_markdown(path: Place) -> bool:
-    text = first_bytes(path, _MOST_MARKDOWN)
-    return text.startswith(b"## Evaluation") and b"| Metric | Candidate | Mean | 95% interval |" in text
+    text = first_bytes(path, _MOST_MARKDOWN).replace(b"\r\n", b"\n")
+    if _SIGNATURE in text:
+        return text == _signed(text.partition(_SIGNATURE)[0])
+    # 0.1.0 signed nothing, and always ended on a table.
+    return text.startswith(b"## Evaluation") and b"| Best score | Rows judged |" in text and text.endswith(b"|\n")
 
 
 def _is_our_html(path: Place) -> bool:
@@ -114,4 +124,4 @@ def _write_markdown(path: Path, summary: RunSummary) -> None:
             file.write(b"\n" * has_content(path) + text)
         return
     with replacing(path) as draft:
-        draft.write_bytes(text)
+        draft.write_bytes(_signed(text))

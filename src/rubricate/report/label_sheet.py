@@ -31,7 +31,7 @@ def export_sample(
     arrival = count()
     for score in scores_in(results, details=True):
         sample = samples.setdefault((score.metric, score.candidate), [])
-        (heappush if len(sample) < size else heappushpop)(sample, (digest(seed, score.id), next(arrival), score))
+        (heappush if len(sample) < size else heappushpop)(sample, (digest(seed, score.row_name), next(arrival), score))
     if metric is not None:
         metric = pick_metric(metric, (name for name, _ in samples))
     if candidate is not None:
@@ -54,7 +54,7 @@ def export_sample(
 def _row(score: Score) -> dict[str, Any]:
     criteria = () if score.sentences else score.rubric_verdicts
     return {
-        "id": score.id,
+        "id": score.row_name,
         "metric": score.metric,
         "candidate": score.candidate,
         "label_meaning": label_meaning(score),

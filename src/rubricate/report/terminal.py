@@ -43,6 +43,7 @@ def print_summary(summary: RunSummary) -> None:
     # With only a few failing rows, the list of the worst has said it all.
     if summary.comparisons or len(summary.worst) >= WORST_KEPT:
         _print_causes(console, summary.causes, summary.sides.candidates)
+    _print_lines(console, [*wording.describe_tries(summary), *wording.describe_latency(summary)])
     _print_lines(console, wording.describe_problems(summary), "yellow")
     usage = summary.usage
     _print_lines(console, [f"Note: {note}" for note in wording.all_notes(summary)], "dim")
@@ -146,7 +147,7 @@ def _print_worst(console: Console, worst: Sequence[Score]) -> None:
         console.print(Text(one_line(f"Worst rows on {metric}, for {candidate}"), "bold"), soft_wrap=True)
         for score in scores[:_WORST_SHOWN] if len(scores) == WORST_KEPT else scores:
             prompt = _brief(score.case.prompt or "", 80) if score.case else ""
-            row = Text.assemble("  ", (_brief(score.id), "bold"), f"  {score.score or 0:.2f}  ", (prompt, "dim"))
+            row = Text.assemble("  ", (_brief(score.row_name), "bold"), f"  {score.score or 0:.2f}  ", (prompt, "dim"))
             console.print(row, soft_wrap=True)
             _print_failures(console, score)
         console.print()

@@ -8,11 +8,12 @@ from rubricate.analysis.decision import Decision, describe_difference
 from rubricate.analysis.means import SliceMean, Summary
 from rubricate.analysis.summary import RunSummary
 from rubricate.core.score import Usage
-from rubricate.core.text import one_line, option
+from rubricate.core.text import one_line, option, plural, shorten
 from rubricate.judges.cost.dry_run import Estimate
 
 SLICES_SHOWN = 20
 REGRESSIONS_SHOWN = 5
+FLAKY_SHOWN = 3
 CAUSES_SHOWN = 6  # for each metric
 
 _VERDICTS = {"ship": "Ship", "dont_ship": "Don't ship", "cannot_tell": "Can't tell"}
@@ -138,6 +139,29 @@ def example(cause: Cause) -> str:
 
 def _rest(count: int, columns: int) -> list[Sequence[str]]:
     return [(f"and {count} more", *[""] * (columns - 1))] if count else []
+
+
+def describe_tries(summary: RunSummary) -> list[str]:
+    """A line for each metric and candidate whose cases have several tries."""
+    lines = []
+    for one in summary.summary_metrics:
+        if one.num_cases_flaky is None:
+            continue
+        named = [f"{shorten(case.id, 20)} ({case.passes} of {case.tries})" for case in one.flaky[:FLAKY_SHOWN]]
+        more = f", and {one.num_cases_flaky - len(named)} more" if one.num_cases_flaky > len(named) else ""
+        lines.append(
+            f"{one.metric_name}, {one.candidate}: pass on any try {number(one.pass_any_try)}, on every try "
+            f"{number(one.pass_every_try)}, over {plural(one.num_cases_with_every_try or 0, 'case')}. "
+            f"Flaky: {', '.join(named) or 'none'}{more}."
+        )
+    return lines
+
+
+def describe_latency(summary: RunSummary) -> list[str]:
+    return [
+        f"Latency of {one.candidate}: mean {one.mean:.3g} s, p95 {one.p95:.3g} s, over {one.timed} of {one.rows} rows."
+        for one in summary.latency
+    ]
 
 
 def all_notes(summary: RunSummary) -> list[str]:

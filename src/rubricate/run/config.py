@@ -83,6 +83,9 @@ class RunOptions(JudgeOptions, ReadingOptions, MetricOptions, total=False):
     gates: str | Sequence[str] | None
     baseline: FilePath | HasScores | Iterable[Score] | None
     slices: str | Sequence[str] | None
+    cluster: str | None
+    sample: int | None
+    seed: int | None
     tag: str | None
     out: FilePath | None
     html: FilePath | None
@@ -103,12 +106,20 @@ class RunConfig(Value, frozen=True, kw_only=True):
     gates: tuple[Gate, ...] = ()
     baseline: Results | None = None
     slices: tuple[str, ...] = ()
+    cluster: str | None = None  # the column that groups recorded tries
+    sample: int | None = None
+    seed: int = 0
     tag: str | None = None
     out: Place | None = None
     reports: dict[str, Path] = {}  # by kind: html, junit or markdown
     ray: str | None = None
     progress: bool = False
     inputs: tuple[FilePath, ...] = ()  # every path that the run reads
+
+    @property
+    def chooses_questions(self) -> bool:
+        """Whether a row that only a saved baseline has was left out on purpose."""
+        return self.sample is not None
 
     @classmethod
     def of(cls, candidates: Mapping[str, Any], metrics: Sequence[MetricSpec], options: Mapping[str, Any]) -> Self:
@@ -126,6 +137,9 @@ class RunConfig(Value, frozen=True, kw_only=True):
             gates=tuple(map(parse_gate, as_tuple(given.get("gates")))),
             baseline=given.get("baseline"),
             slices=as_tuple(given.get("slices")),
+            cluster=given.get("cluster"),
+            sample=_at_least(1, "sample", given),
+            seed=given.get("seed", 0),
             tag=given.get("tag"),
             out=as_place(given["out"]) if "out" in given else None,
             reports=report_paths(given),
@@ -188,6 +202,12 @@ def checked_options(options: Mapping[str, Any], kind: type) -> dict[str, Any]:
 @cache
 def option_types(kind: type) -> dict[str, Any]:
     return get_type_hints(kind)
+
+
+def _at_least(least: int, name: str, options: Mapping[str, Any]) -> int | None:
+    if (value := options.get(name)) is not None and value < least:
+        raise UsageError(f"{option(name).rstrip('=')} must be {least} or more, not {value}.")
+    return None if value is None else int(value)
 
 
 def _among(options: Mapping[str, Any], kind: type) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from rubricate.run.row import Row
 
 _SET_UP_DIFFERS = "The candidates' instructions or tools differ, so the rubrics come from the part that they share."
 _REFERENCES_DIFFER = "The references differ from side to side, so each was graded against the last candidate's."
+_RUBRICS_DIFFER = "The candidates' own rubrics differ, so each was graded on the last candidate's."
 _GRADED_AGAIN = "The baseline's saved answer was graded again, since the judge, metric, rubrics or reference changed."
 _WRITTEN_ANEW = "The rubric file has nothing for this row, so its rubrics were written anew."
 
@@ -71,10 +72,12 @@ class Grader:
             if saved and score is not saved and not score.no_response:
                 score.notes += (_GRADED_AGAIN,)
         if saved and score is saved:
-            return as_side(saved, row.id, side)
+            return as_side(saved, row.id, row.attempt, side)
         score.id, score.candidate, score.metric, score.scale = row.id, side, metric.full_name, metric.scale
+        score.attempt = row.attempt
         if score.error_kind != "missing" and case:
             score.case, score.prompt_key = case, case.prompt_key
+            score.cluster, score.latency = case.cluster, case.latency
         return score
 
     async def _measure(self, metric: Metric, case: Case, peers: "_Peers", saved: Score | None) -> Score:
@@ -88,6 +91,7 @@ class Grader:
             if case.conversation.gaps:
                 raise JudgeError("bad_input", explain_gaps(case))
             rubrics = peers.supplied(self._plan, metric)
+            notes += [_RUBRICS_DIFFER] if metric.full_name in peers.rubrics_differ else []
             if procedure.reads_reference(metric) or any(callable(one.check) for one in rubrics or ()):
                 if (shared := peers.with_reference(case)) is not case and not saved:
                     notes.append(_REFERENCES_DIFFER)
@@ -141,12 +145,17 @@ class _Peers:
     def __init__(self) -> None:
         self.cases: list[Case] = []
         self.own: list[Case] = []  # without a saved baseline's, whose rubrics and reference are not today's
+        self.rubrics_differ: set[str] = set()  # the metrics for which they do
         self._supplied: dict[str, tuple[Rubric, ...] | None] = {}
 
     def supplied(self, plan: Plan, metric: Metric) -> tuple[Rubric, ...] | None:
+        """The row's one set of rubrics, which is that of the last candidate that has any."""
         if (name := metric.full_name) not in self._supplied:
-            found = (plan.supplied(metric, case) for case in self.own or self.cases if not case.conversation.gaps)
-            self._supplied[name] = next(filter(None, found), None)
+            cases = [case for case in self.own or self.cases if not case.conversation.gaps]
+            found = [rubrics for case in cases if (rubrics := plan.supplied(metric, case))]
+            self._supplied[name] = found[-1] if found else None
+            if any(rubrics != found[-1] for rubrics in found[:-1]):
+                self.rubrics_differ.add(name)
         return self._supplied[name]
 
     def with_reference(self, case: Case) -> Case:

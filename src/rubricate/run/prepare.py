@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
@@ -10,8 +11,10 @@ from msgspec.structs import replace
 
 from rubricate.analysis.join import DuplicateItemError, Join, RowKey
 from rubricate.analysis.sides import SavedRun, Sides
+from rubricate.analysis.tries import cluster_of
 from rubricate.core.case import Case, row_number
 from rubricate.core.errors import InputError, RubricateError, UsageError
+from rubricate.core.text import column_key
 from rubricate.data.cases import read_cases
 from rubricate.data.cases.media_paths import MediaFolders
 from rubricate.data.rubric_files.book import RubricBook
@@ -41,18 +44,24 @@ class PreparedRun:
                 self._add_cases(name, source)
             if not self._any_whole:
                 raise InputError(self._first_gap or "The dataset has no rows.")
-            self.baseline = None if config.baseline is None else SavedRun(config.baseline, self._join, is_baseline=True)
-            self.sides = Sides.of(config.candidates, self.baseline)
+            self.baseline = (
+                None
+                if config.baseline is None
+                else SavedRun(config.baseline, self._join, is_baseline=True, cluster=config.cluster)
+            )
+            self.sides = Sides.of(config.candidates, self.baseline, retires=config.chooses_questions)
             self._join.match(self.sides.all, self.sides.baselines)
+            sampled = self._draw_sample(config.sample) if config.sample else []
         except sqlite3.OperationalError as error:
             raise RubricateError(
                 f"Cannot set the rows aside in the temporary folder ({error}). Free some space, or set TMPDIR."
             ) from None
-        self.notes = self.plan.finish() + self._join.notes
+        self.notes = self.plan.finish() + self._join.notes + sampled
         self.count, self.own_count = self._join.count(), self._join.count(*self.sides.own)
         self.baseline_media = baseline_media(config) if self.baseline else None
         if self.baseline:
             self.columns |= self.baseline.columns
+            self.notes += self.baseline.notes(self.plan.scales, self.sides)
             if not self.baseline.has_cases:  # so it cannot be graded again
                 self.baseline.check_metrics(self.plan.scales)
 
@@ -70,7 +79,8 @@ class PreparedRun:
                 case = self._saved_case(found) if side in self.sides.saved else found[0]
                 cases[side] = case if case is None or case.id == row_id else replace(case, id=row_id)
             saved = {side: {score.metric: score for score in items.get(side, ())} for side in self.sides.saved}
-            yield Row(row_id, cases, saved)
+            attempt = next((found[0].attempt for found in items.values() if found[0].attempt), None)
+            yield Row(row_id, cases, saved, attempt)
 
     def check_judges(self, router: JudgeRouter) -> None:
         """Raises UsageError if the judges cannot serve a metric, or the run could not be compared in the end."""
@@ -83,16 +93,29 @@ class PreparedRun:
                     f"{router.fingerprint}. The baseline holds no answers to grade again, so use its judge."
                 )
 
+    def _draw_sample(self, size: int) -> list[str]:
+        """Returns a note that says so."""
+        rows = self._join.count(*self.sides.own)
+        self._join.keep_sample(size, self.sides.own, self._config.seed)
+        kept = self._join.count(*self.sides.own)
+        return [f"This is a sample of {kept:,} of {rows:,} rows, drawn with seed {self._config.seed}."] * (kept < rows)
+
     def _add_cases(self, name: str, source: Any) -> None:
         read = self._config.read
         if any({"image", "video"}.intersection(metric.needs) for metric in self.plan.metrics):
             read = replace(read, media_response=True)
         hold = not isinstance(source, str | os.PathLike)  # cases from memory may hold Python checks
-        alone = len(self._config.candidates) == 1 and self._config.baseline is None
+        alone = len(self._config.candidates) == 1 and self._config.baseline is None and not self._config.sample
         key_of = RowKey.of_id if alone else RowKey.of_case
+        column, tries = self._config.cluster, Counter[str | None]()
         for number, case in enumerate(read_cases(source, read), 1):
             if case.id is None:
                 case = replace(case, id=row_number(number), numbered=True)
+            if column:
+                case = replace(case, cluster=cluster_of(case, column))
+                if column_key(column) == "id":  # then rows with one id are its tries
+                    tries[case.id] += 1
+                    case = replace(case, attempt=tries[case.id])
             self.plan.admit(case)
             self.columns.update(case.columns)
             if not case.conversation.gaps:
@@ -115,7 +138,7 @@ class PreparedRun:
                     self.baseline_media.named(media.path)
         except ValueError:
             return None
-        return case
+        return replace(case, cluster=scores[0].cluster) if case else None
 
 
 def baseline_media(config: RunConfig) -> MediaFolders:

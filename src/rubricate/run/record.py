@@ -21,6 +21,8 @@ def opening_record(config: RunConfig, judge: str | None, rows: int) -> RunRecord
         gates=tuple(gate.text for gate in config.gates),
         slices=config.slices,
         rows=rows,
+        had_baseline=config.baseline is not None,
+        chose_questions=config.chooses_questions,
     )
 
 
@@ -37,6 +39,9 @@ def _settings(config: RunConfig, judge: str | None) -> dict[str, Any]:
         "judge": judge,
         "max_cost": None if config.judge.max_cost is None else float(config.judge.max_cost),
         "max_calls": config.judge.max_calls,
+        "cluster": config.cluster,
+        "sample": config.sample,
+        "seed": config.sample and config.seed,
         "columns": config.read.columns or None,
         **{name: short_name(path) for name, path in files.items() if isinstance(path, str | os.PathLike)},
     }

@@ -11,3 +11,4 @@ class Row(Value, frozen=True):
     id: str
     cases: dict[str, Case | None]  # None where a side lacks the row, or saved it without its answer
     saved: dict[str, dict[str, Score]] = {}  # a saved baseline's scores, by side and metric
+    attempt: int | None = None  # which try, where several rows have its id

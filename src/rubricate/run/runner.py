@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,7 +11,8 @@ from rubricate.analysis.scales import is_missing
 from rubricate.analysis.sides import Sides
 from rubricate.analysis.summary import RunSummary, SummaryBuilder
 from rubricate.core.functions import in_thread
-from rubricate.core.score import RunRecord, Score, Usage
+from rubricate.core.score import RunRecord, Score
+from rubricate.core.value import to_plain
 from rubricate.data.results_writer import ResultsWriter, results_output
 from rubricate.judges.router import JudgeRouter
 from rubricate.report.files import Reports, report_outputs
@@ -79,11 +81,17 @@ async def _grade_and_write(
                     router = await grade_on_ray(prepared, config.judge, config.ray, deliver)
             summary = builder.finish()
             summary.usage = router.usage
-            summary.record = own.close(router.usage, finished=True, complete=not builder.own_failures)
+            summary.record = own.close(
+                usage=router.usage,
+                finished=True,
+                complete=not builder.own_failures,
+                decisions=to_plain(summary.decisions),
+                gate_results=to_plain(summary.gates),
+            )
             summary.notes += prepared.notes + router.notes()
             summary.notes += writer.finish(complete=summary.record.complete) if writer else []
         except BaseException as error:
-            own.close(router.usage, finished=False, complete=False)
+            own.close(usage=router.usage, finished=False, complete=False)
             if writer and (partial := writer.abandon()):
                 resumes = "" if config.judge.cache is False else " The same command goes on from the cache."
                 error.add_note(f"The rows finished so far are in {partial}.{resumes}")
@@ -114,8 +122,8 @@ class _OwnScores:
             self._last = scores[-1]
         return scores
 
-    def close(self, usage: Usage, *, finished: bool, complete: bool) -> RunRecord:
-        record = replace(self._record, usage=usage, finished=finished, complete=complete)
+    def close(self, **outcome: Any) -> RunRecord:
+        record = replace(self._record, **outcome)
         if self._last:
             self._last.run = record
         return record

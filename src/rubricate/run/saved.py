@@ -20,6 +20,7 @@ def summarise_saved(
     *,
     gates: Sequence[str] = (),
     slices: Sequence[str] = (),
+    cluster: str | None = None,
     reports: Mapping[str, Path] | None = None,
     allow_media: Sequence[str] = (),
     must_compare: bool = False,
@@ -28,7 +29,7 @@ def summarise_saved(
     for text in gates:
         parse_gate(text)
     check_outputs(report_outputs(reports or {}), [results, baseline])
-    joined = join_results(results, baseline)
+    joined = join_results(results, baseline, cluster)
     sides = joined.sides
     if must_compare and not sides.baselines:
         name = results if isinstance(results, str | os.PathLike) else "The result"

@@ -50,9 +50,9 @@ def has_content(place: Place) -> bool:
     return exists(place)
 
 
-def is_damaged(place: Place, suffix: str, mark: bytes) -> bool:
-    """Whether a file has this suffix and lacks the `mark` that all such files have, so that nothing could read it."""
-    return isinstance(place, Path) and place.suffix == suffix and mark not in first_bytes(place)
+def is_damaged(place: Place, suffix: str, marks: bytes) -> bool:
+    """Whether a file has this suffix and none of the `marks` of its format, so that nothing could read it."""
+    return isinstance(place, Path) and place.suffix == suffix and set(marks).isdisjoint(first_bytes(place))
 
 
 def first_bytes(place: Place, length: int = 4096) -> bytes:

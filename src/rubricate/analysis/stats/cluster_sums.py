@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 from weakref import finalize
 
 CLUSTERS_IN_MEMORY = 20_000
@@ -17,7 +18,7 @@ class ClusterSums:
         self._database: sqlite3.Connection | None = None
 
     def new_series(self, receive: Callable[..., None]) -> int:
-        """Its number. `flush` will call `receive` with the sums of each of its clusters."""
+        """Its number. `flush` will call `receive` with the name and the sums of each of its clusters."""
         self._receivers.append(receive)
         return len(self._receivers) - 1
 
@@ -32,14 +33,14 @@ class ClusterSums:
     def flush(self) -> None:
         """Hands every cluster to its series. Call it once, after the last row."""
         for series, *sums in self._clusters():
-            self._receivers[int(series)](*sums)
+            self._receivers[series](*sums)
 
-    def _clusters(self) -> Iterator[Sequence[float]]:
+    def _clusters(self) -> Iterator[Sequence[Any]]:
         if self._database is None:
-            return ((series, *sums) for (series, _), sums in self._sums.items())
+            return ((*key, *sums) for key, sums in self._sums.items())
         self._spill()
         totals = ", ".join(f"sum({column})" for column in self._columns)
-        return self._database.execute(f"SELECT series, {totals} FROM sums GROUP BY cluster, series")
+        return self._database.execute(f"SELECT series, cluster, {totals} FROM sums GROUP BY cluster, series")
 
     def _spill(self) -> None:
         if self._database is None:

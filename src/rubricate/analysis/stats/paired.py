@@ -31,6 +31,7 @@ class Gain:
         self.unjudged = 0
         self.losses = 0
         self.possible_losses = 0  # among the unjudged
+        self.cluster_losses = self.possible_cluster_losses = 0
         self._sums, self._series = sums, sums.new_series(self._add_cluster)
 
     def add(self, cluster: str, before: float | None, after: float | None) -> None:
@@ -47,9 +48,11 @@ class Gain:
         self.possible_losses += worst < -ROUNDING
         self._sums.add(self._series, cluster, 0, 0, worst, best, 1)
 
-    def _add_cluster(self, total: float, rows: int, worst: float, best: float, unjudged: int) -> None:
+    def _add_cluster(self, cluster: str, total: float, rows: int, worst: float, best: float, unjudged: int) -> None:
         if rows:
             self.judged.add(total, rows)
+        self.cluster_losses += total + best < -ROUNDING
+        self.possible_cluster_losses += total + worst < -ROUNDING <= total + best
         self.at_worst.add(total + worst, rows + unjudged)
         self.at_best.add(total + best, rows + unjudged)
 

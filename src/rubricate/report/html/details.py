@@ -31,9 +31,11 @@ class Details:
         if not self._chunk:
             self._starts.append(self._count)
         last, self._last = self._last, score
-        repeats = last and last.case is score.case and (last.id, last.candidate) == (score.id, score.candidate)
+        repeats = (
+            last and last.case is score.case and (last.row_name, last.candidate) == (score.row_name, score.candidate)
+        )
         line = {
-            "id": score.id,
+            "id": score.row_name,
             "case": _case(score.case, pictures) if score.case and not repeats else None,
             "error": score.error,
             # Beside sentences, the explanation is the same labels as JSON, and the verdicts are the same again.

@@ -46,7 +46,7 @@ class Index:
         if any(line is not None for line in lines):
             for key in slices_of(row, self._columns):
                 self._slices[key].append(len(self.ids))
-            self.ids.append(row[0].id)
+            self.ids.append(row[0].row_name)
 
     def finish(self, summary: RunSummary) -> dict[str, Any]:
         compared = {(one.metric, one.candidate) for one in summary.comparisons if one.scale.declared}

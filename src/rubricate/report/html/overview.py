@@ -18,6 +18,7 @@ def overview(summary: RunSummary) -> dict[str, Any]:
         "decisions": summary.decisions,
         "warnings": [*([] if summary.decisions else summary.gaps), *wording.describe_problems(summary)],
         "gates": summary.gates,
+        "facts": [*wording.describe_tries(summary), *wording.describe_latency(summary)],
         "means": [_mean(one, sliced=not summary.comparisons) for one in means],
         "comparisons": [_comparison(one, summary.sides.baselines[one.candidate]) for one in summary.comparisons],
         # Pairs, because a JavaScript object would reorder candidates that are named by numbers.

@@ -16,7 +16,7 @@ function overviewView() {
     overview.decisions.map(decisionCard),
     overview.warnings.length > 0 && warnings(),
     overview.gates.length > 0 && section("Gates", h(".card", overview.gates.map(gateLine))),
-    section("Scores", meansTable()),
+    section("Scores", [meansTable(), overview.facts.length > 0 && h("ul.notes", overview.facts.map((fact) => h("li", fact)))]),
     overview.comparisons.length > 0 && section("Difference from the baseline", overview.comparisons.map(comparisonCard)),
     overview.causes.length > 0 && section("Why it fails", groupBy(overview.causes, (one) => one.metric).map(causesCard)),
     notes,

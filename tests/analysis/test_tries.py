@@ -1,0 +1,112 @@
+"""Recorded tries, samples and latency."""
+
+import json
+import random
+
+import pytest
+from analysis.scoring import scores, summary_of
+from msgspec.structs import replace
+
+import rubricate
+from rubricate import UsageError
+
+
+def tries(outcomes, **more):
+    """One row a try. Each was a conversation of its own, so no two have the same prompt."""
+    return [
+        {"task": task, "prompt": f"{task} {number} {more}", "response": "yes" if passed else "no", "reference": "yes"}
+        for task, results in outcomes.items()
+        for number, passed in enumerate(results)
+    ]
+
+
+def test_recorded_tries_give_pass_rates_and_name_the_flaky_cases():
+    rows = tries({"a": [1, 1, 1], "b": [1, 0, 1], "c": [0, 0, 0], "d": [0, 0, 1]})
+    (one,) = rubricate.evaluate(rows, "exact_match", cluster="Task").summary_metrics
+    assert (one.pass_any_try, one.pass_every_try, one.num_cases_with_every_try) == (0.75, 0.25, 4)
+    assert [(case.id, case.passes, case.tries) for case in one.flaky] == [("d", 1, 3), ("b", 2, 3)]
+    assert rubricate.evaluate(rows, "exact_match").summary_metrics[0].pass_any_try is None
+
+
+def test_a_case_with_an_unjudged_try_is_left_out_of_the_pass_rates():
+    rows = [replace(row, id=f"q{n // 2}", attempt=n % 2 + 1) for n, row in enumerate(scores([1, 1, 1, None, 0, 1]))]
+    (one,) = summary_of(rows).summary_metrics
+    assert (one.pass_any_try, one.pass_every_try, one.num_cases_with_every_try) == (1, 0.5, 2)
+
+
+def test_intervals_count_cases_and_not_tries():
+    outcomes = {f"t{number}": [number % 2] for number in range(10)}
+    (once,) = rubricate.evaluate(tries(outcomes), "exact_match").summary_metrics
+    repeated = tries({task: results * 20 for task, results in outcomes.items()})
+    (often,) = rubricate.evaluate(repeated, "exact_match", cluster="task").summary_metrics
+    assert (often.ci_low, often.ci_high) == pytest.approx((once.ci_low, once.ci_high), abs=0.01)
+
+
+def test_tries_of_two_runs_join_on_their_cluster_through_every_door(cli, jsonl, tmp_path):
+    old = tries({f"t{n}": [1, 0, n % 2] for n in range(12)}, run="old")
+    new = tries({f"t{n}": [0, 0, 0] if n == 3 else [n % 2, 1, 0] for n in reversed(range(12))}, run="new")
+    options = ("-m", "exact_match", "--cluster", "task")
+    gate = ("--gate", "exact_match.regressions<=1", "--json")
+    files = jsonl(old, "old.jsonl"), jsonl(new, "new.jsonl")
+    for name, path in zip("ab", files, strict=True):
+        cli("run", path, *options, "--out", tmp_path / f"{name}.jsonl")
+    for done in (
+        cli("run", *files, *options, *gate),
+        cli("run", files[1], "--baseline", tmp_path / "a.jsonl", *options, *gate),
+        cli("compare", tmp_path / "a.jsonl", tmp_path / "b.jsonl", *gate),
+    ):
+        (one,) = json.loads(done.stdout)["comparisons"]
+        assert (done.exit_code, one["rows"], one["unjudged"], one["regressed"]) == (0, 36, 0, 1)
+        assert [(row["id"], row["candidate_score"]) for row in one["regressions"]] == [("t3", 0)]
+
+
+def test_rows_with_one_id_are_its_tries(cli, jsonl, tmp_path):
+    rows = [row | {"id": row["task"]} for row in tries({"a": [1, 0], "b": [1, 1]})]
+    for out in (tmp_path / "out.jsonl", tmp_path / "out.parquet"):
+        done = cli("run", jsonl(rows), "-m", "exact_match", "--cluster", "id", "--out", out)
+        assert "Flaky: a (1 of 2)" in done.stdout
+        found = [(one.id, one.attempt, one.case.response) for one in rubricate.read_results(out)]
+        assert found == [("a", 1, "yes"), ("a", 2, "no"), ("b", 1, "yes"), ("b", 2, "yes")]
+    assert json.loads((tmp_path / "out.jsonl").read_text().splitlines()[1])["try"] == 2
+
+
+def test_a_row_without_the_cluster_column_is_named():
+    with pytest.raises(UsageError, match=r"row 1: the row has no 'tsk' to cluster by. Did you mean 'task'"):
+        rubricate.evaluate(tries({"a": [1]}), "exact_match", cluster="tsk")
+
+
+@pytest.mark.parametrize("with_ids", [True, False])
+def test_a_sample_is_seeded_and_the_same_for_every_candidate(with_ids):
+    rows = [
+        {"prompt": f"Q{n}", "response": "yes", "reference": "yes", **({"id": n} if with_ids else {})}
+        for n in range(200)
+    ]
+    shuffled = random.Random(0).sample(rows, len(rows))
+
+    def drawn(data, **options):
+        result = rubricate.evaluate(data, "exact_match", sample=20, **options)
+        return result, {score.case.prompt for score in result.scores}
+
+    both, prompts = drawn([rows, shuffled])
+    assert (len(prompts), len(both.scores), both.comparisons[0].ties) == (20, 40, 20)
+    assert "sample of 20 of 200 rows" in " ".join(both.notes)
+    assert drawn(shuffled)[1] == prompts != drawn(rows, seed=1)[1]
+    whole = rubricate.evaluate(rows, "exact_match")
+    sampled, _ = drawn(shuffled, baseline=whole, gates="not worse")
+    (later,) = rubricate.compare(whole, sampled)
+    assert (sampled.exit_status, sampled.comparisons[0].rows, later.rows, later.retired) == (0, 20, 20, 180)
+
+
+@pytest.mark.parametrize(
+    ("gate", "outcome"), [("latency<=2", "pass"), ("latency.p95<=2", "fail"), ("latency.p50<1.5", "pass")]
+)
+def test_latency_gates(gate, outcome):
+    rows = [replace(row, latency=9.0 if row.id == "0" else 1.0) for row in scores([1] * 10)]
+    assert summary_of(rows, gate).gates[0].outcome == outcome
+    assert summary_of(scores([1]), gate).gates[0].outcome == "undecided"
+
+
+@pytest.mark.parametrize("gate", ["latency>=1", "latency.p7<=1"])
+def test_a_bad_latency_gate_is_refused(gate):
+    with pytest.raises(UsageError, match="limit in seconds"):
+        summary_of(scores([1]), gate)
