@@ -75,7 +75,7 @@ def _gate_reasons(evidence: Evidence) -> Iterator[_Reason]:
     if results and all(result.outcome == "pass" for result in results):
         # Keeping its must-pass criteria does not show that a candidate is as good as the baseline.
         earned = any(gate for gate, _ in evidence.gates) or not evidence.has_baseline
-        passed = f"Passes all {len(results)} gates." if len(results) > 1 else f"Passes the gate {results[0].gate}."
+        passed = "Passes every gate." if len(results) > 1 else f"Passes the gate {results[0].gate}."
         yield "ship" if earned else "neutral", passed
 
 

@@ -115,7 +115,7 @@ def _print_comparisons(console: Console, comparisons: Sequence[Comparison]) -> N
 
 
 def _change(change: str) -> Text:
-    return Text(change.replace("_", " ").upper() if change in _STYLES else change, _style(change))
+    return Text(change.upper() if change in _STYLES else change.replace("_", " "), _style(change))
 
 
 def _regressed(one: Comparison) -> str:
