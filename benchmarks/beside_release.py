@@ -81,7 +81,7 @@ def from_python(job):
     script = job.folder / "script.py"
     script.write_text(
         "from rubricate import evaluate, types\n"
-        "def is_short(instance): return float(len(instance['response']) < 900)\n"
+        "def is_short(instance): return float(len(instance['response_text']) < 900)\n"
         f"result = evaluate({str(job.answers('new', 7))!r}, [types.Metric(name='short', custom_function=is_short)])\n"
         f"assert result.summary_metrics[0].num_cases_valid == {job.rows}\n",
         encoding="utf-8",
@@ -136,7 +136,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(CASES))
     parser.add_argument("--revision", default=RELEASE)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=2)
     options = parser.parse_args()
     if unknown := set(options.names) - set(CASES):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
