@@ -1,7 +1,7 @@
 """The one builder of summaries: joined rows in; means, comparisons, gates, causes and decisions out."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import TypedDict
 
 import msgspec
@@ -125,8 +125,13 @@ class SummaryBuilder:
         self._worst: defaultdict[tuple[str, str], list[tuple[float, Score]]] = defaultdict(list)
         self._problems: dict[str, Problem] = {}
         self._notes: Counter[str] = Counter()
+        self._left_out: Container[str] = ()
         self._results: Counter[str] = Counter()
         self._failures: Counter[str] = Counter()
+
+    def leave_out_notes(self, notes: Container[str]) -> None:
+        """Scores repeat some notes that the caller gives the user itself."""
+        self._left_out = notes
 
     def add(self, row: Sequence[Score]) -> None:
         by_metric: dict[str, dict[str, Score]] = {}
@@ -214,6 +219,8 @@ class SummaryBuilder:
         self._results[score.candidate] += 1
         self._causes.add(score)
         for note in score.notes:
+            if note in self._left_out:
+                continue
             self._notes[note if note in self._notes or len(self._notes) < _NOTES_KEPT else "Other notes."] += 1
         scale = self._scales[score.metric]
         if value is None:

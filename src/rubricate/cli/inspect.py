@@ -12,6 +12,7 @@ from rubricate.core.conversation import Media, Step, ToolCall
 from rubricate.core.text import one_line, plural, shorten
 from rubricate.core.value import to_json, to_text
 from rubricate.data.cases import read_cases
+from rubricate.data.notes import ReadingNotes
 from rubricate.run.config import read_options
 
 _CASES_SHOWN = 10
@@ -24,8 +25,8 @@ _WIDTH = 100
 @reading_options
 def command(data: str, as_json: bool, **options: Any) -> None:
     """Show the cases in DATA as they are read. Needs no judge."""
-    count = 0
-    for count, case in enumerate(read_cases(data, read_options(options)), 1):
+    count, notes = 0, ReadingNotes()
+    for count, case in enumerate(read_cases(data, read_options(options), notes), 1):
         case_id = row_number(count) if case.id is None else case.id
         if as_json:
             click.echo(to_json(_whole(case_id, case)))
@@ -37,6 +38,8 @@ def command(data: str, as_json: bool, **options: Any) -> None:
     if not as_json:
         rest = f"; the first {_CASES_SHOWN} are shown" if count > _CASES_SHOWN else ""
         click.echo(f"{plural(count, 'case')}{rest}. --json prints everything, uncut.")
+    for note in notes.sentences():
+        click.echo(one_line(note), err=True)
 
 
 def _whole(case_id: str, case: Case) -> dict[str, Any]:

@@ -54,7 +54,9 @@ def command(data: tuple[Path, ...], metrics: tuple[str, ...], out: Path, **optio
             check_outputs([rubrics_output(path)])  # it may have been edited while the judge worked
             write_rubrics(path, written)
             click.echo(f"Wrote {written.count:,} of {written.count + written.failed:,} rubrics to {path}.")
-    for line in filter(None, (written.first_failure, *router.notes(), describe_usage(router.usage))):
+    for line in filter(
+        None, (written.first_failure, *run.reading.sentences(), *router.notes(), describe_usage(router.usage))
+    ):
         click.echo(one_line(line), err=True)
     sys.exit(INCOMPLETE if written.failed else 0)
 

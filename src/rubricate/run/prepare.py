@@ -17,6 +17,7 @@ from rubricate.core.errors import InputError, RubricateError, UsageError
 from rubricate.core.text import column_key
 from rubricate.data.cases import read_cases
 from rubricate.data.cases.media_paths import MediaFolders
+from rubricate.data.notes import ReadingNotes
 from rubricate.data.rubric_files.book import RubricBook
 from rubricate.judges.router import JudgeRouter
 from rubricate.run.config import RunConfig
@@ -37,6 +38,7 @@ class PreparedRun:
         self._first_gap: str | None = None
         self._any_whole = False
         self.columns: set[str] = set()
+        self.reading = ReadingNotes()
         book = None if config.rubrics is None else RubricBook.load(config.rubrics)
         self.plan = Plan(config.metrics, book, grades=grades)
         try:
@@ -56,7 +58,7 @@ class PreparedRun:
             raise RubricateError(
                 f"Cannot set the rows aside in the temporary folder ({error}). Free some space, or set TMPDIR."
             ) from None
-        self.notes = self.plan.finish() + self._join.notes + sampled
+        self.notes = self.reading.sentences() + self.plan.finish() + self._join.notes + sampled
         self.count, self.own_count = self._join.count(), self._join.count(*self.sides.own)
         self.baseline_media = baseline_media(config) if self.baseline else None
         if self.baseline:
@@ -108,7 +110,7 @@ class PreparedRun:
         alone = len(self._config.candidates) == 1 and self._config.baseline is None and not self._config.sample
         key_of = RowKey.of_id if alone else RowKey.of_case
         column, tries = self._config.cluster, Counter[str | None]()
-        for number, case in enumerate(read_cases(source, read), 1):
+        for number, case in enumerate(read_cases(source, read, self.reading), 1):
             if case.id is None:
                 case = replace(case, id=row_number(number), numbered=True)
             if column:

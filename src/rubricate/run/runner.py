@@ -34,6 +34,7 @@ async def run(config: RunConfig, on_row: OnRow = lambda row: None) -> RunSummary
     # Reading may take long, and the caller's loop may have other work.
     with await in_thread(lambda: _prepare(config)) as prepared:
         builder = SummaryBuilder(prepared.sides, prepared.plan.scales, prepared.columns, config.gates, config.slices)
+        builder.leave_out_notes(prepared.reading.on_cases)
         prepared.check_judges(router)
         if config.judge.dry_run:
             await _grade(prepared, router, lambda placeholders: None)

@@ -20,6 +20,7 @@ from rubricate.data.cases.columns import HEADER_NAMES, Columns, column_option, l
 from rubricate.data.cases.flat_rows import flat_conversation
 from rubricate.data.cases.media_paths import MediaFolders
 from rubricate.data.cases.options import ReadOptions as ReadOptions
+from rubricate.data.notes import ReadingNotes
 from rubricate.data.rubric_files.criteria import read_rubric_groups, read_rubric_list
 from rubricate.data.tables import read_records, source_name
 from rubricate.data.tables.records import Record, is_blank
@@ -33,8 +34,12 @@ _DEFAULTS = ReadOptions()
 _THREAD_KEYS = ("conversation_id", "session_id", "thread_id", "chat_id")
 
 
-def read_cases(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Case]:
-    """Cases from files, a DataFrame or an iterable of dicts. Raises InputError, which names the row and the cause."""
+def read_cases(source: Any, options: ReadOptions = _DEFAULTS, notes: ReadingNotes | None = None) -> Iterator[Case]:
+    """Cases from files, a DataFrame or an iterable of dicts. Raises InputError, which names the row and the cause.
+
+    `notes` gathers what the user should know about the files and their cases.
+    """
+    notes = notes or ReadingNotes()
     if options.trace_format not in (None, *traces.FORMATS):
         raise UsageError(f"There is no trace format {options.trace_format!r}. Use one of: {', '.join(traces.FORMATS)}.")
     if options.adk_evalset not in (None, "run", "reference"):
@@ -46,9 +51,13 @@ def read_cases(source: Any, options: ReadOptions = _DEFAULTS) -> Iterator[Case]:
         if options.system and not conversation.system:
             conversation = replace(conversation, system=options.system)
         if tools is not None and conversation.tools is None:
-            notes = tuple(note for note in conversation.notes if note != NO_TOOL_LIST)
-            conversation = replace(conversation, tools=tools, notes=notes)
-        yield case if conversation is case.conversation else replace(case, conversation=conversation)
+            left = tuple(note for note in conversation.notes if note != NO_TOOL_LIST)
+            conversation = replace(conversation, tools=tools, notes=left)
+        if conversation is not case.conversation:
+            case = replace(case, conversation=conversation)
+        if conversation.notes:
+            notes.add_case(case)
+        yield case
     if empty:
         raise InputError(f"{source_name(source)}: it holds no rows.")
 

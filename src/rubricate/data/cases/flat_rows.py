@@ -10,11 +10,11 @@ from rubricate.data import traces
 from rubricate.data.cases.cells import is_content, is_dialogue, read_images, read_text, structured, text_and_media
 from rubricate.data.cases.media_paths import MediaFolders, is_data_url
 from rubricate.data.tables.records import is_blank
-from rubricate.data.traces.builder import Builder
+from rubricate.data.traces.builder import NO_TOOL_LIST, Builder
 from rubricate.data.traces.chats.messages import is_reply, read_reply
 from rubricate.data.traces.tools import read_tools
 
-_NO_HISTORY = Conversation()
+_NOTHING = Conversation()
 _NO_ANSWER = (Step(""),)
 
 
@@ -24,7 +24,7 @@ def flat_conversation(
     """The conversation, and whether it still awaits a response."""
     if "response" not in fields and _is_lone_candidate(columns.get("responses")):
         fields["response"] = columns.pop("responses")[0]["response"]
-    earlier = _history(fields["history"]) if "history" in fields else _NO_HISTORY
+    earlier = _history(fields["history"]) if "history" in fields else _NOTHING
     prompt = structured(fields.get("prompt"))
     if is_dialogue(prompt):
         earlier, prompt = _joined(earlier, traces.read_messages(prompt)), None
@@ -41,7 +41,11 @@ def flat_conversation(
     media = tuple(map(folders.localised, last.media)) if last.media else ()
     if "image" in fields:
         media += read_images(fields["image"], folders)
-    steps = _answer(fields["response"], folders, media_response) if "response" in fields else last.steps
+    steps = last.steps
+    if "response" in fields:
+        steps, reply = _answer(fields["response"], folders, media_response)
+        if reply.notes or reply.gaps:
+            earlier = replace(earlier, notes=earlier.notes + reply.notes, gaps=earlier.gaps + reply.gaps)
     if not (last.user or media or turns) and steps == _NO_ANSWER and "prompt" in fields:
         raise ValueError("both its prompt and its response are empty. If it is a note or a total, delete the row")
 
@@ -50,7 +54,8 @@ def flat_conversation(
         tools = read_tools(decode_cell(fields["tools"]))
     system = _both(read_text(fields.get("system")), earlier.system)
     turns = (*turns, Turn(last.user, steps, media))
-    return Conversation(turns, system, tools, earlier.agents, (), earlier.gaps), not steps
+    notes = earlier.notes and tuple(note for note in earlier.notes if note != NO_TOOL_LIST)
+    return Conversation(turns, system, tools, earlier.agents, notes, earlier.gaps), not steps
 
 
 def _is_lone_candidate(responses: Any) -> bool:
@@ -61,7 +66,7 @@ def _is_lone_candidate(responses: Any) -> bool:
 def _history(cell: Any) -> Conversation:
     messages = decode_cell(cell)
     if is_blank(messages) or messages == []:
-        return _NO_HISTORY
+        return _NOTHING
     if isinstance(messages, str):
         raise ValueError(
             'its history is not a JSON list of messages, such as [{"role": "user", "content": "Hi"}]. '
@@ -75,26 +80,29 @@ def _history(cell: Any) -> Conversation:
 
 def _joined(first: Conversation, second: Conversation) -> Conversation:
     system = _both(first.system, second.system)
-    return replace(second, turns=first.turns + second.turns, system=system, gaps=first.gaps + second.gaps)
+    notes, gaps = first.notes + second.notes, first.gaps + second.gaps
+    return replace(second, turns=first.turns + second.turns, system=system, notes=notes, gaps=gaps)
 
 
 def _both(first: str | None, second: str | None) -> str | None:
     return f"{first}\n\n{second}" if first and second and first != second else first or second
 
 
-def _answer(cell: Any, folders: MediaFolders, is_path: bool) -> tuple[Step, ...]:
+def _answer(cell: Any, folders: MediaFolders, is_path: bool) -> tuple[tuple[Step, ...], Conversation]:
+    """The answer's steps, and the reply that they came from, for its notes and gaps."""
     value = _spelled_reply(cell) if isinstance(cell, str) else cell
     if isinstance(value, str):
         if is_data_url(value) or (is_path and not is_blank(value)):
-            return (Step(media=(folders.named(value),)),)
-        return (Step(value),)
+            return (Step(media=(folders.named(value),)),), _NOTHING
+        return (Step(value),), _NOTHING
     if value is None:
-        return _NO_ANSWER
+        return _NO_ANSWER, _NOTHING
     if not (is_content(value) or is_dialogue(value) or is_reply(value)):
-        return (Step(text_and_media(value)[0]),)
-    steps = tuple(replace(step, media=tuple(map(folders.localised, step.media))) for step in _reply_steps(value))
+        return (Step(text_and_media(value)[0]),), _NOTHING
+    reply = _reply(value)
+    steps = tuple(replace(step, media=tuple(map(folders.localised, step.media))) for _, step in reply.numbered_steps())
     # Without this, an earlier turn's answer would be graded in its place.
-    return steps if any(step.text is not None or step.media for step in steps) else steps + _NO_ANSWER
+    return steps if any(step.text is not None or step.media for step in steps) else steps + _NO_ANSWER, reply
 
 
 def _spelled_reply(text: str) -> Any:
@@ -106,12 +114,12 @@ def _spelled_reply(text: str) -> Any:
     return structured(text)
 
 
-def _reply_steps(value: Any) -> tuple[Step, ...]:
+def _reply(value: Any) -> Conversation:
     if isinstance(value, dict) and "parts" in value:
         value = {**value, "role": "model"}  # Google's SDK gives a Content the role "user" unless told otherwise
     builder = Builder()
     builder.extend(read_reply(value))
-    turns = builder.conversation().turns
-    if any(turn.user for turn in turns):
+    reply = builder.conversation()
+    if any(turn.user for turn in reply.turns):
         raise ValueError("its response holds messages from the user. Put a whole conversation in a 'messages' column")
-    return tuple(step for turn in turns for step in turn.steps)
+    return reply

@@ -19,6 +19,7 @@ from rubricate.data.cases import ReadOptions, missing_column, read_cases
 from rubricate.data.cases.app_errors import APP_ERROR_COLUMN
 from rubricate.data.cases.cells import read_text
 from rubricate.data.cases.columns import trace_name
+from rubricate.data.notes import ReadingNotes
 from rubricate.data.tables.records import MAX_ROW
 from rubricate.google import types
 from rubricate.google.client.models import FunctionModel, chat_question, model_spec
@@ -75,7 +76,8 @@ async def arun_inference(
 
     original = await asyncio.to_thread(read_original, src, run.read)
     template = config.prompt_template and template_text(config.prompt_template)
-    requests = await asyncio.to_thread(_requests, original, template, system)
+    reading = ReadingNotes()
+    requests = await asyncio.to_thread(_requests, original, template, system, reading)
     out = local_folder(config.dest) / INFERENCE_FILE if config.dest else None
     if out:
         output = Output(out, "a file of responses", _holds_responses)
@@ -84,7 +86,7 @@ async def arun_inference(
     function = FunctionModel(model) if callable(model) else None
     if function and not function.takes_messages and any(r.case.history or r.case.conversation.system for r in requests):
         notes.append("The model gets only each prompt. Give it a messages= parameter for the history and instruction.")
-    notes = announce(notes)
+    notes = [*announce(notes), *reading.sentences()]
     judge = function.as_judge() if function else model_spec(str(model), judge_text(run.judge))
     cache_name = model_name and f"model {model_name}"
     settings = replace(run.judge, judge=judge, judge_name=cache_name, rubric_judge=None, second_judge=None, votes=1)
@@ -132,12 +134,12 @@ def _write(path: Path, rows: list[dict[str, Any]]) -> None:
         file.writelines(to_json(to_jsonable(row)) + b"\n" for row in rows)
 
 
-def _requests(original: Original, template: str | None, system: str | None) -> list[_Request]:
+def _requests(original: Original, template: str | None, system: str | None, notes: ReadingNotes) -> list[_Request]:
     read = original.read
     as_written = replace(read, allow_media=(), encoding=None) == ReadOptions()
     requests = []
     seen: Counter[str] = Counter()
-    for number, case in enumerate(read_cases(original.source, read), 1):
+    for number, case in enumerate(read_cases(original.source, read, notes), 1):
         row = original.row_of(case)
         if not as_written or not isinstance(row, dict) or _is_trace(row):
             # A trace may hold an earlier answer, which would be graded together with the new one.

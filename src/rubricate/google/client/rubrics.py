@@ -71,6 +71,7 @@ async def agenerate_rubrics(src: Any, **options: Unpack[RubricOptions]) -> types
     written: list[Written] = []
     run = replace(run, candidates={"rubrics": original.source}, metrics=(writer,), read=original.read)
     with await asyncio.to_thread(PreparedRun, run, grades=False) as prepared:
+        notes += prepared.reading.sentences()
         cases = await asyncio.to_thread(_checked_cases, prepared, original, writer)
         async with JudgeRouter(settings) as router:
             await write_rubrics_for(prepared, router, written.extend)
