@@ -2,11 +2,20 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 _LINE = re.compile(r"[^\r\n]+")
 _LIST_MARKER = re.compile(r"(?:\d{1,3}|[A-Za-z])[.)]")
 _OTHER_SPACE = re.compile(r"[^\S ]")
 _WINDOW = 4000
+
+CLAIMS_VERSION = 2  # raise with any change to what `split_claims` gives, so that saved scores are graded again
+
+_FENCE = re.compile(r"\s*+(?:`{3,}+|~{3,}+)[\w+#.-]*+\s*+")
+_TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[\s|:+-]++")
+_OPENS_BLOCK = re.compile(r"""\s*+(?:"[^"]*+"|'[^']*+'|\w++)\s*+:\s*+[\[{][\s\[{]*+""")
+_ONLY_TAGS = re.compile(r"(?:\s*+</?[A-Za-z][\w-]*+\s*+/?>)++\s*+")
+_CLOSES_BLOCK = re.compile(r"\s*+(?:[)\]}]|</)")
 
 
 def split_sentences(text: str) -> list[str]:
@@ -24,6 +33,32 @@ def split_sentences(text: str) -> list[str]:
         if marker:
             sentences.append(marker.strip())
     return sentences
+
+
+def split_claims(text: str) -> list[str]:
+    """The sentences that a score counts. Layout, such as a fence, a brace or a table's header, stays with a neighbour.
+
+    As with `split_sentences`, they are exact pieces of `text`, and between them they hold all of it.
+    """
+    ends: list[int] = []
+    position, in_fence = 0, False
+    lines = _LINE.findall(text)
+    for line, following in pairwise([*lines, ""]):
+        is_fence = bool(_FENCE.fullmatch(line))
+        is_layout = is_fence or any(form.fullmatch(line) for form in (_OPENS_BLOCK, _ONLY_TAGS))
+        is_header = "|" in line and bool(_TABLE_RULE.fullmatch(following))
+        closes = in_fence if is_fence else bool(_CLOSES_BLOCK.match(line))
+        in_fence ^= is_fence
+        for sentence in split_sentences(line):
+            start = position
+            position = text.index(sentence, start) + len(sentence)
+            if not is_layout and not is_header and any(map(str.isalnum, sentence)):
+                ends.append(position)
+                closes = True  # what is left of the line belongs to it
+            elif closes and ends and ends[-1] == start:
+                ends[-1] = position
+    bounds = pairwise([0, *ends[:-1], len(text)])
+    return [claim for start, end in bounds if (claim := text[start:end].strip())]
 
 
 def _pieces(line: str) -> Iterator[str]:

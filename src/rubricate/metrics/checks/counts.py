@@ -1,6 +1,7 @@
 """Checks that count something in the response."""
 
 from collections import Counter
+from itertools import pairwise
 from re import escape
 from unicodedata import normalize
 
@@ -18,6 +19,15 @@ _RUN = rf"{_LETTER}[{_LETTER}\p{{M}}\u00ad\u200c\u200d]*+"
 _WORD = rf"[{IDEOGRAPHS}]|{_RUN}(?:(?:['’\-‐‑./_@&·]|://|(?<=\d)[,:\u00a0\u202f](?=\d)){_RUN})*+"
 _ENDS_SENTENCE = r"(?r)[\p{Sentence_Terminal}…][\s\p{Pe}\p{Pf}\p{So}\p{M}\"'“*_]*+\Z"
 _QUOTE = r'["“”„«»「」『』]'
+# Titles and the like, which do not end a sentence.
+_LEADS_ON = r"(?i:mrs?|ms|dr|prof|e\.g|i\.e|vs|cf)"
+# A stop that the splitter passed over, as in "Take vitamin C. Rest well."
+_MAY_END = rf"(?<!\b{_LEADS_ON}|^\W*(?:\d{{1,3}}|\p{{L}}))[.!?…][*_]*+\s++[*_]*+[\p{{Lu}}\p{{Lo}}\p{{N}}]"
+# A stop that it took for an end, after what may be an ordinal or another language's abbreviation: "am 3. Mai".
+_MAY_GO_ON = (
+    r"(?r)(?:(?<![\w$€£:,.])\d{1,2}|\b[\p{Lu}\p{Ll}]|\b[IVX]{2,4}|\b(?!\p{Lu}{2})(?i:[b-df-hj-np-tv-xz]{2,5})"
+    r"|\b(?:Sra|Srta|Dra|Dott|Sig|Mme|Mlle|Ing|Avda|Av|Abs|ca|inkl|evtl|sog|ул|им|проф)|\.\.)\.\Z"
+)
 _THAI_PHRASE = r"[\p{Thai}\p{Lao}]++"
 
 
@@ -36,6 +46,14 @@ def _prose(text: str) -> str:
 
 def _sentences(line: str) -> list[str]:
     return [piece for piece in split_sentences(line) if any(map(str.isalnum, piece))]
+
+
+def _doubtful_ends(pieces: list[str]) -> int:
+    """How many of the breaks between the sentences of a line may be none."""
+    return sum(
+        bool(pattern(_MAY_GO_ON).match(one) or (one.endswith(".") and (after[0].isdigit() or after[0].islower())))
+        for one, after in pairwise(pieces)
+    )
 
 
 def _is_finished(text: str) -> bool:
@@ -72,7 +90,10 @@ class Sentences(Count, frozen=True, tag="sentences"):
             if len(pieces) == 1 and not _is_finished(line):
                 doubtful += 1
             else:
-                sure += len(pieces)
+                unsure = _doubtful_ends(pieces)
+                sure += len(pieces) - unsure
+                doubtful += unsure
+            doubtful += sum(len(pattern(_MAY_END).findall(piece)) for piece in pieces)
             # Thai and Lao end a sentence with a space, and a clause too.
             doubtful += max(len(pattern(_THAI_PHRASE).findall(line)) - len(pieces), 0)
         return CountRange(sure or min(doubtful, 1), sure + doubtful)

@@ -12,8 +12,8 @@ from rubricate.core.errors import JudgeError
 from rubricate.core.question import Json, Judge, Parts, Question, QuestionKind, slots, slots_schema
 from rubricate.core.rubric import Rubric, RubricVerdict
 from rubricate.core.score import Score, Sentence
-from rubricate.core.sentences import split_sentences
-from rubricate.core.value import to_text
+from rubricate.core.sentences import CLAIMS_VERSION, split_claims
+from rubricate.core.value import digest, to_text
 from rubricate.metrics.metric import Metric, Procedure
 from rubricate.metrics.procedures.asking import in_groups, together
 from rubricate.metrics.procedures.verdicts import abstention
@@ -33,7 +33,7 @@ class Grounding(Procedure):
         return {"sentences_supported"}
 
     def fingerprint(self) -> str:
-        return prompts_digest("judge_grounding", "sentence_labels")
+        return digest(prompts_digest("judge_grounding", "sentence_labels"), CLAIMS_VERSION)
 
     def explain_silence(self, reason: str) -> str:
         return "[]"
@@ -53,7 +53,7 @@ class Grounding(Procedure):
             metric=metric.full_name,
             judge_model=metric.judge_model,
         )
-        sentences = await _label([(None, text) for text in split_sentences(case.response)], question, passages, judge)
+        sentences = await _label([(None, text) for text in split_claims(case.response)], question, passages, judge)
         failed = any(sentence.label not in (*SOUND_LABELS, None) for sentence in sentences)
         score = _score(sentences)
         if self.all_or_nothing and failed:
@@ -71,7 +71,7 @@ class Hallucination(Procedure):
         return {"claims_supported"}
 
     def fingerprint(self) -> str:
-        return prompts_digest("judge_hallucination", "sentence_labels")
+        return digest(prompts_digest("judge_hallucination", "sentence_labels"), CLAIMS_VERSION)
 
     def explain_silence(self, reason: str) -> str:
         return "[]"
@@ -97,7 +97,7 @@ class Hallucination(Procedure):
             metric=metric.full_name,
             judge_model=metric.judge_model,
         )
-        claims = [(step, sentence) for step, text in texts.items() for sentence in split_sentences(text)]
+        claims = [(step, sentence) for step, text in texts.items() for sentence in split_claims(text)]
         sentences = await _label(claims, question, passages, judge)
         score = _score(sentences)
         score.notes = conversation.notes

@@ -20,6 +20,7 @@ _YES_OR_NO = re.compile(r"(yes|yeah|yep|correct|no|nope)\b\s*(?:[,.!;:—–-]+\
 _ASSENT = re.compile(r"(absolutely|certainly|definitely|of course|sure)\b\s*(?:[,.!]+\s*|$)", re.IGNORECASE)
 _CLOSED_QUESTION = re.compile(r"(?!(?:can|could|would|will) you)(?:is|are|was|do|does|did|can|will|has|may)\b", re.I)
 
+_LAYOUT = Finding("no_rad", "It is layout, and states no fact.")
 NO_CLAIM = Finding("no_rad", "It is a courtesy, a question or a disclaimer, and states no fact.")
 
 
@@ -43,6 +44,14 @@ def plain(sentence: str) -> str:
 
 def claims_of(sentences: Sequence[str], prompt: str) -> list[Claim | Finding]:
     """One for each sentence: a claim to check, or a finding where there is nothing that can be checked."""
+    # A sentence may come with the layout around it, and `retell` takes that a line at a time.
+    lines = [split_sentences(one) if len(one.splitlines()) > 1 else [one] for one in sentences]
+    claims = iter(_claims_by_line([line for group in lines for line in group], prompt))
+    groups = ([next(claims) for _ in group] for group in lines)
+    return [next((one for one in reversed(group) if one is not _LAYOUT), _LAYOUT) for group in groups]
+
+
+def _claims_by_line(sentences: Sequence[str], prompt: str) -> list[Claim | Finding]:
     retold: dict[int, list[str]] = {}
     for passage in retell(sentences):
         retold.setdefault(passage.number, []).append(passage.text)
@@ -57,8 +66,8 @@ def claims_of(sentences: Sequence[str], prompt: str) -> list[Claim | Finding]:
             text = ""
         opens_list = number < len(sentences) and _BULLET.match(sentences[number]) and not _BULLET.match(sentence)
         in_code ^= sentence.startswith("```")
-        if sentence.startswith("```") or number not in retold:
-            claims.append(Finding("no_rad", "It is layout, and states no fact."))
+        if sentence.startswith("```") or number not in retold or not words(sentence):
+            claims.append(_LAYOUT)
         elif in_code:
             claims.append(Finding(None, "The built-in judge does not read code."))
         elif opens_list and (plain(sentence).endswith(":") or _HEADING.fullmatch(sentence)):

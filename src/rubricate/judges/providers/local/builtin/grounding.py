@@ -4,7 +4,7 @@ import asyncio
 from functools import lru_cache
 
 from rubricate.core.question import Parts
-from rubricate.core.sentences import split_sentences
+from rubricate.core.sentences import split_claims
 from rubricate.judges.providers.local.builtin.chatter import sounds_like_chatter
 from rubricate.judges.providers.local.builtin.claims import Claim, claims_of, last_question
 from rubricate.judges.providers.local.builtin.figures import missing_figures
@@ -43,7 +43,7 @@ async def label_sentences(parts: Parts, read: Read, thresholds: Thresholds = THR
 def _prepare(
     passages: tuple[str, ...], response: str, prompt: str
 ) -> tuple[SourceText, tuple[str, ...], list[Claim | Finding]]:
-    sentences = tuple(split_sentences(response))
+    sentences = tuple(split_claims(response))
     return SourceText(passages), sentences, claims_of(sentences, prompt)
 
 
