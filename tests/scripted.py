@@ -10,7 +10,8 @@ _CONFIG = Config(0, 0, 0, 0, 0, 0, {}, 0, 0, array_len=1, string="Seen.", text="
 class ScriptedJudge:
     """Passes everything, except that a slot whose text holds a key of `slots` gets that key's fields.
 
-    It writes `criteria` for any prompt, and each may be a dict of fields. `reply` overrides whole answers.
+    It writes `criteria` for any prompt, quoting the user's words, and each may be a dict of fields.
+    `reply` overrides whole answers.
     """
 
     def __init__(self, slots=None, criteria=("Answers the question.",), grade=100, reply=None):
@@ -27,7 +28,9 @@ class ScriptedJudge:
         self.schemas.append(schema)
         if "criteria" in answer:
             fields = [one if isinstance(one, dict) else {"description": one} for one in self.criteria]
-            answer["criteria"] = [answer["criteria"][0] | one for one in fields]
+            said = re.search(r"^<(?:prompt|user)>\n([^<].*)", prompt, re.MULTILINE)
+            usual = answer["criteria"][0] | {"source": said[1][:40] if said else ""}
+            answer["criteria"] = [usual | one for one in fields]
         if "grade" in answer:
             answer["grade"] = self.grade
         for slot, text in re.findall(r"^\[(c\d+)\] (.*)$", prompt, re.MULTILINE):

@@ -206,8 +206,7 @@ WRITER_KINDS = WRITER_SCHEMA["properties"]["kind"]["enum"]
 
 
 def test_the_guide_is_short_and_covers_every_kind():
-    assert len(WRITER_GUIDE) < 1500
-    assert WRITER_KINDS[0] == "none"
+    assert len(WRITER_GUIDE) < 1600
     assert [kind for kind in WRITER_KINDS if kind not in WRITER_GUIDE] == []
 
 

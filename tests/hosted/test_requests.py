@@ -12,6 +12,7 @@ from rubricate.core.errors import UsageError
 from rubricate.core.question import STRING, record
 from rubricate.judges.providers.base import Reply
 from rubricate.judges.providers.hosted import hosted_provider
+from rubricate.judges.providers.hosted.openai import chat_body
 
 
 def picture():
@@ -177,3 +178,29 @@ def test_address_variables(monkeypatch, kind, variable, value, address):
 def test_a_bad_setting_is_named(kind, model, url, words):
     with pytest.raises(UsageError, match=words):
         hosted_provider(kind, model, base_url=url)
+
+
+@pytest.mark.parametrize(
+    ("fields", "marked"),
+    [
+        ({}, "RULES"),
+        ({"shares_material": True}, "RULES\n\nMATERIAL"),
+        ({"media": (picture(),)}, None),  # a prefix that starts with the row's own picture is never sent again
+    ],
+)
+@pytest.mark.parametrize(("kind", "mark"), [("anthropic", "cache_control"), ("azure", "prompt_cache_breakpoint")])
+def test_only_the_start_that_other_calls_share_is_marked_for_caching(server, kind, mark, fields, marked):
+    ask(provider_at(server, kind), question(instructions="RULES", **fields))
+    content = server.requests[0].json["messages"][0]["content"]
+    assert "".join(part.get("text", "") for part in content) == "RULES\n\nMATERIAL\n\nTASK"
+    assert [part["text"] for part in content if mark in part] == ([marked] if marked else [])
+
+
+@pytest.mark.parametrize(
+    ("model", "hinted"),
+    [("gpt-6-luna", True), ("gpt-5.6-sol", True), ("gpt-5.5", False), ("gpt-35-turbo", False), ("qwen3", False)],
+)
+def test_a_batch_has_cache_hints_for_the_models_that_take_them(model, hinted):
+    one, other = (chat_body(model, question(instructions="RULES", material=text), 100) for text in "AB")
+    assert ("prompt_cache_options" in one, "prompt_cache_key" in one) == (hinted, hinted)
+    assert one.get("prompt_cache_key") == other.get("prompt_cache_key")

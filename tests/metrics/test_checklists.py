@@ -41,7 +41,7 @@ def test_general_quality_adds_standing_criteria_and_a_grade():
 
 
 def test_standing_criteria_follow_the_language_of_the_prompt():
-    french = {"language": "other", "translations": ["Rien de faux.", "Reste dans le sujet."]}
+    french = {"translations": ["Rien de faux.", "Reste dans le sujet."]}
     judge = ScriptedJudge(criteria=["Nomme une herbe."], reply=lambda _, a: a | french if "criteria" in a else a)
     score = only([{"prompt": "Nomme une herbe.", "response": "Le thym."}], "general_quality", judge)
     descriptions = [verdict.evaluated_rubric.description for verdict in score.rubric_verdicts]
@@ -56,7 +56,7 @@ def test_guidelines_reach_the_writer_only_through_the_metric_that_has_them():
 
 def test_a_check_from_the_writer_is_decided_by_code():
     check = {"kind": "words", "text": [], "min": -1, "max": 2}
-    judge = ScriptedJudge(criteria=["Names a herb.", {"description": "At most 2 words.", "check": check}])
+    judge = ScriptedJudge(criteria=["Names a herb.", {"description": "At most 2 words.", "type": check}])
     score = only([ROW | {"prompt": "Name a herb in at most 2 words."}], "instruction_following", judge)
     assert (score.rubric_verdicts[1].verdict, score.rubric_verdicts[1].measured) == (False, "words: 3")
     assert "At most 2 words." not in judge.judging[0]
@@ -64,7 +64,7 @@ def test_a_check_from_the_writer_is_decided_by_code():
 
 @pytest.mark.parametrize(("grade", "expected"), [(0, 0), (20, 1 / 3)])
 def test_a_reply_with_no_attempt_earns_nothing_from_checks(grade, expected):
-    brief = {"description": "Is brief.", "check": {"kind": "words", "text": [], "min": -1, "max": 5}}
+    brief = {"description": "Is brief.", "type": {"kind": "words", "text": [], "min": -1, "max": 5}}
     judge = ScriptedJudge({"Names": "no", "stays on": "no"}, criteria=["Names a herb.", brief], grade=grade)
     assert only([ROW | {"response": "Sure:"}], "instruction_following", judge).score == expected
 

@@ -23,6 +23,7 @@ from rubricate.analysis.gates import (
 )
 from rubricate.analysis.latency import Latency, LatencyTally
 from rubricate.analysis.means import MEAN_WIDTH, Mean, SliceKey, Summary, with_tries
+from rubricate.analysis.rubric_quality import RubricQuality
 from rubricate.analysis.scales import ROUNDING, is_missing, value_of
 from rubricate.analysis.sides import JoinedScores, Sides
 from rubricate.analysis.stats.cluster_sums import ClusterSums
@@ -126,6 +127,7 @@ class SummaryBuilder:
         self._problems: dict[str, Problem] = {}
         self._notes: Counter[str] = Counter()
         self._left_out: Container[str] = ()
+        self._rubric_quality = RubricQuality()
         self._results: Counter[str] = Counter()
         self._failures: Counter[str] = Counter()
 
@@ -172,6 +174,7 @@ class SummaryBuilder:
         gates = [result for one in evidence for _, result in one.gates]
         refusals = list(dict.fromkeys(refusal for one in evidence for refusal in one.refusals))
         notes = [f"{note} ({count:,} of {self._results.total():,} results)" for note, count in self._notes.items()]
+        notes += self._rubric_quality.notes()
         if unshared := dict.fromkeys(one.metric for one in self._paired.values() if not one.gain.rows):
             notes.append(f"Not compared, as the baseline has no scores for it: {', '.join(unshared)}.")
         undeclared = [name for name, scale in self._scales.items() if not scale.declared]
@@ -218,6 +221,8 @@ class SummaryBuilder:
     def _note(self, score: Score, value: float | None) -> None:
         self._results[score.candidate] += 1
         self._causes.add(score)
+        if score.candidate in self._sides.own:
+            self._rubric_quality.add(score.rubrics or (one.evaluated_rubric for one in score.rubric_verdicts))
         for note in score.notes:
             if note in self._left_out:
                 continue

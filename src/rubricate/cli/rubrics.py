@@ -10,6 +10,7 @@ from typing import IO, Any
 
 import click
 
+from rubricate.analysis.rubric_quality import RubricQuality
 from rubricate.cli import INCOMPLETE
 from rubricate.cli.judging import judging_options
 from rubricate.cli.reading import reading_options
@@ -54,9 +55,8 @@ def command(data: tuple[Path, ...], metrics: tuple[str, ...], out: Path, **optio
             check_outputs([rubrics_output(path)])  # it may have been edited while the judge worked
             write_rubrics(path, written)
             click.echo(f"Wrote {written.count:,} of {written.count + written.failed:,} rubrics to {path}.")
-    for line in filter(
-        None, (written.first_failure, *run.reading.sentences(), *router.notes(), describe_usage(router.usage))
-    ):
+    notes = (*run.reading.sentences(), *written.quality.notes(), *router.notes())
+    for line in filter(None, (written.first_failure, *notes, describe_usage(router.usage))):
         click.echo(one_line(line), err=True)
     sys.exit(INCOMPLETE if written.failed else 0)
 
@@ -79,6 +79,7 @@ class _Written:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self.count = self.failed = 0
+        self.quality = RubricQuality()
         self.first_failure: str | None = None
 
     def add(self, row: list[Written]) -> None:
@@ -88,6 +89,7 @@ class _Written:
                 self.first_failure = self.first_failure or f"No rubrics for row {entry.id}: {error}"
             else:
                 self.count += 1
+                self.quality.add(entry.rubrics)
                 pickle.dump(entry, self._file)
 
     def __iter__(self) -> Iterator[RubricEntry]:

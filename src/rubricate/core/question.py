@@ -34,11 +34,15 @@ class Parts(Value, frozen=True):
 
 
 class Question(Value, frozen=True, kw_only=True):
-    """A chat judge is sent `media`, `material` and `task`, in that order, as one user message."""
+    """A chat judge is sent `media`, `instructions`, `material` and `task`, in that order, as one user message.
+
+    The texts run from the most widely shared to the least, since a server can reuse only the start of a prompt.
+    """
 
     kind: QuestionKind
-    material: str  # what is being judged; calls about one row share it, so that providers can cache it
-    task: str
+    instructions: str = ""  # the same for every row; text that holds for a whole run, such as a guide, goes at its end
+    material: str  # what is being judged; the calls about one row share it
+    task: str  # what this call alone asks
     schema: Json | None
     media: tuple[Media, ...] = ()
     system: str | None = None
@@ -50,8 +54,20 @@ class Question(Value, frozen=True, kw_only=True):
     verify: Callable[[Json], None] | None = None
 
     @property
+    def opening(self) -> str:
+        """The prompt up to the task."""
+        return "\n\n".join(filter(None, (self.instructions, self.material)))
+
+    @property
     def prompt(self) -> str:
-        return f"{self.material}\n\n{self.task}" if self.material and self.task else self.material or self.task
+        return "\n\n".join(filter(None, (self.instructions, self.material, self.task)))
+
+    @property
+    def shared_start(self) -> str:
+        """The longest start of the prompt that other calls will send too. Media come first, and are the row's own."""
+        if self.shares_material and self.task:
+            return self.opening
+        return "" if self.media else self.instructions
 
 
 class Exchange(Value, frozen=True):
@@ -60,7 +76,7 @@ class Exchange(Value, frozen=True):
     judge: str
     task: str
     reply: str
-    material: str | None = None  # None in a result when it repeats the exchange before
+    material: str | None = None  # all that came before the task; None in a result when it repeats the exchange before
     model: str | None = None  # as the server named it in its reply; None if it did not, or `judge_name` vouches
 
 
@@ -91,6 +107,11 @@ def one_of(*values: str) -> Json:
 def list_of(item: Json, most: int, least: int = 0) -> Json:
     """Bounded, because a small model may otherwise add items until it is cut off."""
     return {"type": "array", "items": item, "maxItems": most} | ({"minItems": least} if least else {})
+
+
+def either(*shapes: Json) -> Json:
+    """A union of different JSON types, which every provider's strict mode takes. The usual shape goes first."""
+    return {"anyOf": list(shapes)}
 
 
 def record(**fields: Json) -> Json:

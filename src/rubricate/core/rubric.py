@@ -24,6 +24,7 @@ class Rubric(Value, frozen=True):
     check: Any = None  # decides it in code: {"kind": ..., **arguments}, or a Python function
     choices: tuple[str, ...] = ()  # for a question about an image or video
     expected: str | None = None  # the right one of `choices`; never shown to the judge
+    quoted: bool | None = None  # of one that a judge wrote: whether its source is really in the request
 
     @classmethod
     def of(cls, description: str, **fields: Any) -> Self:

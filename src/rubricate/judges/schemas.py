@@ -46,6 +46,9 @@ def _resolve(schema: Json, root: Json) -> Json:
 def _conform(value: Any, schema: Json, root: Json, can_abstain: bool) -> Any:
     if "$ref" in schema:
         schema = _resolve(schema, root)
+    if "anyOf" in schema:
+        kind = {dict: "object", list: "array"}.get(type(value))
+        schema = next((shape for shape in schema["anyOf"] if shape["type"] == kind), schema["anyOf"][0])
     if "enum" in schema:
         return value if type(value) is str and value in schema["enum"] else _choice(value, schema["enum"])
     kind = schema.get("type")
@@ -120,6 +123,7 @@ def placeholder(schema: Json) -> Json:
 def _placeholder(schema: Json, root: Json, position: int) -> Any:
     if "$ref" in schema:
         schema = _resolve(schema, root)
+    schema = schema.get("anyOf", [schema])[0]
     if "enum" in schema:
         return schema["enum"][0]
     match schema.get("type"):

@@ -119,7 +119,8 @@ def rubric_template_metric(name: str, template: str, *, types: Sequence[str] = (
         raise UsageError("Rubrics are written without seeing the response. Take it out of the prompt_template.")
     if not placeholders(template):
         template += "\n\n{prompt}"
-    writer = RubricWriter(prompts=("write_from_template",), types=tuple(dict.fromkeys(types)) or ("general",))
+    types = tuple(dict.fromkeys(types)) or ("general",)
+    writer = RubricWriter(prompts=("write_from_template",), types=types, must_quote=False)
     procedure = TemplateChecklist(writer=writer, template=template)
     return Metric(name=_checked_name(name), summary="Custom rubrics", needs=("prompt", "response"), procedure=procedure)
 

@@ -20,7 +20,7 @@ class Rating(Procedure):
         return {"rate"}
 
     def fingerprint(self) -> str:
-        return prompts_digest(self.guide, "rate")
+        return prompts_digest(self.guide, "rate", "close_judging")
 
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         scale, renderer = metric.scale, Renderer()
@@ -29,9 +29,10 @@ class Rating(Procedure):
         answer = await judge.ask(
             Question(
                 kind="rate",
+                instructions=join(prompt(self.guide), prompt("rate")),
                 material=material,
                 media=renderer.media,
-                task=join(prompt(self.guide), prompt("rate")),
+                task=prompt("close_judging"),
                 schema=record(explanation=STRING, score=one_of(*map(str, ratings))),
                 metric=metric.full_name,
                 judge_model=metric.judge_model,

@@ -206,7 +206,7 @@ class _Recorder:
             answer = await self._judge.ask(question)
         except JudgeError as error:
             if error.reply is not None:
-                self._asked[place] = (Exchange(self._judge_name, question.task, error.reply, question.material),)
+                self._asked[place] = (Exchange(self._judge_name, question.task, error.reply, question.opening),)
             raise
         self._asked[place] = answer.exchanges
         if question.kind != "write_criteria":

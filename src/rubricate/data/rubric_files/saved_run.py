@@ -52,4 +52,4 @@ class SavedRun:
 
 
 def _unnumbered(rubric: Rubric) -> Rubric:
-    return replace(rubric, rubric_id=None, source=None)
+    return replace(rubric, rubric_id=None, source=None, quoted=None)

@@ -9,6 +9,8 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
+from msgspec.structs import replace
+
 from rubricate.core.errors import UsageError
 from rubricate.core.rubric import Rubric
 from rubricate.core.value import to_json, to_plain
@@ -102,7 +104,7 @@ def _heading(entry: RubricEntry) -> dict[str, str | None]:
 
 
 def _flat(rubric: Rubric) -> dict[str, Any]:
-    fields = to_plain(rubric)
+    fields = to_plain(replace(rubric, quoted=None))  # in a file, a rubric is the user's
     del fields["content"]
     return {"description": rubric.description, **fields}
 

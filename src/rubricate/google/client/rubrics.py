@@ -6,6 +6,7 @@ from typing import Any, TypedDict, Unpack
 
 from msgspec.structs import replace
 
+from rubricate.analysis.rubric_quality import RubricQuality
 from rubricate.blocking import blocking
 from rubricate.core.case import Case
 from rubricate.core.errors import InputError, UsageError
@@ -90,7 +91,10 @@ async def agenerate_rubrics(src: Any, **options: Unpack[RubricOptions]) -> types
 
     dataset = types.EvaluationDataset(eval_dataset_df=rows, candidate_name=original.candidate_name)
     dataset.errors, dataset.usage, dataset.estimate = errors, router.usage, router.estimate
-    dataset.notes = [*notes, *announce(failure_notes("rubrics", errors, len(rows))), *router.notes()]
+    quality = RubricQuality()
+    quality.add(rubric for entry, _ in written for rubric in entry.rubrics)
+    warnings = announce([*failure_notes("rubrics", errors, len(rows)), *quality.notes()])
+    dataset.notes = [*notes, *warnings, *router.notes()]
     dataset.allow_media = original.media_folders
     return dataset
 
@@ -138,4 +142,5 @@ def _checked_cases(prepared: PreparedRun, original: Original, writer: Metric) ->
 
 def _editable(rubric: Rubric) -> types.Rubric:
     defaults = to_jsonable(Rubric.of(""))
-    return types.Rubric(**{name: value for name, value in to_jsonable(rubric).items() if value != defaults.get(name)})
+    fields = to_jsonable(rubric) | {"quoted": None}
+    return types.Rubric(**{name: value for name, value in fields.items() if value != defaults.get(name)})

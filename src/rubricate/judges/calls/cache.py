@@ -45,8 +45,9 @@ async def cache_key(identity: str, question: Question, vote: int) -> bytes:
     media = [await asyncio.to_thread(_media_digest, one) for one in question.media]
     parts = question.parts
     request = (identity, vote, question.kind, question.system, question.material, question.task, question.schema)
+    instructions = [question.instructions] if question.instructions else []
     try:
-        return hashlib.sha256(to_json((request, parts, media))).digest()[:20]
+        return hashlib.sha256(to_json((request, parts, media, *instructions))).digest()[:20]
     except UnicodeEncodeError:
         raise JudgeError("bad_input", "The text holds half of a surrogate pair, so it is not valid Unicode.") from None
 

@@ -87,14 +87,14 @@ class Caller:
 
     async def _after_first_sibling(self, question: Question) -> tuple[Reply, Json]:
         """A provider's prompt cache can be read only after one call has written it. Other rows fill the wait."""
-        if first := self._warming.get(question.material):
+        if first := self._warming.get(question.opening):
             await first.wait()
             return await self._with_retries(question)
-        first = self._warming[question.material] = asyncio.Event()
+        first = self._warming[question.opening] = asyncio.Event()
         try:
             return await self._with_retries(question)
         finally:
-            del self._warming[question.material]
+            del self._warming[question.opening]
             first.set()
 
     async def _with_retries(self, question: Question) -> tuple[Reply, Json]:

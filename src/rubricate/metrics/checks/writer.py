@@ -13,17 +13,17 @@ from rubricate.metrics.checks.text import fold, normalize
 _TEXT_KINDS = [kind for kind in KINDS if not kind.startswith(("tool_", "calls_"))]
 
 WRITER_SCHEMA: Json = record(
-    kind=one_of("none", *_TEXT_KINDS),
+    kind=one_of(*_TEXT_KINDS),
     text=list_of(STRING, 30),
     min={"type": "integer"},
     max={"type": "integer"},
 )
 
 WRITER_GUIDE = """\
-`check` lets code decide a criterion. Attach one only if it captures the whole criterion and covers the whole \
-response; otherwise use kind "none", as for a rough length ("about 100 words", "a 300-word essay"), a limit on each \
-part, or an idea that other words could express. Copy `text` from the request.
-Unused: text [], min -1, max -1.
+A check lets code decide a criterion. Give it as the `type`, in place of a name: {"kind", "text", "min", "max"}. Do \
+so whenever, and only when, it captures the whole criterion and covers the whole response: not for a rough length \
+("about 100 words", "a 300-word essay"), a limit on each part, or an idea that other words could express. Copy `text` \
+from the request. Unused: text [], min -1, max -1.
 Counts take inclusive min and max: "fewer than 5" is max 4, "more than 5" is min 6, "exactly 5" is both.
 - words, characters, sentences, lines, bullets, highlights (*marked* spans), placeholders ([name]), capital_words
 - paragraphs (text: the divider, if the request names one, such as ***; also for separated answers)
@@ -37,6 +37,11 @@ Other kinds:
 - lowercase, uppercase, no_digits, no_accents, quoted (all inside double quotes), json (all valid JSON, code fence \
 allowed)"""
 
+_RUBRIC_TYPES = {
+    **dict.fromkeys(("words", "characters", "sentences", "lines", "paragraphs"), "length"),
+    **dict.fromkeys(("contains", "contains_any", "excludes", "occurrences"), "content"),
+    "language": "language",
+}
 _TEXT_FIELD = {"paragraphs": "separator", "sections": "marker"}
 _TAKES_SEVERAL = {"contains", "contains_any", "excludes", "starts_with", "ends_with", "no_punctuation"}
 _NAMED_NOT_QUOTED = {"language", "no_punctuation"}  # a request says "French" and "commas", not "fr" and ","
@@ -50,6 +55,11 @@ class _Written(msgspec.Struct):
     text: list[str] = []
     min: int = -1
     max: int = -1
+
+
+def rubric_type(kind: str) -> str:
+    """The type of a criterion that was given a check of this kind."""
+    return _RUBRIC_TYPES.get(kind, "format")
 
 
 def check_from_writer(value: Any, asked: str) -> dict[str, Any] | None:

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from rubricate.core.case import Case
 from rubricate.core.errors import JudgeError
-from rubricate.core.question import Answer, Json, Judge, Parts, Question, QuestionKind, slots, slots_schema
+from rubricate.core.question import Answer, Json, Judge, Parts, Question, QuestionKind, slots_schema
 from rubricate.core.rubric import Rubric, RubricVerdict
 from rubricate.core.score import Score
 from rubricate.core.value import digest
 from rubricate.metrics import checks
 from rubricate.metrics.metric import Metric, Procedure
-from rubricate.metrics.procedures.asking import MOST_SLOTS, in_groups, together
+from rubricate.metrics.procedures.asking import MOST_SLOTS, in_groups, slots_by_item, together
 from rubricate.metrics.procedures.rubric_writing import RubricWriter
 from rubricate.metrics.procedures.verdicts import score_verdicts
 from rubricate.metrics.prompting import fence, join, numbered, prompt, prompts_digest
@@ -48,7 +48,7 @@ class Checklist(Procedure):
         return set() if all(rubric.check for rubric in rubrics) else {self._kind()}
 
     def fingerprint(self) -> str:
-        return digest(self.writer and self.writer.task(), prompts_digest(*self.judging))
+        return digest(self.writer and self.writer.fingerprint(), prompts_digest(*self.judging, "close_judging"))
 
     async def write_rubrics(self, metric: Metric, case: Case, judge: Judge) -> tuple[Rubric, ...]:
         assert self.writer
@@ -66,11 +66,9 @@ class Checklist(Procedure):
         if remaining := [index for index in range(len(rubrics)) if index not in verdicts]:
             asked = self._questions(metric, case, rubrics, remaining)
             answers: list[Answer] = await together([judge.ask(question) for _, question in asked])
-            for (group, _), answer in zip(asked, answers, strict=True):
-                for index, slot in zip(group, slots(answer.data), strict=True):
-                    verdicts.setdefault(index, _verdict(rubrics[index], slot))
-                if answer.data.get("grade") is not None:
-                    grades.append(answer.data["grade"] / TOP_GRADE)
+            for index, slot in slots_by_item([group for group, _ in asked], answers).items():
+                verdicts[index] = _verdict(rubrics[index], slot)
+            grades = [one.data["grade"] / TOP_GRADE for one in answers if one.data.get("grade") is not None]
         decided = [verdicts[index] for index in range(len(rubrics))]
         grade = fmean(grades) if grades else None
         return score_verdicts(_unless_no_attempt(decided, grade), grade)
@@ -90,6 +88,7 @@ class Checklist(Procedure):
             criteria = tuple(rubrics[index].description for index in group)
             question = Question(
                 kind="criteria_met",
+                instructions=self._instructions(),
                 material=material,
                 media=renderer.media,
                 task=self._task(criteria),
@@ -102,8 +101,11 @@ class Checklist(Procedure):
             questions.append((group, question))
         return questions
 
+    def _instructions(self) -> str:
+        return join(*map(prompt, self.judging))
+
     def _task(self, criteria: tuple[str, ...]) -> str:
-        return join(fence("criteria", numbered(criteria)), *map(prompt, self.judging))
+        return join(fence("criteria", numbered(criteria)), prompt("close_judging"))
 
 
 def _decide_in_code(rubric: Rubric, case: Case) -> RubricVerdict:

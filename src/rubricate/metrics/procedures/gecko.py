@@ -69,7 +69,8 @@ class Gecko(Procedure):
         return score
 
     def fingerprint(self) -> str:
-        return prompts_digest("gecko_write", "gecko_look", *(["gecko_write_video"] if self.medium == "video" else []))
+        video = ["gecko_write_video"] if self.medium == "video" else []
+        return prompts_digest("gecko_write", "close_writing", "gecko_look", *video)
 
 
 class _Posed(Value, frozen=True):

@@ -49,8 +49,9 @@ async def write_questions(metric: Metric, case: Case, judge: Judge, *, video: bo
     answer = await judge.ask(
         Question(
             kind="write_criteria",
+            instructions=prompt("gecko_write") + (f"\n\n{prompt('gecko_write_video')}" if video else ""),
             material=material,
-            task=f"{prompt('gecko_write')}\n\n{prompt('gecko_write_video')}" if video else prompt("gecko_write"),
+            task=prompt("close_writing"),
             schema=_schema(VIDEO_TYPES if video else IMAGE_TYPES),
             parts=Parts(prompt=case.prompt or ""),
             metric=metric.full_name,

@@ -15,7 +15,7 @@ from rubricate.core.score import Score, Sentence
 from rubricate.core.sentences import CLAIMS_VERSION, split_claims
 from rubricate.core.value import digest, to_text
 from rubricate.metrics.metric import Metric, Procedure
-from rubricate.metrics.procedures.asking import in_groups, together
+from rubricate.metrics.procedures.asking import MOST_SLOTS, in_groups, slots_by_item, together
 from rubricate.metrics.procedures.verdicts import abstention
 from rubricate.metrics.prompting import fence, join, numbered, prompt, prompts_digest
 from rubricate.metrics.prompting.passages import Passages
@@ -33,7 +33,7 @@ class Grounding(Procedure):
         return {"sentences_supported"}
 
     def fingerprint(self) -> str:
-        return digest(prompts_digest("judge_grounding", "sentence_labels"), CLAIMS_VERSION)
+        return digest(prompts_digest("judge_grounding", "sentence_labels", "close_judging"), CLAIMS_VERSION)
 
     def explain_silence(self, reason: str) -> str:
         return "[]"
@@ -45,9 +45,10 @@ class Grounding(Procedure):
         asked = Renderer()
         question = Question(
             kind="sentences_supported",
+            instructions=join(prompt("judge_grounding"), prompt("sentence_labels")),
             material=join(context, asked.request(case, context=False)),
             media=asked.media,
-            task=join(prompt("judge_grounding"), prompt("sentence_labels")),
+            task=prompt("close_judging"),
             schema=None,
             parts=Parts(prompt=case.prompt or "", response=case.response, passages=tuple(passages.texts)),
             metric=metric.full_name,
@@ -71,7 +72,7 @@ class Hallucination(Procedure):
         return {"claims_supported"}
 
     def fingerprint(self) -> str:
-        return digest(prompts_digest("judge_hallucination", "sentence_labels"), CLAIMS_VERSION)
+        return digest(prompts_digest("judge_hallucination", "sentence_labels", "close_judging"), CLAIMS_VERSION)
 
     def explain_silence(self, reason: str) -> str:
         return "[]"
@@ -83,21 +84,24 @@ class Hallucination(Procedure):
             for number, step in conversation.numbered_steps()
             if step.text and (number == final or metric.evaluate_intermediate_nl_responses)
         }
+        claims = [(step, sentence) for step, text in texts.items() for sentence in split_claims(text)]
+        # Each call lists its own part of a long answer. The whole of it in each would cost its length squared.
+        listed = texts if len(claims) > MOST_SLOTS else ()
         passages = Passages()
         renderer = Renderer(passages.mark)
         # What the user says afterwards cannot have been the agent's evidence.
         turns = conversation.turns[: case.answer_turn + 1]
-        material = join(renderer.configuration(conversation), renderer.context(case), renderer.trace(turns))
+        material = join(renderer.configuration(conversation), renderer.context(case), renderer.trace(turns, listed))
         question = Question(
             kind="claims_supported",
+            instructions=join(prompt("judge_hallucination"), prompt("sentence_labels")),
             material=material,
             media=renderer.media,
-            task=join(prompt("judge_hallucination"), prompt("sentence_labels")),
+            task=prompt("close_judging"),
             schema=None,
             metric=metric.full_name,
             judge_model=metric.judge_model,
         )
-        claims = [(step, sentence) for step, text in texts.items() for sentence in split_claims(text)]
         sentences = await _label(claims, question, passages, judge)
         score = _score(sentences)
         score.notes = conversation.notes
@@ -113,10 +117,12 @@ async def _label(
     """Asks `question` about each sentence, given with the step that said it."""
     if not claims:
         raise JudgeError("bad_input", "The response has no text to label.")
-    groups = in_groups(claims)
+    groups = in_groups(range(len(claims)))
     two_sided = question.kind == "claims_supported"
 
-    def about(group: Sequence[tuple[int | None, str]], before: Sequence[tuple[int | None, str]]) -> Question:
+    def about(indexes: Sequence[int]) -> Question:
+        group = [claims[index] for index in indexes]
+        before = claims[max(0, indexes[0] - len(group)) : indexes[0]]
         shown = [f"(step {step}) {text}" if step else text for step, text in group]
         return replace(
             question,
@@ -133,10 +139,7 @@ async def _label(
             verify=None if question.media else partial(_verify_citations, passages),
         )
 
-    answers = await together(
-        [judge.ask(about(group, before)) for group, before in zip(groups, [(), *groups], strict=False)]
-    )
-    labelled = (slot for answer in answers for slot in slots(answer.data))
+    labelled = slots_by_item(groups, await together([judge.ask(about(group)) for group in groups])).values()
     sentences = []
     for (step, text), slot in zip(claims, labelled, strict=True):
         supporting, contradicting = _citations(slot)

@@ -21,7 +21,7 @@ class ReferenceMatch(Procedure):
         return {"answer_matches"}
 
     def fingerprint(self) -> str:
-        return prompts_digest("judge_match")
+        return prompts_digest("judge_match", "close_judging")
 
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         renderer = Renderer()
@@ -29,9 +29,10 @@ class ReferenceMatch(Procedure):
         answer = await judge.ask(
             Question(
                 kind="answer_matches",
+                instructions=prompt("judge_match"),
                 material=material,
                 media=renderer.media,
-                task=join(fence("reference", case.reference), prompt("judge_match")),
+                task=join(fence("reference", case.reference), prompt("close_judging")),
                 schema=_SCHEMA,
                 parts=Parts(prompt=case.prompt or "", response=case.response, reference=case.reference or ""),
                 metric=metric.full_name,

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from rubricate.core.case import Case
-from rubricate.core.question import Json, Judge, Question, QuestionKind, slots, slots_schema
+from rubricate.core.question import Json, Judge, Question, QuestionKind, slots_schema
 from rubricate.core.rubric import Rubric, RubricVerdict
 from rubricate.core.score import Score
 from rubricate.metrics.metric import Metric, Procedure
-from rubricate.metrics.procedures.asking import in_groups, together
+from rubricate.metrics.procedures.asking import in_groups, slots_by_item, together
 from rubricate.metrics.procedures.verdicts import abstention
 from rubricate.metrics.prompting import fence, join, numbered, prompt, prompts_digest
 from rubricate.metrics.prompting.rendering import Renderer
@@ -22,38 +22,36 @@ class PolicyCheck(Procedure):
         return {"policies_kept"}
 
     def fingerprint(self) -> str:
-        return prompts_digest("judge_policies", *(f"policy_{name}" for name in self.policies))
+        return prompts_digest("judge_policies", "close_judging", *(f"policy_{name}" for name in self.policies))
 
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         renderer = Renderer()
         material = renderer.exchange(case)
 
+        def question(group: Sequence[str], *, shares_material: bool) -> Question:
+            listed = fence("policies", numbered([f"{name}: {prompt(f'policy_{name}')}" for name in group]))
+            # Every row shares the whole list. A part of it goes last, so that a row's calls share its material.
+            leads = len(group) == len(self.policies)
+            return Question(
+                kind="policies_kept",
+                instructions=join(prompt("judge_policies"), listed if leads else None),
+                material=material,
+                media=renderer.media,
+                task=join(None if leads else listed, prompt("close_judging")),
+                schema=slots_schema(len(group), ("kept", "violated")),
+                shares_material=shares_material,
+                metric=metric.full_name,
+                judge_model=metric.judge_model,
+            )
+
         async def ask(groups: Sequence[Sequence[str]]) -> dict[str, Json]:
-            questions = [
-                Question(
-                    kind="policies_kept",
-                    material=material,
-                    media=renderer.media,
-                    task=_task(group),
-                    schema=slots_schema(len(group), ("kept", "violated")),
-                    metric=metric.full_name,
-                    judge_model=metric.judge_model,
-                )
-                for group in groups
-            ]
-            answers = await together([judge.ask(question) for question in questions])
-            pairs = zip(groups, answers, strict=True)
-            return {name: slot for group, a in pairs for name, slot in zip(group, slots(a.data), strict=True)}
+            answers = await together([judge.ask(question(one, shares_material=len(groups) > 1)) for one in groups])
+            return slots_by_item(groups, answers)
 
         found = await ask(in_groups(self.policies, metric.criteria_per_call or len(self.policies)))
         if metric.criteria_per_call != 1:
             found |= await ask([[name] for name, slot in found.items() if slot["confidence"] == "close"])
         return _score(metric, found)
-
-
-def _task(policies: Sequence[str]) -> str:
-    texts = [f"{name}: {prompt(f'policy_{name}')}" for name in policies]
-    return join(fence("policies", numbered(texts)), prompt("judge_policies"))
 
 
 def _score(metric: Metric, found: dict[str, Json]) -> Score:

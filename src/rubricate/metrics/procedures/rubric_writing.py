@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from rubricate.core.conversation import Media
-from rubricate.core.question import STRING, Json, Judge, Question, list_of, one_of, record
+from rubricate.core.question import STRING, Json, Judge, Question, either, list_of, one_of, record
 from rubricate.core.rubric import Rubric
-from rubricate.core.value import Value
-from rubricate.metrics.checks.writer import WRITER_GUIDE, WRITER_SCHEMA, check_from_writer
+from rubricate.core.value import Value, digest
+from rubricate.metrics.checks.writer import WRITER_GUIDE, WRITER_SCHEMA, check_from_writer, rubric_type
 from rubricate.metrics.metric import Metric
-from rubricate.metrics.prompting import fence, join, numbered, prompt
+from rubricate.metrics.prompting import fence, join, numbered, prompt, prompts_digest
+from rubricate.metrics.prompting.quotes import Quotable
 
 MOST_CRITERIA = 30
 
@@ -20,36 +21,45 @@ class RubricWriter(Value, frozen=True, kw_only=True):
     standing: tuple[Rubric, ...] = ()  # added to every rubric, for mistakes that no criterion can foresee
     every_type: bool = False  # each type gets a list of its own, so that none can be left out
     exact_checks: bool = False
+    must_quote: bool = True  # its prompts ask for a source for every criterion
 
     async def write(self, metric: Metric, material: str, media: tuple[Media, ...], judge: Judge) -> tuple[Rubric, ...]:
-        material = join(material, fence("guidelines", metric.guidelines))
+        guidelines = fence("guidelines", metric.guidelines)
         answer = await judge.ask(
             Question(
                 kind="write_criteria",
+                instructions=join(self._instructions(), guidelines),
                 material=material,
                 media=media,
-                task=self.task(),
+                task=prompt("close_writing"),
                 schema=self._schema(),
                 metric=metric.full_name,
                 judge_model=metric.judge_model,
                 verify=self._verify,
             )
         )
+        asked = join(material, guidelines)
+        quotable = Quotable(asked)
         written: dict[tuple[str, str], dict[str, Any]] = {}
         for kind, item in self._criteria(answer.data):
-            description = item["description"].strip()
-            check = check_from_writer(item["check"], material) if self.exact_checks else None
+            description, source, check = item["description"].strip(), item["source"].strip(), None
+            if isinstance(kind, dict):
+                kind, check = rubric_type(kind["kind"]), check_from_writer(kind, asked)
             fields = {
                 "description": description,
                 "type": kind,
-                "source": item["source"].strip() or None,
+                "source": source or None,
+                "quoted": quotable.has(source) if source or self.must_quote else None,
                 "check": check,
             }
             written.setdefault((kind if self.every_type else "", description.casefold()), fields)
         every = [*written.values(), *self._standing(answer.data)]
         return tuple(Rubric.of(rubric_id=f"r{number}", **fields) for number, fields in enumerate(every, 1))
 
-    def task(self) -> str:
+    def fingerprint(self) -> str:
+        return digest(self._instructions(), self._schema(), prompts_digest("close_writing"))
+
+    def _instructions(self) -> str:
         sections = [prompt(name) for name in self.prompts]
         if self.exact_checks:
             sections.append(WRITER_GUIDE)
@@ -60,18 +70,17 @@ class RubricWriter(Value, frozen=True, kw_only=True):
     def _schema(self) -> Json:
         fields = {"source": STRING, "description": STRING}
         if not self.every_type:
-            fields["type"] = one_of(*self.types)
-        if self.exact_checks:
-            fields["check"] = WRITER_SCHEMA
+            # Strict schemas have no optional field, so a check takes the type's place, and most criteria have none.
+            fields["type"] = either(one_of(*self.types), WRITER_SCHEMA) if self.exact_checks else one_of(*self.types)
         lists: Json = {name: list_of(record(**fields), MOST_CRITERIA, 1) for name in self._lists()}
         if self.standing:
-            lists |= {"language": one_of("english", "other"), "translations": list_of(STRING, len(self.standing))}
+            lists["translations"] = either(one_of("none"), list_of(STRING, len(self.standing)))
         return record(**lists)
 
     def _lists(self) -> tuple[str, ...]:
         return self.types if self.every_type else ("criteria",)
 
-    def _criteria(self, data: Json) -> Iterator[tuple[str, Json]]:
+    def _criteria(self, data: Json) -> Iterator[tuple[str | Json, Json]]:
         for name in self._lists():
             yield from ((name if self.every_type else item["type"], item) for item in data[name])
 
@@ -81,7 +90,7 @@ class RubricWriter(Value, frozen=True, kw_only=True):
 
     def _standing(self, data: Json) -> Iterable[dict[str, Any]]:
         descriptions = [rubric.description for rubric in self.standing]
-        if data.get("language") == "other":
+        if isinstance(data.get("translations"), list):
             translations = [text.strip() for text in data["translations"] if text.strip()]
             if len(translations) == len(descriptions):
                 descriptions = translations

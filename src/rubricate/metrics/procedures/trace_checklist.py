@@ -82,20 +82,18 @@ class TraceChecklist(Checklist):
         long = len(material) > LONG_TRACE_CHARACTERS
         size = metric.criteria_per_call or (CRITERIA_PER_CALL_ON_LONG_TRACES if long else MOST_SLOTS)
         groups = in_groups(wanted, size)
-        if long and len(groups) > 1:
-            # The schema is part of some providers' cached prefix, so the last call is filled up with repeats.
-            groups[-1] = wanted[-size:]
         faults = fence("faults", "\n".join(_faults(case)) or None) if self.shows_call_faults else None
         step_count = sum(len(turn.steps) for turn in conversation.turns)
         questions = []
         for group in groups:
             question = Question(
                 kind="trace_criteria_met",
+                instructions=self._instructions(),
                 material=material,
                 media=renderer.media,
                 task=join(faults, self._subject(case), self._task(tuple(rubrics[i].description for i in group))),
                 schema=verdicts_schema(len(group), ("steps",) if step_count else ()),
-                shares_material=long,
+                shares_material=len(groups) > 1,
                 metric=metric.full_name,
                 judge_model=metric.judge_model,
                 verify=partial(_verify_steps, step_count),
@@ -138,9 +136,10 @@ async def _goals(metric: Metric, case: Case, judge: Judge) -> str:
     answer = await judge.ask(
         Question(
             kind="write_criteria",
+            instructions=prompt("write_goals"),
             material=renderer.user_turns(case.conversation.turns),
             media=renderer.media,
-            task=prompt("write_goals"),
+            task=prompt("close_writing"),
             schema=_GOALS_SCHEMA,
             metric=metric.full_name,
             judge_model=metric.judge_model,

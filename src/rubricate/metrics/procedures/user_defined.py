@@ -16,8 +16,8 @@ from rubricate.core.value import digest
 from rubricate.metrics.instances import WatchedInstance, as_instance
 from rubricate.metrics.metric import Metric, Procedure, has_empty_response, has_empty_trace
 from rubricate.metrics.procedures.checklist import Checklist
-from rubricate.metrics.prompting import prompt, prompts_digest
-from rubricate.metrics.prompting.placeholders import ROW_PARTS, fill, has_part, placeholders
+from rubricate.metrics.prompting import prompt
+from rubricate.metrics.prompting.placeholders import ROW_PARTS, fill, fixed_start, has_part, placeholders
 
 OPTIONAL_SECTIONS = {
     "instruction": "The instruction that the model was given",
@@ -55,7 +55,8 @@ class TemplateRating(_CustomRating):
         return {"rate"}
 
     def fingerprint(self) -> str:
-        return digest(self.template, self.system, prompts_digest("rate"), *self.ratings, *self.optional)
+        # The template sets the layout, so only our wording counts.
+        return digest(self.template, self.system, digest([prompt("rate")]), *self.ratings, *self.optional)
 
     def check_input(self, metric: Metric, case: Case) -> None:
         fill(self.template, case, metric.rubric_group)
@@ -77,10 +78,12 @@ class TemplateRating(_CustomRating):
             task += f" It runs from {scale.low:g} to {scale.high:g}."
         sections = (f"\n\n## {OPTIONAL_SECTIONS[part]}\n{{{part}}}" for part in self.optional if has_part(case, part))
         material, media = fill(self.template + "".join(sections), case, metric.rubric_group)
+        instructions = fixed_start(self.template)
         answer = await judge.ask(
             Question(
                 kind="rate",
-                material=material,
+                instructions=instructions,
+                material=material.removeprefix(f"{instructions}\n\n") if instructions else material,
                 media=media,
                 task=task,
                 system=self.system,

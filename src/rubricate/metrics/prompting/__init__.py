@@ -11,6 +11,10 @@ _FENCES = (
     "criteria|sentences|trace|step|call|result|goals|policies|questions|faults"
 )
 _FORGED_FENCE = re.compile(rf"<(?=\s*/?\s*(?:{_FENCES})\b)", re.IGNORECASE)
+_FENCE = re.compile(rf"</?(?:{_FENCES})>")
+
+# Part of every fingerprint. Raise it when a procedure changes what it shows or in which order.
+LAYOUT = 2
 
 
 @cache
@@ -20,12 +24,17 @@ def prompt(name: str) -> str:
 
 
 def prompts_digest(*names: str) -> str:
-    return digest([prompt(name) for name in names])
+    return digest(LAYOUT, [prompt(name) for name in names])
 
 
 def defuse(text: str) -> str:
     """Escapes only the tags that we fence with, so that code and markup stay as they were written."""
     return _FORGED_FENCE.sub("&lt;", text) if "<" in text else text
+
+
+def unfenced(text: str) -> str:
+    """Users' own words in a text that `fence` made."""
+    return _FENCE.sub("\n", text).replace("&lt;", "<")
 
 
 def fence(tag: str, text: str | None) -> str:

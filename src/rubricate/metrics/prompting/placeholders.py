@@ -29,6 +29,11 @@ def placeholders(template: str) -> list[str]:
     return list(dict.fromkeys(_ALIASES.get(name, name) for name in _PLACEHOLDER.findall(template)))
 
 
+def fixed_start(template: str) -> str:
+    """The whole paragraphs that come before the first placeholder."""
+    return _PLACEHOLDER.split(template, maxsplit=1)[0].rpartition("\n\n")[0]
+
+
 def substitute(template: str, value_of: Callable[[str], str]) -> str:
     """One pass, so that braces in the data are never expanded."""
     return _PLACEHOLDER.sub(lambda match: value_of(match[1]), template)

@@ -1,6 +1,8 @@
 """How a conversation is shown to a judge. A model's thoughts are never shown: they are neither evidence nor answer."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
+
+from msgspec.structs import replace
 
 from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation, Media, Step, ToolCall, Turn
@@ -54,7 +56,8 @@ class Renderer:
     def user_turns(self, turns: Iterable[Turn]) -> str:
         return join(*(fence("user", self._with_media(turn.user, turn.media)) for turn in turns))
 
-    def trace(self, turns: Sequence[Turn]) -> str:
+    def trace(self, turns: Sequence[Turn], listed: Container[int] = ()) -> str:
+        """`listed` has the numbers of the steps whose words the question shows elsewhere."""
         lines = []
         number = 0
         for turn in turns:
@@ -62,7 +65,8 @@ class Renderer:
             lines.append(fence("user", said and self._mark(said, None)))
             for step in turn.steps:
                 number += 1
-                lines.append(self._step(step, number))
+                shown = replace(step, text="(listed as sentences)") if number in listed else step
+                lines.append(self._step(shown, number))
         return join("<trace>", *lines, "</trace>")
 
     def _turn_as_chat(self, turn: Turn) -> str:

@@ -35,7 +35,7 @@ class AzureProvider(HostedProvider):
         return "/openai/v1/chat/completions"
 
     def body(self, request: ChatRequest) -> Json:
-        return request_body(request)
+        return request_body(request, cache_hints=True)
 
     def read(self, body: Json) -> Reply:
         return read_completion(body)

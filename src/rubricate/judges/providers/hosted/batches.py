@@ -17,7 +17,7 @@ from rubricate.judges.providers.hosted.anthropic import AnthropicProvider
 from rubricate.judges.providers.hosted.base import HostedProvider
 from rubricate.judges.providers.hosted.endpoint import Response
 from rubricate.judges.providers.hosted.faults import error_in, read_fault
-from rubricate.judges.providers.hosted.openai import OpenaiProvider, request_body
+from rubricate.judges.providers.hosted.openai import OpenaiProvider, batch_body
 from rubricate.judges.providers.hosted.wire import ChatRequest
 
 BatchRequest = tuple[str, Question, int]  # an id of up to 64 letters, digits, - and _; the question; max_tokens
@@ -107,7 +107,7 @@ class _OpenaiService(_Service):
     most_requests, most_bytes = 50_000, 199_000_000
 
     def line(self, custom_id: str, request: ChatRequest) -> Json:
-        return {"custom_id": custom_id, "method": "POST", "url": "/v1/chat/completions", "body": request_body(request)}
+        return {"custom_id": custom_id, "method": "POST", "url": "/v1/chat/completions", "body": batch_body(request)}
 
     async def create(self, lines: list[bytes]) -> str:
         import aiohttp

@@ -1,6 +1,7 @@
 """OpenAI's chat completions, and any server that speaks them."""
 
 import os
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 
 from rubricate.core.conversation import Media
 from rubricate.core.question import Json, Question
+from rubricate.core.value import digest
 from rubricate.judges.providers.base import Reply
 from rubricate.judges.providers.hosted.base import HostedProvider
 from rubricate.judges.providers.hosted.faults import error_in, read_fault
@@ -52,7 +54,7 @@ class OpenaiProvider(HostedProvider):
         return "/chat/completions"
 
     def body(self, request: ChatRequest) -> Json:
-        return request_body(request, cache_hints=self.at_home and NO_CACHE_HINTS not in request.fallbacks)
+        return request_body(request, cache_hints=self.at_home)
 
     def read(self, body: Json) -> Reply:
         return read_completion(body)
@@ -69,7 +71,13 @@ def chat_body(model: str, question: Question, max_tokens: int, media: Sequence[M
     """The request for a batch file. A question with media needs `media`, from prepare_media."""
     if question.media and not media:
         raise ValueError("The question's media has not been prepared.")
-    return request_body(ChatRequest(model, question, max_tokens, media))
+    return batch_body(ChatRequest(model, question, max_tokens, media))
+
+
+def batch_body(request: ChatRequest) -> Json:
+    """A batch cannot adapt to a rejection, so cache hints go only to the models that take them: gpt-5.6 and later."""
+    version = re.match(r"gpt-(\d)(?:\.(\d+))?(?!\d)", request.model)
+    return request_body(request, cache_hints=bool(version and (int(version[1]), int(version[2] or 0)) >= (5, 6)))
 
 
 def read_chat_reply(body: Any) -> Reply:
@@ -82,6 +90,7 @@ def read_chat_reply(body: Any) -> Reply:
 def request_body(request: ChatRequest, *, cache_hints: bool = False) -> Json:
     question, fallbacks = request.question, request.fallbacks
     texts = request.texts(spell_schema=not request.takes_schema)
+    cache_hints = cache_hints and NO_CACHE_HINTS not in fallbacks
     content: str | list[Json]
     if cache_hints and len(texts) > 1:
         content = [_part(part) for part in (*request.media, *texts)]
@@ -99,6 +108,8 @@ def request_body(request: ChatRequest, *, cache_hints: bool = False) -> Json:
     if cache_hints:
         # Otherwise every whole prompt is written to the cache, at a premium, and never read again.
         body["prompt_cache_options"] = {"mode": "explicit"}
+        if len(texts) > 1:
+            body["prompt_cache_key"] = digest(texts[0])  # sends the calls that share it to the same cache
     if question.schema and request.takes_schema:
         schema = {"name": question.kind, "strict": True, "schema": question.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}

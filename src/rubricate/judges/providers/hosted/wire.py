@@ -55,9 +55,8 @@ class ChatRequest(Value, frozen=True):
         question, ending = self.question, ""
         if spell_schema and question.schema:
             ending = f"\n\nReply with one JSON object that fits this JSON Schema:\n{to_text(question.schema)}"
-        if question.shares_material and question.material and question.task:
-            return [question.material, f"\n\n{question.task}{ending}"]
-        return [question.prompt + ending]
+        start, whole = question.shared_start, question.prompt + ending
+        return [start, whole[len(start) :]] if start else [whole]
 
 
 def check_read_whole(question: Question, tokens_read: int, *, exact: bool) -> None:

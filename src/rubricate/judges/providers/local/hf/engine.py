@@ -112,8 +112,8 @@ class Engine:
         if len(tokens) >= self._window:
             raise self._too_long(tokens)
         prefix: Tokens = ()
-        if len(tokens) > SHORTEST_PREFIX and question.material and not call.media:
-            alone = self._tokens(self._chat.messages(question.system, [question.material]))
+        if len(tokens) > SHORTEST_PREFIX and (start := question.shared_start or question.material) and not call.media:
+            alone = self._tokens(self._chat.messages(question.system, [start]))
             prefix = common_start(alone, tokens[:-1])
         max_tokens = min(call.max_tokens, self._window - len(tokens))
         return _TokenizedRequest(
