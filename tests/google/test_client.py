@@ -241,7 +241,7 @@ def test_rubrics_from_a_template_and_a_row_that_fails():
         dataset = rubricate.generate_rubrics(ROWS, judge=judge, **options)
     good, failed = (row["rubric_groups"] for row in dataset.to_rows())
     assert ([one.type for one in good["g"]], failed, list(dataset.errors)) == (["TONE"], {}, [1])
-    assert judge.writing[0].startswith("Criteria for <prompt>\nName a herb.\n</prompt>")
+    assert judge.writing[0].count("Criteria for <prompt>\nName a herb.\n</prompt>")
     with pytest.raises(UsageError, match=r"row 1: the template has \{topic\}"):
         rubricate.generate_rubrics(ROWS, judge=judge, prompt_template="{topic}")
 

@@ -1,5 +1,5 @@
 import json
-from os.path import commonprefix
+from itertools import takewhile
 
 import pytest
 from scripted import ScriptedJudge
@@ -16,6 +16,10 @@ def row(word):
     return {"prompt": f"{word} asked?", "response": f"{word} said.", "context": f"{word} known.", "reference": word}
 
 
+def common_start(texts):
+    return "".join(same[0] for same in takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False)))
+
+
 def prompts(judge):
     return judge.writing + judge.judging
 
@@ -29,7 +33,7 @@ def test_rows_share_all_instructions_and_end_with_a_short_reminder(name):
         assert evaluate([row(word)], [name], judge=judge, **own).scores[0].status == "scored"
         sent.append(prompts(judge))
     for one, other in zip(*sent, strict=True):
-        shared = commonprefix([one, other])
+        shared = common_start([one, other])
         assert len(shared) > 350
         closing = one.rsplit("\n", 1)[1]
         assert closing.startswith("End of the data.")
@@ -52,7 +56,7 @@ def test_the_calls_on_a_long_response_share_their_schema_and_evidence(name, coun
     assert [one.sentence for one in score.sentences] == [f"Item {number} is here." for number in range(count)]
     assert (score.score, score.sentences[-1].label) == ((count - 1) / count, "unsupported")
     assert all(schema == judge.schemas[0] for schema in judge.schemas)
-    assert "Alpha known." in commonprefix(judge.judging)
+    assert "Alpha known." in common_start(judge.judging)
     assert sum(prompt.count("is here.") for prompt in judge.judging) <= 2.1 * count
 
 
@@ -91,25 +95,25 @@ ASKED = {"prompt": 'Name the  chef\'s "best" herb,\nin <prompt> tags. 用中文�
     ],
 )
 def test_a_loosely_copied_quotation_counts(source):
-    assert not poor(evaluate([ASKED], ["general_quality"], judge=writing(source)).findings.notes)
+    assert not poor(evaluate([ASKED], ["general_quality"], judge=writing(source)).notes)
 
 
 @pytest.mark.parametrize("source", ["", "...", "a", "history", "true of every good reply", "Basil"])
 def test_the_summary_says_when_criteria_quote_nothing(source):
-    assert poor(evaluate([ASKED], ["general_quality"], judge=writing(source)).findings.notes)
+    assert poor(evaluate([ASKED], ["general_quality"], judge=writing(source)).notes)
 
 
 def test_it_takes_most_of_the_written_criteria():
-    assert not poor(evaluate([ASKED], ["general_quality"], judge=writing("herb", "thyme")).findings.notes)
-    (note,) = poor(evaluate([ASKED], ["general_quality"], judge=writing("herb", "thyme", "sage")).findings.notes)
+    assert not poor(evaluate([ASKED], ["general_quality"], judge=writing("herb", "thyme")).notes)
+    (note,) = poor(evaluate([ASKED], ["general_quality"], judge=writing("herb", "thyme", "sage")).notes)
     assert "67%" in note
     supplied = [{"description": "Is kind.", "source": "our handbook"}]
-    assert not poor(evaluate([ASKED], ["general_quality"], judge=writing(), rubrics=supplied).findings.notes)
+    assert not poor(evaluate([ASKED], ["general_quality"], judge=writing(), rubrics=supplied).notes)
 
 
 def test_every_command_says_that_rubrics_are_poor(cli, simulator, jsonl, tmp_path):
     data, results = jsonl([ASKED]), tmp_path / "results.jsonl"
-    judge = ("--judge", simulator.options["judge"], "--base-url", simulator.options["base_url"])
+    judge = simulator().flags
     assert "writes poor rubrics" in cli("run", data, *judge, "--out", results).output
-    assert poor(json.loads(cli("compare", results, "--json").stdout)["notes"])
+    assert poor(json.loads(cli("compare", results, results, "--json").stdout)["notes"])
     assert "writes poor rubrics" in cli("rubrics", data, *judge, "--out", tmp_path / "rubrics.jsonl").output

@@ -37,6 +37,7 @@ class Rubric(Shape):
     check: Raw = None
     choices: list[str] | None = None
     expected: str | None = None
+    quoted: bool | None = None
 
     @property
     def description(self) -> str | None:
