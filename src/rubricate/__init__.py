@@ -20,7 +20,9 @@ _HOMES = {
     "core.case": ("Case",),
     "core.errors": ("InputError", "RubricateError", "UsageError"),
     "core.rubric": ("Rubric", "RubricVerdict"),
-    "core.score": ("RunRecord", "Scale", "Score", "Usage"),
+    "metrics.custom": ("scale",),
+    "run.history": ("ListedRun", "prune_runs", "runs"),
+    "core.score": ("NOT_APPLICABLE", "NotApplicable", "RunRecord", "Scale", "Score", "Usage"),
     "google.client": ("Client",),
     "google.client.inference": ("arun_inference", "run_inference"),
     "google.client.rubrics": ("agenerate_rubrics", "generate_rubrics"),
@@ -47,6 +49,8 @@ if TYPE_CHECKING:
     from rubricate.core.errors import UsageError as UsageError
     from rubricate.core.rubric import Rubric as Rubric
     from rubricate.core.rubric import RubricVerdict as RubricVerdict
+    from rubricate.core.score import NOT_APPLICABLE as NOT_APPLICABLE
+    from rubricate.core.score import NotApplicable as NotApplicable
     from rubricate.core.score import RunRecord as RunRecord
     from rubricate.core.score import Scale as Scale
     from rubricate.core.score import Score as Score
@@ -58,12 +62,16 @@ if TYPE_CHECKING:
     from rubricate.google.client.rubrics import agenerate_rubrics as agenerate_rubrics
     from rubricate.google.client.rubrics import generate_rubrics as generate_rubrics
     from rubricate.judges.cost.dry_run import Estimate as Estimate
+    from rubricate.metrics.custom import scale as scale
     from rubricate.metrics.metric import Metric as Metric
     from rubricate.result import EvaluationResult as EvaluationResult
     from rubricate.run.config import JudgeOptions as JudgeOptions
     from rubricate.run.config import MetricOptions as MetricOptions
     from rubricate.run.config import ReadingOptions as ReadingOptions
     from rubricate.run.config import RunOptions as RunOptions
+    from rubricate.run.history import ListedRun as ListedRun
+    from rubricate.run.history import prune_runs as prune_runs
+    from rubricate.run.history import runs as runs
 else:  # hidden from type checkers, so that they reject a misspelt name
 
     def __getattr__(name: str) -> object:

@@ -1,7 +1,6 @@
 """The Python door. Each call that asks a judge comes as a coroutine and as a blocking twin."""
 
 import inspect
-import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Unpack
 
@@ -10,14 +9,16 @@ from msgspec.structs import replace
 from rubricate.analysis.compare import Comparison
 from rubricate.analysis.summary import RunSummary
 from rubricate.blocking import wait_for
+from rubricate.configuring import as_spec, configure_project, configure_run
+from rubricate.core.errors import UsageError
 from rubricate.core.score import Score
 from rubricate.data.results_file import Results
 from rubricate.datasets import Dataset, as_candidates
+from rubricate.metrics.custom import python_metric
 from rubricate.metrics.metric import Metric
 from rubricate.report.files import remove_old_reports, report_paths
 from rubricate.result import EvaluationResult
 from rubricate.run.config import (
-    DEFAULT_METRIC,
     MetricOptions,
     MetricSpec,
     RunConfig,
@@ -27,13 +28,15 @@ from rubricate.run.config import (
     option_types,
     to_metric,
 )
+from rubricate.run.history import PROJECT_FILE
+from rubricate.run.project import project_reports, read_project
 from rubricate.run.runner import run
 from rubricate.run.saved import summarise_saved
 
 if TYPE_CHECKING:
     from rubricate.google import types
 
-AnyMetric: TypeAlias = "MetricSpec | types.Metric | Mapping[str, object]"
+AnyMetric: TypeAlias = "MetricSpec | types.Metric | Mapping[str, object] | Callable[..., object]"
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -55,7 +58,7 @@ def _listing(options: type) -> Callable[[Function], Function]:
 
 @_listing(RunOptions)
 async def aevaluate(
-    dataset: Dataset,
+    dataset: Dataset | None = None,
     metrics: "AnyMetric | Sequence[AnyMetric] | None" = None,
     *,
     agent_info: object = None,
@@ -63,7 +66,8 @@ async def aevaluate(
 ) -> EvaluationResult:
     """`evaluate` as a coroutine."""
     if not options.get("dry_run"):
-        remove_old_reports(report_paths(options))  # first, so that none outlives a mistyped option
+        reports = project_reports() if dataset is None else {}
+        remove_old_reports(reports | report_paths(options))  # first, so that none outlives a mistyped option
     config, notes = configure(dataset, metrics, options, agent_info)
     rows: list[list[Score]] = []
     summary = await run(config, rows.append)
@@ -73,7 +77,7 @@ async def aevaluate(
 
 @_listing(RunOptions)
 def evaluate(
-    dataset: Dataset,
+    dataset: Dataset | None = None,
     metrics: "AnyMetric | Sequence[AnyMetric] | None" = None,
     *,
     agent_info: object = None,
@@ -82,6 +86,7 @@ def evaluate(
     """Grades a dataset, or several as candidates. It also works where an event loop is running, as in a notebook.
 
     `dataset` is a path, a list of dicts or a DataFrame; or a list of those, or a dict of them by name.
+    With no dataset, it runs the project in the working directory, and keeps the run.
     `metrics` defaults to general quality. The options are those of `rubricate run`, with underscores.
     Raises UsageError for bad input or settings. A row that the judge fails on has no score, and raises nothing.
     """
@@ -91,7 +96,7 @@ def evaluate(
 @_listing(MetricOptions)
 def metric(name: AnyMetric, **options: Unpack[MetricOptions]) -> Metric:
     """A metric with options of its own, as in `metric("general_quality", guidelines="Be brief.")`."""
-    return replace(to_metric(_as_spec(name)), **checked_options(options, MetricOptions))
+    return replace(to_metric(as_spec(python_metric(name))), **checked_options(options, MetricOptions))
 
 
 class Comparisons(list[Comparison]):
@@ -113,7 +118,7 @@ def compare(
     slices: str | Sequence[str] = (),
     cluster: str | None = None,
 ) -> Comparisons:
-    """Compares two runs, each a results file, an evaluation's result or its scores; or one run's candidates.
+    """Compares two runs, each a results file, an id or tag, a result or its scores; or one run's candidates.
 
     Raises InputError if they were not measured the same way.
     """
@@ -124,30 +129,15 @@ def compare(
 
 
 def configure(
-    dataset: Dataset, metrics: Any, options: Mapping[str, Any], agent_info: object = None
+    dataset: Dataset | None, metrics: Any, options: Mapping[str, Any], agent_info: object = None
 ) -> tuple[RunConfig, list[str]]:
     """The run that Python arguments describe, and a note on each option of Google's that is not followed."""
-    listed = [DEFAULT_METRIC] if metrics is None else metrics if isinstance(metrics, list | tuple) else [metrics]
+    if dataset is None:
+        if (project := read_project()) is None:
+            raise UsageError(f"Give a dataset, or work in a folder that has a {PROJECT_FILE}.")
+        if agent_info is not None:
+            raise UsageError("agent_info goes with rows in memory. For a project, use system= and tools=.")
+        return configure_project(project, {**checked_options(options, RunOptions), "metrics": metrics})
     candidates, media_folders = as_candidates(dataset, agent_info)
-    config = RunConfig.of(candidates, [_as_spec(one) for one in listed], options)
-    config = replace(config, read=replace(config.read, allow_media=(*config.read.allow_media, *media_folders)))
-    googles = [one for one in listed if not _is_spec(one)]
-    if not googles:
-        return config, []
-    from rubricate.google import convert
-
-    judge = replace(config.judge, votes=max(config.judge.votes, convert.votes_wanted(googles)))
-    return replace(config, judge=judge), convert.metric_notes(googles, judge)
-
-
-def _is_spec(given: object) -> bool:
-    return isinstance(given, str | os.PathLike | Metric)
-
-
-def _as_spec(given: Any) -> MetricSpec:
-    if _is_spec(given):
-        spec: MetricSpec = given
-        return spec
-    from rubricate.google import convert
-
-    return convert.to_metric(given)
+    config, notes = configure_run(candidates, metrics, options)
+    return replace(config, read=replace(config.read, allow_media=(*config.read.allow_media, *media_folders))), notes

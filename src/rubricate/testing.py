@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rubricate.analysis.causes import failures, is_short
-from rubricate.analysis.scales import is_missing, scale_of, value_of
+from rubricate.analysis.scales import is_missing, is_not_applicable, scale_of, value_of
 from rubricate.analysis.sides import join_results
 from rubricate.analysis.summary import RunSummary, summarise
 from rubricate.core.score import Score
@@ -29,7 +29,7 @@ def assert_passes(result: Results, *gates: str, baseline: Results | None = None)
         joined = join_results(result, baseline)
     rows: list[Score] = []
     summary = summarise(joined, gates, on_row=rows.extend, keep_own_gates=True)
-    scores = [score for score in rows if not is_missing(score)]
+    scores = [score for score in rows if not is_missing(score) and not is_not_applicable(score)]
     unjudged = [score for score in scores if value_of(score, scale_of(score)) is None]
     short = [score for score in scores if score.candidate in joined.sides.candidates and is_short(score)]
     if gates or (joined.record and joined.record.gates):

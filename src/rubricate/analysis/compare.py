@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from rubricate.analysis.causes import is_short
 from rubricate.analysis.means import SliceKey
-from rubricate.analysis.scales import ROUNDING, is_safety, value_of
+from rubricate.analysis.scales import ROUNDING, is_not_applicable, is_safety, value_of
 from rubricate.analysis.stats.cluster_sums import ClusterSums
 from rubricate.analysis.stats.paired import Change, Gain
 from rubricate.analysis.yardstick import is_reworded, mismatch
@@ -64,6 +64,8 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     ties: int
     unjudged: int
     missing: int  # among the unjudged: rows that the candidate lacks
+    became_not_applicable: int = 0  # among the unjudged: rows that the metric applies to in the baseline only
+    not_applicable: int = 0  # rows left out, as the metric does not apply to them in the baseline
     left_out: int  # rows that only the candidate has
     retired: int  # rows that only the baseline has, since the candidate's run did not ask them
     no_response: int  # rows that the candidate answered with nothing
@@ -90,7 +92,8 @@ class PairedScores:
         self.is_safety: bool | None = None
         self.extra_violations = 0  # the candidate's, on any of its rows, less the baseline's
         self.unknown_violations = 0  # the candidate's unjudged rows
-        self.empty_in_baseline = 0
+        self.empty_in_baseline = self.not_applicable = 0
+        self.became_not_applicable = 0  # these count as unjudged, or a candidate could gain by dodging hard rows
         self.has_tries = False  # then a regression is a case whose mean fell, since tries pair up by chance
         self._sums, self._cases = sums, sums.new_series(self._add_case)
         self._retires = retires
@@ -115,6 +118,10 @@ class PairedScores:
         if after is None and self._retires:
             self._retired += 1
             return
+        if is_not_applicable(before):
+            self.not_applicable += 1
+            return
+        self.became_not_applicable += is_not_applicable(after)
         self.has_tries |= is_try
         self.empty_in_baseline += before.no_response
         old, new = value_of(before, self.scale), value_of(after, self.scale) if after else None
@@ -184,6 +191,8 @@ class PairedScores:
             ties=self._winners["tie"],
             unjudged=gain.unjudged,
             missing=self._missing,
+            became_not_applicable=self.became_not_applicable,
+            not_applicable=self.not_applicable,
             left_out=self._left_out,
             retired=self._retired,
             no_response=self._no_response,
@@ -203,7 +212,7 @@ class PairedScores:
 
     def _notes(self) -> tuple[str, ...]:
         rows, scale = self.gain.rows, self.scale
-        own = rows - self._missing + self._left_out
+        own = rows - self._missing + self._left_out + self.not_applicable
         notes = {
             f"The candidate's answer is empty on {self._no_response} of {rows} rows, which get the worst score.": (
                 self._no_response
@@ -213,6 +222,8 @@ class PairedScores:
             ),
             f"Left out, as the baseline lacks them: {self._left_out} of the candidate's {own} rows.": self._left_out,
             f"Left out, as this run did not ask them: {self._retired} of the baseline's rows.": self._retired,
+            f"On {self.became_not_applicable} of {rows} rows, {self.metric} applies to the baseline and not to the "
+            "candidate. They count as unjudged.": self.became_not_applicable,
             f"The difference in {self.metric} is in distance from the best score, {scale.best:g}.": (
                 scale.low < scale.best < scale.high
             ),

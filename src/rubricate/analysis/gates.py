@@ -127,7 +127,8 @@ def _resolve(gate: Gate, scales: Mapping[str, Scale]) -> Gate:
     if not scale.declared:
         raise UsageError(
             f"The gate {gate.text!r} needs the range and direction of {gate.metric}. Give the metric a scale, "
-            "such as scale=(1, 5), or scale=(0, 1, 0) if 0 is best."
+            "such as scale=(1, 5), or scale=(0, 1, 0) if 0 is best. A plain function takes @rubricate.scale(1, 5), "
+            "or the annotation -> bool."
         )
     if gate.kind == "not_worse":
         return gate
@@ -155,10 +156,12 @@ def _check_bound(gate: Gate, scale: Scale) -> float:
     return high if gate.is_floor else low
 
 
-def check_threshold(gate: Gate, summary: Summary | None) -> tuple[GateOutcome, str]:
+def check_threshold(gate: Gate, summary: Summary | None, became_not_applicable: int = 0) -> tuple[GateOutcome, str]:
+    """A row that the metric does not apply to is left out, unless it applied in the baseline."""
     if summary is None or summary.mean_score is None:
         return "undecided", f"None of the {summary.num_cases_total if summary else 0} rows was judged."
     scale, valid, rows = summary.scale, summary.num_cases_valid, summary.num_cases_total
+    rows -= summary.num_cases_not_applicable - became_not_applicable
     mean = summary.mean_score
     if gate.weighted and summary.weighted_mean_score is not None:
         mean = summary.weighted_mean_score

@@ -4,7 +4,7 @@ from math import sqrt
 
 import msgspec
 
-from rubricate.analysis.scales import ROUNDING
+from rubricate.analysis.scales import ROUNDING, is_not_applicable
 from rubricate.analysis.stats.cluster_sums import ClusterSums
 from rubricate.analysis.stats.intervals import Clusters, mean_interval, open_interval
 from rubricate.analysis.tries import FlakyCase, TriesTally
@@ -25,10 +25,11 @@ class SliceMean(msgspec.Struct, frozen=True):
     mean_score: float | None
     ci_low: float | None
     ci_high: float | None
+    num_cases_not_applicable: int = 0
 
 
 class Summary(msgspec.Struct, frozen=True, kw_only=True):
-    """One metric of one candidate. Valid, error and abstained rows add up to the total."""
+    """One metric of one candidate. Valid, error, abstained and not applicable rows add up to the total."""
 
     metric_name: str
     candidate: str
@@ -36,6 +37,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     num_cases_valid: int
     num_cases_error: int
     num_cases_abstained: int
+    num_cases_not_applicable: int = 0
     num_cases_no_response: int = 0  # among the valid: the answer was empty
     num_cases_missing: int = 0  # among the errors: the baseline has the row, and the candidate does not
     mean_score: float | None = None
@@ -61,6 +63,7 @@ class Mean:
         self._scale = scale
         self._low, self._span = (scale.low, scale.high - scale.low) if scale.declared else (0.0, 1.0)
         self._rows = self._valid = self._abstained = self._missing = self._no_response = self._at_best = 0
+        self._not_applicable = 0
         self._total = self._squares = self._weighted_total = 0.0
         self._has_weights = False
         self._clusters = clusters = Clusters()
@@ -76,6 +79,7 @@ class Mean:
         self._rows += 1
         if score is None or value is None:
             self._missing += score is None
+            self._not_applicable += is_not_applicable(score)
             self._abstained += score is not None and score.status == "abstained"
             return
         self._valid += 1
@@ -95,7 +99,8 @@ class Mean:
             candidate=candidate,
             num_cases_total=self._rows,
             num_cases_valid=valid,
-            num_cases_error=self._rows - valid - self._abstained,
+            num_cases_error=self._rows - valid - self._abstained - self._not_applicable,
+            num_cases_not_applicable=self._not_applicable,
             num_cases_abstained=self._abstained,
             num_cases_no_response=self._no_response,
             num_cases_missing=self._missing,
@@ -107,7 +112,8 @@ class Mean:
             weighted_mean_score=self._weighted_total / valid if self._has_weights else None,
             scale=self._scale,
             slices=tuple(
-                SliceMean(*key, one._rows, one._valid, *one._estimate()) for key, one in sorted(self._slices.items())
+                SliceMean(*key, one._rows, one._valid, *one._estimate(), one._not_applicable)
+                for key, one in sorted(self._slices.items())
             ),
         )
 

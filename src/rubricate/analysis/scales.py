@@ -61,6 +61,11 @@ def is_missing(score: Score) -> bool:
     return score.error_kind == "missing"
 
 
+def is_not_applicable(score: Score | None) -> bool:
+    """Whether the metric said that it does not apply to the row, which is neither a score nor a failure."""
+    return score is not None and score.status == "not_applicable"
+
+
 def value_of(score: Score, scale: Scale) -> float | None:
     """The number that counts: the worst for an empty answer, and None for a row that went unjudged."""
     if score.no_response:

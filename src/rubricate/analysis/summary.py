@@ -24,7 +24,7 @@ from rubricate.analysis.gates import (
 from rubricate.analysis.latency import Latency, LatencyTally
 from rubricate.analysis.means import MEAN_WIDTH, Mean, SliceKey, Summary, with_tries
 from rubricate.analysis.rubric_quality import RubricQuality
-from rubricate.analysis.scales import ROUNDING, is_missing, value_of
+from rubricate.analysis.scales import ROUNDING, is_missing, is_not_applicable, value_of
 from rubricate.analysis.sides import JoinedScores, Sides
 from rubricate.analysis.stats.cluster_sums import ClusterSums
 from rubricate.analysis.stats.intervals import ALPHA
@@ -153,7 +153,7 @@ class SummaryBuilder:
                 if before and not after and not self._sides.retires:
                     self._add_score(metric, side, None, case, slices)
                     self._note_problem("missing", before.row_name, _MISSING, side)
-            if len(self._sides.own) > 1:
+            if len(self._sides.own) > 1 and not all(map(is_not_applicable, scores.values())):
                 self._winners[metric][winner([scores.get(side) for side in self._sides.own], self._scales[metric])] += 1
 
     def finish(self) -> RunSummary:
@@ -211,7 +211,7 @@ class SummaryBuilder:
         value = value_of(score, scale) if score else None
         self._means[metric, side].add(score, value, case or (_cluster(score) if score else ""), slices)
         self._required[metric, side].add(score)
-        if case and scale.declared:
+        if case and scale.declared and not is_not_applicable(score):
             if (metric, side) not in self._tries:
                 self._tries[metric, side] = TriesTally(self._tries_sums)
             self._tries[metric, side].add(case, None if value is None else abs(value - scale.best) <= ROUNDING)
@@ -228,6 +228,8 @@ class SummaryBuilder:
                 continue
             self._notes[note if note in self._notes or len(self._notes) < _NOTES_KEPT else "Other notes."] += 1
         scale = self._scales[score.metric]
+        if is_not_applicable(score):
+            return
         if value is None:
             # A file in format 1, or another program's, does not say whether its run was complete.
             self._failures[score.candidate] += score.status == "failed" and score.format > 1
@@ -270,7 +272,7 @@ class SummaryBuilder:
                     gate.text, side, *self._check(gate, side, means.get((gate.metric, side)), alpha), gate.metric
                 ),
             )
-            for gate in self._gates
+            for gate in self._gates_for(side)
         ]
         for metric in self._scales:
             if any(self._required[metric, own].checked for own in self._sides.own):
@@ -290,13 +292,23 @@ class SummaryBuilder:
             finished=self._sides.unfinished.isdisjoint(involved),
         )
 
+    def _gates_for(self, side: str) -> list[Gate]:
+        """A bare `not worse` passes over a metric that applies to no row, as long as another gate is left."""
+
+        def is_idle(gate: Gate) -> bool:
+            paired = self._paired.get((gate.metric, side))
+            return bool(not gate.names_metric and paired and paired.not_applicable and not paired.gain.rows)
+
+        return [gate for gate in self._gates if not is_idle(gate)] or self._gates
+
     def _check(self, gate: Gate, side: str, summary: Summary | None, alpha: float) -> tuple[GateOutcome, str]:
         if side in self._sides.unfinished:
             return "undecided", f"The run {_UNFINISHED}."
         if gate.kind == "latency":
             return check_latency(gate, self._latency[side].summary(side))
         if not gate.needs_baseline:
-            return check_threshold(gate, summary)
+            paired = self._paired.get((gate.metric, side))
+            return check_threshold(gate, summary, paired.became_not_applicable if paired else 0)
         if (baseline := self._sides.baselines.get(side)) is None:
             return "undecided", "It needs the baseline that the run had."
         if baseline in self._sides.unfinished:

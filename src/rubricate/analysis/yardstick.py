@@ -1,11 +1,40 @@
 """Whether two scores were measured the same way."""
 
-from msgspec.structs import replace
+from collections.abc import Sequence
+
+from msgspec.structs import asdict, replace
 
 from rubricate.analysis.scales import catalog_metric
 from rubricate.core.case import request_of
 from rubricate.core.score import Fingerprint, Score
 from rubricate.core.text import option
+from rubricate.core.value import digest
+
+
+class YardstickKey:
+    """One key for how a whole run measured one metric. It takes a row at a time, in any order and in flat memory."""
+
+    def __init__(self) -> None:
+        self._shared: set[str] = set()  # the scale, judges, models and prompts
+        self._by_row: set[str] = set()  # rubrics and references; two of them show that they vary
+        self._sum = 0
+
+    def add(self, scores: Sequence[Score]) -> None:
+        """One row's scores. Its candidates and tries share its rubrics and reference, so one speaks for all."""
+        found = [score.fingerprint for score in scores if score.fingerprint and score.status != "failed"]
+        if not found or (scores[0].attempt or 1) > 1:
+            return
+        for one in found:
+            parts = asdict(replace(one, rubrics=None, reference=None)) | {"scale": scores[0].scale}
+            self._shared.update(digest(name, part) for name, part in parts.items() if part)
+        own = digest(max((one.rubrics or "", one.reference or "") for one in found))
+        self._sum += int(own, 16)
+        if len(self._by_row) < 2:
+            self._by_row.add(own)
+
+    @property
+    def key(self) -> str:
+        return digest(sorted(self._shared), str(self._sum) if len(self._by_row) > 1 else list(self._by_row))
 
 
 def yardstick_of(score: Score) -> Fingerprint:

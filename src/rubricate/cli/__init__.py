@@ -21,6 +21,7 @@ PIPE_CLOSED = 141  # as a shell reports SIGPIPE
 
 COMMANDS = {
     "run": "Grade one or more candidates' files.",
+    "runs": "List the runs that this project has kept.",
     "rubrics": "Write rubrics to a file, to edit and reuse.",
     "inspect": "Show the cases as they are read. Needs no judge.",
     "compare": "Decide whether a saved run is better than a baseline.",

@@ -31,6 +31,7 @@ def command(
 ) -> None:
     """Decide whether the results in CANDIDATE ship, given those in BASELINE.
 
+    In a project, each may be the id or tag of a kept run.
     Given one file with several candidates, compares each with the first. With no --gate, the gates that the
     candidate was run with apply. With any gate, the exit status follows the decision.
     """

@@ -9,6 +9,7 @@ from rubricate.core.text import one_line
 from rubricate.core.value import to_json
 from rubricate.report import wording
 from rubricate.report.files import remove_old_reports, report_paths
+from rubricate.run.project import project_reports
 
 FILE = click.Path(path_type=Path)
 
@@ -53,7 +54,7 @@ class DecidingCommand(click.Command):
         )
         given = self.make_parser(lenient).parse_args(list(args))[0]
         if not (ctx.resilient_parsing or given.get("dry_run") is True or given.get("help") is True):
-            remove_old_reports(report_paths(given))
+            remove_old_reports((project_reports() if self.name == "run" else {}) | report_paths(given))
         return super().parse_args(ctx, args)
 
 

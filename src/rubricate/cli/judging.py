@@ -6,7 +6,9 @@ from typing import Any
 
 import click
 
+from rubricate.cli.project import with_project
 from rubricate.core.errors import UsageError
+from rubricate.run.config import JudgeOptions, option_types
 
 Command = Callable[..., Any]
 
@@ -43,13 +45,14 @@ _DEFERRED_OPTIONS = [
 
 def judging_options(*, deferred: bool = True) -> Callable[[Command], Command]:
     """Adds the options, under the names of JudgeOptions. `deferred` adds dry runs and batches."""
+    names = option_types(JudgeOptions).keys() - (() if deferred else ("dry_run", "batch", "batch_submit"))
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_cache(*, no_cache: bool, cache: str | None, **arguments: Any) -> Any:
             if no_cache and cache:
                 raise UsageError("Give --cache or --no-cache, not both.")
-            return command(cache=False if no_cache else cache, **arguments)
+            return command(**with_project(arguments | {"cache": False if no_cache else cache}, names))
 
         decorated: Command = with_cache
         for option in reversed(_JUDGE_OPTIONS + (_DEFERRED_OPTIONS if deferred else [])):

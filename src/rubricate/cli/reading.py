@@ -1,12 +1,15 @@
 """The options of every command that reads a dataset."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from rubricate.cli.project import with_project
 from rubricate.data.traces import FORMATS
+from rubricate.run.config import ReadingOptions, option_types
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -46,6 +49,12 @@ _OPTIONS = (
 
 def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Adds the options, under the names of ReadingOptions."""
+
+    @functools.wraps(command)
+    def in_project(**arguments: Any) -> Any:
+        return command(**with_project(arguments, option_types(ReadingOptions)))
+
+    decorated: Callable[..., Any] = in_project
     for option in reversed(_OPTIONS):
-        command = option(command)
-    return command
+        decorated = option(decorated)
+    return decorated

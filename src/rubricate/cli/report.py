@@ -6,17 +6,19 @@ from pathlib import Path
 import click
 
 from rubricate.cli import deciding
+from rubricate.cli.project import with_project
 from rubricate.core.text import one_line
 from rubricate.report.console import SummaryConsole
 from rubricate.report.terminal import print_decisions
 from rubricate.report.wording import describe_problems
+from rubricate.run.config import as_tuple
 from rubricate.run.saved import summarise_saved
 
 
 @click.command("report", cls=deciding.DecidingCommand)
 @click.argument("results", type=deciding.FILE)
 @click.option("--html", type=deciding.FILE, required=True, help="The file to write.")
-@click.option("--baseline", type=deciding.FILE, help="Saved results to compare with.")
+@click.option("--baseline", type=deciding.FILE, help="Saved results, or the id or tag of a kept run, to compare with.")
 @deciding.gate_option
 @deciding.slice_option
 @deciding.cluster_option
@@ -30,8 +32,9 @@ def command(
     cluster: str | None,
     allow_media: tuple[str, ...],
 ) -> None:
-    """Turn saved RESULTS into one self-contained HTML file. Only --gate changes the exit status."""
+    """Turn saved RESULTS, or a kept run's id or tag, into one HTML file. Only --gate changes the exit status."""
     reports = {"html": html}
+    allow_media = as_tuple(with_project({"allow_media": allow_media}, ["allow_media"])["allow_media"])
     summary = summarise_saved(
         results, baseline, gates=gates, slices=slices, cluster=cluster, reports=reports, allow_media=allow_media
     )

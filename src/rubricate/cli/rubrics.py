@@ -13,6 +13,7 @@ import click
 from rubricate.analysis.rubric_quality import RubricQuality
 from rubricate.cli import INCOMPLETE
 from rubricate.cli.judging import judging_options
+from rubricate.cli.project import with_project
 from rubricate.cli.reading import reading_options
 from rubricate.core.text import one_line
 from rubricate.data.rubric_files.book import RubricEntry
@@ -39,6 +40,7 @@ from rubricate.storage.places import marked
 @reading_options
 def command(data: tuple[Path, ...], metrics: tuple[str, ...], out: Path, **options: Any) -> None:
     """Write rubrics for the prompts in DATA, to edit and then pass to `run --rubrics`. Needs no responses."""
+    options = with_project(options, ["guidelines"])
     config = RunConfig.of(name_candidates(data), metrics or [DEFAULT_METRIC], options)
     # A part of the rubrics must not replace the whole.
     partial = Path(marked(out, "partial")) if has_content(out) else out

@@ -8,16 +8,24 @@ import click
 
 from rubricate.cli import deciding
 from rubricate.cli.judging import judging_options
+from rubricate.cli.project import typed
 from rubricate.cli.reading import reading_options
-from rubricate.run.config import DEFAULT_METRIC, RunConfig, name_candidates
+from rubricate.configuring import configure_project, configure_run
+from rubricate.run.config import DEFAULT_METRIC, name_candidates
+from rubricate.run.project import Project, read_project
 from rubricate.run.runner import run
 from rubricate.storage.places import Place, as_place
 
 
 @click.command("run", cls=deciding.DecidingCommand)
-@click.argument("data", nargs=-1, required=True, type=as_place)
+@click.argument("data", nargs=-1, type=as_place)
 @click.option(
-    "-m", "--metric", "metrics", multiple=True, metavar="METRIC", help=f"Repeatable. Default: {DEFAULT_METRIC}."
+    "-m",
+    "--metric",
+    "metrics",
+    multiple=True,
+    metavar="METRIC",
+    help=f"A name, a metric file or FILE.py:NAME. Repeatable. Default: {DEFAULT_METRIC}.",
 )
 @click.option(
     "--rubrics", type=deciding.FILE, help="Your own criteria: text with one a line, a rubric file, or saved results."
@@ -34,7 +42,7 @@ from rubricate.storage.places import Place, as_place
 @judging_options()
 @reading_options
 @deciding.gate_option
-@click.option("--baseline", type=as_place, metavar="PATH", help="Saved results to compare with.")
+@click.option("--baseline", type=as_place, metavar="PATH|ID|TAG", help="Saved results, or a kept run, to compare with.")
 @deciding.slice_option
 @deciding.cluster_option
 @click.option("--sample", type=int, metavar="N", help="Grade N random cases, the same for every candidate.")
@@ -51,9 +59,18 @@ from rubricate.storage.places import Place, as_place
 def command(data: tuple[Place, ...], metrics: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Grade DATA. Several files are candidates, joined on id, else on prompt; the first is the baseline.
 
+    In a folder with rubricate.toml, that file gives DATA and every option that is not given here.
+
     Exit status: 0 done, 2 bad usage or input, 3 incomplete. With any gate: 0 ship, 1 don't ship, 4 can't tell.
     """
-    config = RunConfig.of(name_candidates(data), metrics or [DEFAULT_METRIC], options | {"progress": True})
+    if project := read_project():
+        project = Project({"progress": True} | project.options)
+        config, notes = configure_project(project, typed(options | {"data": data, "metrics": metrics}))
+    elif data:
+        config, notes = configure_run(name_candidates(data), metrics or None, options | {"progress": True})
+    else:
+        raise click.UsageError("Missing argument 'DATA...'. Name a file, or start a project with `rubricate init`.")
     summary = asyncio.run(run(config))
+    summary.notes += notes
     deciding.print_result(summary, as_json=as_json)
     sys.exit(summary.exit_status)

@@ -12,7 +12,11 @@ from rubricate.core.value import Value
 
 RESULTS_FORMAT = 2
 
-Status = Literal["scored", "abstained", "failed"]
+Status = Literal["scored", "abstained", "failed", "not_applicable"]
+
+# What a Python metric returns for a row that it does not apply to.
+NotApplicable = Literal["not applicable"]
+NOT_APPLICABLE: NotApplicable = "not applicable"
 
 _VERSION = re.compile(r"_v\d+$")
 

@@ -140,12 +140,14 @@ def _score(line: _BriefLine | _FullLine) -> Score:
     status: Status = "abstained" if line.status == "abstained" else "failed"
     if line.score is not None and (line.status == "scored" or (line.status is None and error is None)):
         status = "scored"
+    elif line.status == "not_applicable":
+        status = "not_applicable"
     score = Score(
         id=str(line.id).removesuffix(".0") if isinstance(line.id, float) else str(line.id),
         candidate="" if line.candidate is None else str(line.candidate),
         metric=line.metric,
         score=line.score if status == "scored" else None,
-        error=error if error or status == "scored" else "The file gives no score for this row.",
+        error=error if error or status in ("scored", "not_applicable") else "The file gives no score for this row.",
         status=status,
         grade=line.grade,
         weighted_score=line.weighted_score,

@@ -1,14 +1,17 @@
 """Metrics that a user defines: by a prompt template, by a function, or by a template that writes rubrics."""
 
+import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Real
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from rubricate.core.code_digest import code_digest
 from rubricate.core.errors import UsageError
-from rubricate.core.functions import UserFunction
+from rubricate.core.functions import UserFunction, function_name
+from rubricate.core.loading import load_object, names_object
 from rubricate.core.score import UNDECLARED, Scale
+from rubricate.metrics.catalog import LATEST
 from rubricate.metrics.metric import Input, Metric
 from rubricate.metrics.procedures.rubric_writing import RubricWriter
 from rubricate.metrics.procedures.user_defined import (
@@ -32,6 +35,11 @@ BUILDER_PARTS = (
 _RATING_SECTION = re.compile(r"^#+ Rating Scores:?[ \t]*\n(.*?)(?=^#|\Z)", re.MULTILINE | re.DOTALL)
 _NUMBER = r"[+-]?\d+(?:\.\d+)?"
 _RATING = re.compile(rf"^({_NUMBER})(?: ?(?:-|–|to) ?({_NUMBER}))?: ", re.MULTILINE)  # "4: " or "1-3: "
+
+_SCALE = "rubricate_scale"  # the attribute that `scale` gives a function
+_BESIDE_BOOL = re.compile(r"""\w+\.|\b(?:None|Optional|Union|Literal|NotApplicable|str)\b|not applicable|[][|,'" ]""")
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def builder_template(
@@ -106,11 +114,50 @@ def function_metric(name: str, function: Callable[[dict[str, Any]], Any], *, sca
     """`function` gets the case as a dict, and returns a number, or a dict or object with `score` and `explanation`."""
     if not callable(function):
         raise UsageError(f"The custom_function of {name!r} must be a function. Source code is never run.")
-    chosen = UNDECLARED if scale is None else as_scale(scale)
+    chosen = getattr(function, _SCALE, UNDECLARED) if scale is None else as_scale(scale)
     name = _checked_name(name)
     called = UserFunction(function, "custom function", first="case", name=name)
     procedure = FunctionRating(not chosen.declared, code_digest(function), called)
     return Metric(name=name, summary="A custom function", needs=(), procedure=procedure, scale=chosen)
+
+
+def scale(low: float, high: float, best: float | None = None) -> Callable[[Function], Function]:
+    """Declares the scale of a metric's function, as in `@rubricate.scale(1, 5)`. Unless `best` is given, high is."""
+    chosen = as_scale((low, high, high if best is None else best))
+
+    def decorate(function: Function) -> Function:
+        setattr(function, _SCALE, chosen)
+        return function
+
+    return decorate
+
+
+def python_metric(given: object) -> object:
+    """A plain function as a Metric, and FILE.py:NAME or MODULE:NAME as what it names. Anything else stays as it is."""
+    name = None
+    if isinstance(given, str) and names_object(given) and given.partition(":")[0].lower() not in LATEST:
+        spec, name, given = given, given.rpartition(":")[2], load_object(given)
+        if not (callable(given) or _is_metric(given)):
+            raise UsageError(f"{spec} is of type {type(given).__name__}, and a metric is a function or a Metric.")
+    if not callable(given) or _is_metric(given):
+        return given
+    declared = getattr(given, _SCALE, Scale() if _returns_bool(given) else None)
+    return function_metric(name or function_name(given), given, scale=declared)
+
+
+def _is_metric(given: object) -> bool:
+    """By its class's name, since it may be one of Google's SDK, whose prebuilt metrics can be called as well."""
+    names = {kind.__name__ for kind in type(given).__mro__}
+    return isinstance(given, Mapping) or not names.isdisjoint(("Metric", "LazyLoadedPrebuiltMetric"))
+
+
+def _returns_bool(function: Callable[..., Any]) -> bool:
+    """By its annotation, which is read as text, since it may be text and name what cannot be imported."""
+    try:
+        annotation = inspect.signature(function).return_annotation
+    except ValueError:  # some built-in functions have none
+        return False
+    return annotation is bool or _BESIDE_BOOL.sub("", str(annotation)) == "bool"
 
 
 def rubric_template_metric(name: str, template: str, *, types: Sequence[str] = ()) -> Metric:

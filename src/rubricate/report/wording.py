@@ -33,7 +33,9 @@ def interval(low: float | None, high: float | None) -> str:
 
 
 def judged(summary: Summary | SliceMean) -> str:
-    return f"{summary.num_cases_valid} of {summary.num_cases_total}"
+    skipped = summary.num_cases_not_applicable
+    text = f"{summary.num_cases_valid} of {summary.num_cases_total - skipped}"
+    return f"{text} ({skipped} not applicable)" if skipped else text
 
 
 def decision(result: Comparison | Slice) -> str:

@@ -25,6 +25,7 @@ from rubricate.metrics.catalog import find_metric
 from rubricate.metrics.files import METRIC_FILE_SUFFIXES, load_metric
 from rubricate.metrics.metric import Metric
 from rubricate.report.files import report_paths
+from rubricate.run.history import find_results
 from rubricate.storage.places import Place, as_place, short_name
 
 DEFAULT_METRIC = "general_quality"
@@ -114,6 +115,7 @@ class RunConfig(Value, frozen=True, kw_only=True):
     reports: dict[str, Path] = {}  # by kind: html, junit or markdown
     ray: str | None = None
     progress: bool = False
+    in_project: bool = False  # it takes options from the project file, and is kept
     inputs: tuple[FilePath, ...] = ()  # every path that the run reads
 
     @property
@@ -125,6 +127,7 @@ class RunConfig(Value, frozen=True, kw_only=True):
     def of(cls, candidates: Mapping[str, Any], metrics: Sequence[MetricSpec], options: Mapping[str, Any]) -> Self:
         """Raises UsageError for an option that is unknown, of the wrong type or out of range. Reads no data."""
         given = checked_options(options, RunOptions)
+        given["baseline"] = find_results(given.get("baseline"))
         files = [one for one in metrics if _is_metric_file(one)]
         files += [given.get(name) for name in ("rubrics", "baseline", "tools")]  # type: ignore[misc]
         system = [given["system"]] if isinstance(given.get("system"), Path) else []

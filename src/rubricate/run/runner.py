@@ -19,6 +19,7 @@ from rubricate.report.files import Reports, report_outputs
 from rubricate.report.progress import progress_bar
 from rubricate.run.config import RunConfig
 from rubricate.run.grader import Grader
+from rubricate.run.history import PROJECT_FILE, RunKeeper
 from rubricate.run.prepare import PreparedRun
 from rubricate.run.ray import grade_on_ray
 from rubricate.run.record import opening_record
@@ -37,6 +38,7 @@ async def run(config: RunConfig, on_row: OnRow = lambda row: None) -> RunSummary
         builder.leave_out_notes(prepared.reading.on_cases)
         prepared.check_judges(router)
         if config.judge.dry_run:
+            prepared.notes += [f"This run uses {PROJECT_FILE}."] * config.in_project
             await _grade(prepared, router, lambda placeholders: None)
             return RunSummary(sides=prepared.sides, estimate=router.estimate, notes=prepared.notes + router.notes())
         return await _grade_and_write(config, prepared, router, builder, on_row)
@@ -60,17 +62,21 @@ async def _grade_and_write(
     config: RunConfig, prepared: PreparedRun, router: JudgeRouter, builder: SummaryBuilder, on_row: OnRow
 ) -> RunSummary:
     judge = router.fingerprint if any(prepared.plan.kinds.values()) else None
-    own = _OwnScores(prepared.sides, opening_record(config, judge, prepared.own_count))
+    record = opening_record(config, judge, prepared.own_count)
+    own = _OwnScores(prepared.sides, record)
     media = dict.fromkeys(prepared.sides.saved, prepared.baseline_media)
     with ExitStack() as stack:
         reports = stack.enter_context(Reports(config.reports, prepared.sides, config.slices, media))
         writer = ResultsWriter(config.out, config.inputs) if config.out else None
+        keeper = _start_keeping(record, prepared.notes) if config.in_project else None
         try:
             with progress_bar(prepared.count, shown=config.progress) as advance:
 
                 def deliver(row: list[Score]) -> None:
                     if (scores := own.pick(row)) and writer:
                         writer.add(scores)
+                    if scores and keeper:
+                        keeper.add(scores)
                     builder.add(row)
                     reports.add(row)
                     on_row(row)
@@ -91,14 +97,31 @@ async def _grade_and_write(
             )
             summary.notes += prepared.notes + router.notes()
             summary.notes += writer.finish(complete=summary.record.complete) if writer else []
+            if keeper:
+                keeper.close(summary.record, summary.summary_metrics)
         except BaseException as error:
-            own.close(usage=router.usage, finished=False, complete=False)
+            record = own.close(usage=router.usage, finished=False, complete=False)
+            if keeper:
+                keeper.abandon(record)
+                error.add_note(f"This run used {PROJECT_FILE}, and is kept as {keeper.id}, incomplete.")
             if writer and (partial := writer.abandon()):
                 resumes = "" if config.judge.cache is False else " The same command goes on from the cache."
                 error.add_note(f"The rows finished so far are in {partial}.{resumes}")
             raise
         reports.write(summary)
     return summary
+
+
+def _start_keeping(record: RunRecord, notes: list[str]) -> RunKeeper | None:
+    """Adds a note that says so. A checkout that cannot be written to can still be run."""
+    try:
+        keeper = RunKeeper(record)
+    except OSError as error:
+        notes.append(f"This run used {PROJECT_FILE}, and could not be kept: {error.filename}: {error.strerror}.")
+        return None
+    baseline = f" Its baseline is {record.settings['baseline']}." if "baseline" in record.settings else ""
+    notes.append(f"This run used {PROJECT_FILE}, and is kept as {keeper.id}.{baseline}")
+    return keeper
 
 
 def own_scores(row: list[Score], sides: Sides) -> list[Score]:

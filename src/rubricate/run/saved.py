@@ -11,6 +11,7 @@ from rubricate.core.errors import InputError, UsageError
 from rubricate.data.cases.media_paths import MediaFolders
 from rubricate.data.results_file import Results
 from rubricate.report.files import Reports, report_outputs
+from rubricate.run.history import find_results
 from rubricate.storage.outputs import check_outputs
 
 
@@ -28,6 +29,7 @@ def summarise_saved(
     """With `must_compare`, raises UsageError unless there is a baseline and it has the same yardstick."""
     for text in gates:
         parse_gate(text)
+    results, baseline = find_results(results), find_results(baseline)
     check_outputs(report_outputs(reports or {}), [results, baseline])
     joined = join_results(results, baseline, cluster)
     sides = joined.sides

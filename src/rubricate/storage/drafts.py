@@ -32,7 +32,7 @@ class Draft:
         except OSError as error:
             raise UsageError(f"{destination}: it cannot be written: {error.strerror}") from None
         with suppress(OSError):  # some network file systems have no locks
-            _lock(self._handle)
+            lock(self._handle)
 
     def publish(self, place: Place) -> None:
         if isinstance(place, Path):
@@ -74,7 +74,7 @@ def draft_name(name: str) -> str:
     return f"{name}.{secrets.token_hex(4)}.draft"
 
 
-def _lock(handle: int) -> None:
+def lock(handle: int) -> None:
     """Raises OSError if another holds the lock. Windows needs none, as it deletes no file that is open."""
     if sys.platform != "win32":
         import fcntl
@@ -86,5 +86,5 @@ def _remove_dead_drafts(destination: Path) -> None:
     for path in destination.parent.glob(f"{glob.escape(destination.name)}.{'[0-9a-f]' * 8}.draft"):
         with suppress(OSError):
             with path.open("rb") as file:
-                _lock(file.fileno())
+                lock(file.fileno())
             path.unlink()

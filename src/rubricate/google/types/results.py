@@ -85,6 +85,7 @@ class AggregatedMetricResult(OpenShape):
     num_cases_valid: int
     num_cases_error: int
     num_cases_abstained: int = 0
+    num_cases_not_applicable: int = 0
     num_cases_no_response: int = 0
     mean_score: float | None = None
     ci_low: float | None = None

@@ -11,7 +11,7 @@ from rubricate.core.errors import JudgeError
 from rubricate.core.functions import UserFunction
 from rubricate.core.question import STRING, Json, Judge, Question, QuestionKind, one_of, record
 from rubricate.core.rubric import Rubric
-from rubricate.core.score import Scale, Score
+from rubricate.core.score import NOT_APPLICABLE, Scale, Score
 from rubricate.core.value import digest
 from rubricate.metrics.instances import WatchedInstance, as_instance
 from rubricate.metrics.metric import Metric, Procedure, has_empty_response, has_empty_trace
@@ -146,13 +146,15 @@ def _read_outcome(outcome: Any, scale: Scale) -> Score:
     if problem := part("error_message"):
         raise ValueError(str(problem).rstrip("."))
     score = outcome if part("score") is None else part("score")
+    explanation = part("explanation")
+    text = None if explanation is None else str(explanation).encode(errors="replace").decode()
+    if isinstance(score, str) and score == NOT_APPLICABLE:
+        return Score(status="not_applicable", explanation=text)
     if getattr(score, "shape", None) == ():  # a numpy or torch scalar
         score = score.item()
     if not isinstance(score, Real | Decimal):
-        raise ValueError(f"it returned {outcome!r:.80}, not a number or a dict with a numeric `score`")
+        raise ValueError(f"it returned {outcome!r:.80}, not a number, {NOT_APPLICABLE!r} or a dict with a `score`")
     _check_range(float(score), scale)
-    explanation = part("explanation")
-    text = None if explanation is None else str(explanation).encode(errors="replace").decode()
     return Score(score=float(score), explanation=text)
 
 

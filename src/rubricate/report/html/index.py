@@ -92,7 +92,7 @@ class Index:
 def _cell(score: Score, line: int) -> _Cell:
     scale = scale_of(score)
     if (value := value_of(score, scale)) is None:
-        return _Cell(line, None, None, "a" if score.status == "abstained" else "e")
+        return _Cell(line, None, None, {"abstained": "a", "not_applicable": "x"}.get(score.status, "e"))
     if not scale.declared:
         return _Cell(line, value, value, "v")
     merit = round(scale.merit(value), 9)

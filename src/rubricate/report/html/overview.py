@@ -54,7 +54,7 @@ def _mean(summary: Summary, *, sliced: bool) -> dict[str, Any]:
         "direction": _direction(scale),
         "axis": (scale.low, scale.high) if scale.declared else (floor(min([0, *ends])), ceil(max([1, *ends]))),
         "weighted": None if summary.weighted_mean_score is None else wording.number(summary.weighted_mean_score),
-        "unjudged": summary.num_cases_total - summary.num_cases_valid,
+        "unjudged": summary.num_cases_error + summary.num_cases_abstained,
         "unanswered": summary.num_cases_no_response,
         "slices": slices,
     }

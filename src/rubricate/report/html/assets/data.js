@@ -11,6 +11,7 @@ const STATES = {
   a: { tone: "warn", label: "Abstained", worded: true },
   e: { tone: "warn", label: "Not judged", worded: true },
   v: { tone: "plain", label: "Scored" },
+  x: { tone: "plain", label: "Not applicable", worded: true },
   m: { tone: "plain", label: "No result", worded: true },
 };
 

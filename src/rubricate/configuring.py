@@ -1,0 +1,58 @@
+"""From a door's arguments to a RunConfig: the project file under them, and metrics in every form that users write."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from rubricate.core.errors import UsageError
+from rubricate.metrics.custom import python_metric
+from rubricate.metrics.metric import Metric
+from rubricate.run.config import DEFAULT_METRIC, MetricSpec, RunConfig, as_tuple, name_candidates
+from rubricate.run.history import PROJECT_FILE
+from rubricate.run.project import Project
+
+
+def configure_run(
+    candidates: Mapping[str, Any], metrics: Any, options: Mapping[str, Any]
+) -> tuple[RunConfig, list[str]]:
+    """The run, and a note on each option of Google's that is not followed. `metrics` is one, a list, or None."""
+    listed = [DEFAULT_METRIC] if metrics is None else metrics if isinstance(metrics, list | tuple) else [metrics]
+    listed = [python_metric(one) for one in listed]
+    config = RunConfig.of(candidates, [as_spec(one) for one in listed], options)
+    googles = [one for one in listed if not _is_spec(one)]
+    if not googles:
+        return config, []
+    from rubricate.google import convert
+
+    judge = replace(config.judge, votes=max(config.judge.votes, convert.votes_wanted(googles)))
+    return replace(config, judge=judge), convert.metric_notes(googles, judge)
+
+
+def configure_project(project: Project, given: Mapping[str, Any]) -> tuple[RunConfig, list[str]]:
+    """The project's run, which is kept. `given` may have `data` and `metrics` beside a run's options."""
+    options = project.overridden_by(given)
+    data, metrics = options.pop("data", None), options.pop("metrics", None)
+    if not data:
+        raise UsageError(f'{PROJECT_FILE} names no data. Add a line such as data = "questions.jsonl".')
+    try:
+        candidates = data if isinstance(data, Mapping) else name_candidates(as_tuple(data))
+        config, notes = configure_run(candidates, metrics, options)
+    except UsageError as error:
+        error.add_note(f"This run uses {PROJECT_FILE}.")
+        raise
+    return replace(config, in_project=True), notes
+
+
+def as_spec(given: Any) -> MetricSpec:
+    if _is_spec(given):
+        spec: MetricSpec = given
+        return spec
+    from rubricate.google import convert
+
+    return convert.to_metric(given)
+
+
+def _is_spec(given: object) -> bool:
+    return isinstance(given, str | os.PathLike | Metric)
