@@ -58,6 +58,7 @@ def _whole(case_id: str, case: Case) -> dict[str, Any]:
             for turn in conversation.turns
         ],
         **({"agents": conversation.agents} if len(conversation.agents) > 1 else {}),
+        **({"app_error": case.app_error} if case.app_error else {}),
         "notes": conversation.notes,
         "gaps": conversation.gaps,
         "rubric_groups": case.rubric_groups,
@@ -111,6 +112,8 @@ def _outline(case: Case) -> Iterator[tuple[str, str]]:
         yield "reference", case.reference
     for name, rubrics in case.rubric_groups.items():
         yield "rubrics", f"{name}: {len(rubrics)}"
+    if case.app_error:
+        yield "app error", case.app_error
     yield from (("note", note) for note in conversation.notes)
     yield from (("gap", gap) for gap in conversation.gaps)
     if case.columns:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from rubricate.core.case import Case
 from rubricate.core.text import plural
 
-OnNote = Callable[[str], None]  # takes a whole sentence about a file, which names the file
+OnNote = Callable[[str], None]  # takes a sentence about a file, to follow its name
 
 _MOST_KINDS = 30  # a note may quote its row, so there can be as many kinds as rows
 _OTHERS = "there are other notes, which `rubricate inspect --json` shows"

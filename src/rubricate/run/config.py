@@ -64,6 +64,7 @@ class ReadingOptions(TypedDict, total=False):
     system: str | Path | None  # the instruction, or the Path of a file that holds it
     tools: object  # a file or a list of declarations
     adk_evalset: Literal["run", "reference"] | None
+    select: str | None
     allow_media: FilePath | Sequence[FilePath] | None
     encoding: str | None
 

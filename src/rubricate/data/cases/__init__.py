@@ -15,17 +15,29 @@ from rubricate.core.json import decode_cell, to_jsonable
 from rubricate.core.text import column_key
 from rubricate.data import traces
 from rubricate.data.cases.app_errors import read_app_error
-from rubricate.data.cases.cells import read_context, read_id, read_images, read_text, structured
-from rubricate.data.cases.columns import HEADER_NAMES, Columns, column_option, list_names, trace_name
+from rubricate.data.cases.borrowing import as_answer, borrowed_fields, is_answer, unquoted
+from rubricate.data.cases.cells import is_dialogue, read_context, read_id, read_images, read_text, structured
+from rubricate.data.cases.columns import (
+    HEADER_NAMES,
+    Columns,
+    Layout,
+    column_option,
+    describe_borrowed,
+    list_names,
+    trace_name,
+)
+from rubricate.data.cases.exports import CANDIDATE
 from rubricate.data.cases.flat_rows import flat_conversation
 from rubricate.data.cases.media_paths import MediaFolders
 from rubricate.data.cases.options import ReadOptions as ReadOptions
-from rubricate.data.notes import ReadingNotes
+from rubricate.data.cases.paths import nested_paths
+from rubricate.data.cases.selection import Selection
+from rubricate.data.notes import OnNote, ReadingNotes
 from rubricate.data.rubric_files.criteria import read_rubric_groups, read_rubric_list
 from rubricate.data.tables import read_records, source_name
 from rubricate.data.tables.records import Record, is_blank
 from rubricate.data.traces.builder import NO_TOOL_LIST
-from rubricate.data.traces.chats.messages import is_message
+from rubricate.data.traces.chats.messages import is_message, is_reply
 from rubricate.data.traces.spans.records import is_span_record
 from rubricate.data.traces.tools import read_tools
 from rubricate.storage.places import shards
@@ -46,7 +58,7 @@ def read_cases(source: Any, options: ReadOptions = _DEFAULTS, notes: ReadingNote
         raise UsageError(f"adk_evalset is 'run' or 'reference', not {options.adk_evalset!r}.")
     tools = _declared_tools(options.tools)
     empty = True
-    for case in _cases(source, options):
+    for case in _cases(source, options, notes):
         empty, conversation = False, case.conversation
         if options.system and not conversation.system:
             conversation = replace(conversation, system=options.system)
@@ -76,18 +88,30 @@ def missing_column(case: Case, name: str) -> str:
     found = list_names([*(field for field, there in present.items() if there), *case.columns])
     return (
         f"{case.where}: it has no {name}: the column is missing, or empty in this row. Columns found: {found}. "
-        f"If one of them holds the {name}, name it with {column_option(name, 'NAME')}."
+        f"If one of them holds the {name}, name it with {column_option(name, 'NAME')}.{_paths_advice(case.columns)}"
     )
 
 
-def _cases(source: Any, options: ReadOptions) -> Iterator[Case]:
+def _paths_advice(row: dict[str, Any]) -> str:
+    paths = nested_paths(row)
+    return f" A path into a column will do too: {', '.join(paths)}." if paths else ""
+
+
+def _cases(source: Any, options: ReadOptions, notes: ReadingNotes) -> Iterator[Case]:
+    name = source_name(source)
+    selection = Selection(options.select)
+
+    def note(text: str) -> None:
+        notes.add(f"{name}: {text}")
+
     if not isinstance(source, str | os.PathLike):
-        yield from _Reader(source, options).cases()
-        return
-    for shard in shards(source):
-        with shard.local() as path:
-            for case in _Reader(path, options).cases():
-                yield replace(case, where=case.where.replace(str(path), shard.name)) if shard.files else case
+        yield from _Reader(source, options, selection, note).cases()
+    else:
+        for shard in shards(source):
+            with shard.local() as path:
+                for case in _Reader(path, options, selection, note).cases():
+                    yield replace(case, where=case.where.replace(str(path), shard.name)) if shard.files else case
+    selection.check(name)
 
 
 def _declared_tools(tools: Any) -> tuple[Tool, ...] | None:
@@ -106,14 +130,15 @@ def _declared_tools(tools: Any) -> tuple[Tool, ...] | None:
 
 
 class _Reader:
-    def __init__(self, source: Any, options: ReadOptions) -> None:
+    def __init__(self, source: Any, options: ReadOptions, selection: Selection, note: OnNote) -> None:
+        self._selection, self._note = selection, note
         self._name = self._where = source_name(source)
         self._options = options
         self._columns = Columns(options.columns)
         home = Path(source).expanduser().parent if isinstance(source, str | os.PathLike) else Path.cwd()
         self._media = MediaFolders(home, options.allow_media)
         names = [*HEADER_NAMES, *options.columns.values()]
-        self._records = read_records(source, encoding=options.encoding, names=names, verbatim=True)
+        self._records = read_records(source, encoding=options.encoding, names=names, verbatim=True, note=note)
 
     def cases(self) -> Iterator[Case]:
         try:
@@ -138,11 +163,14 @@ class _Reader:
             for record in records:
                 self._where = record.where
                 yield from self._row(record.value)
-                if record is first and self._columns.unseen.keys() & {"prompt", "response"}:
+                if record is first and self._columns.lacks_main_input():
                     break
             for ours, theirs in self._columns.unseen.items():
-                found = list_names(first.value if isinstance(first.value, dict) else ())
-                raise InputError(f"{self._name}: it has no column {theirs!r} to use as {ours}. Columns found: {found}.")
+                row = first.value if isinstance(first.value, dict) else {}
+                raise InputError(
+                    f"{self._name}: it has no column {theirs!r} to use as {ours}. "
+                    f"Columns found: {list_names(row)}.{_paths_advice(row)}"
+                )
 
     def _is_lone_message(self, value: Any) -> bool:
         if not isinstance(value, dict) or self._options.columns:
@@ -172,9 +200,24 @@ class _Reader:
 
         if all(map(is_blank, row.values())) and (len(row) != 1):  # with one column, it is an empty response
             return []
+        if self._columns.paths:
+            row = self._columns.with_paths(row)
         layout = self._columns.layout(row)
+        is_export = False
+        for export in layout.exports:
+            if translated := export.apply(row):
+                self._note(f"read as {export.description}.")
+                if export.names_candidate and not self._selection.takes(translated.get(CANDIDATE)):
+                    return []
+                row, layout, is_export = translated, self._columns.layout(translated), True
+                break
         fields = {ours: row[name] for ours, name in layout.fields}
         columns = {ours: row[name] for ours, name in layout.others}
+        cases = None
+        if layout.may_be_trace or self._options.trace_format:
+            cases = self._row_as_trace(fields, columns, None if is_export else layout)
+        if layout.borrowed or layout.unclear:
+            fields |= borrowed_fields(row, fields, layout, self._note, is_trace=cases is not None)
         groups = read_rubric_groups(fields["rubric_groups"]) if "rubric_groups" in fields else {}
         if "rubrics" in fields and (rubrics := read_rubric_list(fields["rubrics"])):
             groups["default"] = groups.get("default", ()) + rubrics
@@ -183,15 +226,13 @@ class _Reader:
         reference = read_text(fields.get("reference"))
         app_error = read_app_error(fields)
 
-        may_be_trace = layout.may_be_trace or self._options.trace_format
-        cases = self._trace(_as_trace(fields, columns)) if may_be_trace else None
         if cases is None:
             conversation, awaits = flat_conversation(fields, columns, self._media, self._options.media_response)
             return [Case(conversation, row_id, self._where, context, reference, groups, columns, awaits, app_error)]
 
         if len(cases) > 1 or columns.get("custom_id"):  # a batch's own id differs from run to run
             row_id = None
-        columns = {name: cell for name, cell in columns.items() if not trace_name(name)}
+        columns = {name: cell for name, cell in columns.items() if not _is_read_as_trace(name, cell)}
         return [
             replace(
                 case,
@@ -206,6 +247,22 @@ class _Reader:
             )
             for number, case in enumerate(cases, 1)
         ]
+
+    def _row_as_trace(
+        self, fields: dict[str, Any], columns: dict[str, Any], layout: Layout | None
+    ) -> list[Case] | None:
+        """A response under another tool's name follows the transcript, unless that already ends with the answer."""
+        row = _as_trace(fields, columns)
+        cases = self._trace(row)
+        if not (cases and len(cases) == 1 and layout and "response" in layout.borrowed) or is_reply(row):
+            return cases
+        (name,) = layout.borrowed["response"]
+        turns = cases[0].conversation.turns
+        is_answered = bool(turns and turns[-1].steps and turns[-1].steps[-1].text is not None)
+        if (is_answered and not is_dialogue(row.get("input"))) or not is_answer(response := as_answer(columns[name])):
+            return cases
+        self._note(describe_borrowed({"response": (name,)}))
+        return self._trace(row | {"response": "" if response is None else response})
 
     def _trace(self, value: Any) -> list[Case] | None:
         return traces.read_trace(value, format=self._options.trace_format, adk_evalset=self._options.adk_evalset)
@@ -237,7 +294,7 @@ def _as_trace(fields: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]
     for name, cell in columns.items():
         if not is_blank(cell):
             known = trace_name(name)
-            row[known or name] = decode_cell(cell) if known else cell
+            row[known or name] = decode_cell(unquoted(cell)) if known else cell
     if "messages" in row and row.get("system") is row.get("instruction"):
         row.pop("system", None)  # beside a transcript, "instruction" describes the task and was not sent
     if "prompt" in row:
@@ -245,6 +302,16 @@ def _as_trace(fields: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]
     if "response" in fields:
         row["response"] = "" if fields["response"] is None and not row.get("error") else fields["response"]
     return row
+
+
+def _is_read_as_trace(name: str, cell: Any) -> bool:
+    """Some of the names that traces use also hold a user's own data, which is then kept as a column."""
+    known = trace_name(name)
+    if known == "output":
+        return is_reply({known: cell})
+    if known in ("input", "request", "body", "params", "contents", "events"):
+        return not isinstance(decode_cell(unquoted(cell)), str) or is_blank(cell)
+    return known is not None
 
 
 def _thread_of(message: Any) -> str | None:

@@ -1,17 +1,21 @@
 """Which of a row's columns is which."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from rubricate.core.errors import UsageError
 from rubricate.core.text import closest, column_key, option, options_are_flags, shorten
 from rubricate.core.value import Value
+from rubricate.data.cases.exports import EXPORTS, Export
+from rubricate.data.cases.other_names import keys_for, tool_of
+from rubricate.data.cases.paths import follow, parse_path
 from rubricate.data.traces import TRACE_KEYS
 
 # Each name, then the others that it goes by, in order of preference.
 FIELDS = {
     "id": ("eval_case_id",),
-    "prompt": ("source",),
+    "prompt": (),
     "response": (),
     "reference": (),
     "context": (),
@@ -23,7 +27,7 @@ FIELDS = {
     "rubric_groups": (),
     "inference_error": (),
 }
-_ALSO_ORDINARY = {"source", "instruction"}  # Google's aliases, which other files use for other things
+_ALIASES = {alias: name for name, others in FIELDS.items() for alias in others} | {"source": "prompt"}
 _TRACE_NAMES = {column_key(key): key for key in sorted(TRACE_KEYS)}
 HEADER_NAMES = frozenset(FIELDS) | {"conversation_history", "agent_data", "intermediate_events", "request"}
 
@@ -34,20 +38,35 @@ class Layout(Value, frozen=True):
     fields: tuple[tuple[str, str], ...]
     others: tuple[tuple[str, str], ...]
     may_be_trace: bool
+    borrowed: dict[str, tuple[str, ...]]  # inputs under other tools' names, whose columns are among `others` too
+    unclear: dict[str, list[str]]  # inputs that several columns may hold
+    exports: tuple[Export, ...]  # those that a row with these names may be
 
 
 class Columns:
     """Works out a Layout once for each set of names that a file's rows have."""
 
     def __init__(self, renames: dict[str, str]) -> None:
-        aliases = {alias: name for name, others in FIELDS.items() for alias in others}
-        self._renames = {aliases.get(column_key(ours), column_key(ours)): theirs for ours, theirs in renames.items()}
+        self._renames = {_ALIASES.get(column_key(ours), column_key(ours)): theirs for ours, theirs in renames.items()}
+        self.paths = {theirs: path for theirs in renames.values() if (path := parse_path(theirs))}
         self._layouts: dict[tuple[str, ...], Layout] = {}
         self.unseen = dict(self._renames)  # renames whose column no row has had yet
         for name in self._renames.keys() - FIELDS.keys() - _TRACE_NAMES.keys():
             if meant := closest(name, FIELDS, cutoff=0.82):
                 given = column_option(name, self._renames[name])
                 raise UsageError(f"{given}: there is no input named {name!r}. Did you mean {meant!r}?")
+
+    def with_paths(self, row: dict[str, Any]) -> dict[str, Any]:
+        """The row, with a column for each path that the user named and that leads somewhere in it."""
+        found = {}
+        for name, path in self.paths.items():
+            with suppress(LookupError):
+                found[name] = follow(row, path)
+        return found | row
+
+    def lacks_main_input(self) -> bool:
+        """Whether a column named as the prompt or response has not been seen. A path may miss in a failed row."""
+        return any(ours in ("prompt", "response") and theirs not in self.paths for ours, theirs in self.unseen.items())
 
     def layout(self, row: dict[str, Any]) -> Layout:
         names = tuple(row)
@@ -74,11 +93,57 @@ class Columns:
                     chosen[ours] = _only(found)
                     break
 
-        used = renamed | {name for name in chosen.values() if column_key(name) not in _ALSO_ORDINARY}
+        free = {key: found for key, found in by_key.items() if renamed.isdisjoint(found)}
+        borrowed, unclear = self._borrow(chosen, free, by_key.keys() | self._renames.keys())
+        if chosen.get("system") in borrowed.get("prompt", ()):
+            del chosen["system"]
+
+        used = renamed | {name for name in chosen.values() if column_key(name) != "instruction"}
         others = [(ours, name) for ours, name in chosen.items() if ours not in FIELDS]
         others += [(name, name) for name in names if name not in used and name not in dict(others)]
         fields = tuple((ours, name) for ours, name in chosen.items() if ours in FIELDS)
-        return Layout(fields, tuple(others), any(trace_name(name) for name, _ in others))
+        exports = tuple(
+            export
+            for export in EXPORTS
+            if any(mark in names and mark not in renamed for mark in export.marks)
+            and (free.keys() | self._renames.keys()).isdisjoint(export.unless)
+        )
+        return Layout(fields, tuple(others), any(trace_name(name) for name, _ in others), borrowed, unclear, exports)
+
+    def _borrow(
+        self, chosen: dict[str, str], free: dict[str, list[str]], present: set[str]
+    ) -> tuple[dict[str, tuple[str, ...]], dict[str, list[str]]]:
+        borrowed: dict[str, tuple[str, ...]] = {}
+        unclear = {}
+        for field in FIELDS:
+            found = [name for key in keys_for(field, free, present) for name in free[key]]
+            # DeepEval's `context` is what should have been retrieved.
+            gives_way = field == "context" and {"actual_output", "retrieval_context"} <= free.keys()
+            if not found or field in self._renames or (field in chosen and not gives_way):
+                continue
+            if field == "prompt" and column_key(found[0]) == "input" and len(found) == 1 and "instruction" in free:
+                borrowed[field] = (free["instruction"][0], found[0])  # Alpaca's two halves
+            elif len(found) == 1:
+                borrowed[field] = (found[0],)
+            else:
+                unclear[field] = found
+        return borrowed, unclear
+
+
+def describe_borrowed(borrowed: dict[str, tuple[str, ...]]) -> str:
+    taken = ", ".join(f"the {field} from {' and '.join(map(repr, names))}" for field, names in borrowed.items())
+    tool = tool_of(name for names in borrowed.values() for name in names)
+    field = next(iter(borrowed))
+    return (
+        f"read {taken}{tool and f', as {tool} names them'}. To choose otherwise, pass {column_option(field, 'NAME')}."
+    )
+
+
+def describe_unclear(field: str, names: list[str]) -> str:
+    return (
+        f"{' or '.join(map(repr, names))} may be the {field}, so none was read as it. "
+        f"Choose one, as in {column_option(field, names[0])}."
+    )
 
 
 def trace_name(name: str) -> str | None:
@@ -95,9 +160,11 @@ def _only(names: list[str]) -> str:
     return names[0]
 
 
-def list_names(names: Iterable[str]) -> str:
+def list_names(names: Iterable[str], width: int = 60) -> str:
     listed = list(dict.fromkeys(names))
-    shown = ", ".join(shorten(name) if name.isprintable() else repr(shorten(name)) for name in listed[:40])
+    shown = ", ".join(
+        shorten(name, width) if name.isprintable() else repr(shorten(name, width)) for name in listed[:40]
+    )
     return f"{shown} and {len(listed) - 40} more" if len(listed) > 40 else shown or "none"
 
 

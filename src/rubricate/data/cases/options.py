@@ -13,4 +13,5 @@ class ReadOptions(Value, frozen=True, kw_only=True):
     adk_evalset: Literal["run", "reference"] | None = None
     allow_media: tuple[str, ...] = ()  # folders that media may be read from, beside the data file's own
     media_response: bool = False  # the response cell is the path of an image or video
+    select: str | None = None  # the candidate to read, from a file of results that holds several
     encoding: str | None = None

@@ -9,6 +9,7 @@ from typing import Any
 from rubricate.core.errors import InputError
 from rubricate.core.json import to_jsonable
 from rubricate.core.text import column_key
+from rubricate.data.notes import OnNote, ignore
 from rubricate.data.tables.delimited import read_delimited, unguard
 from rubricate.data.tables.json_files import document_records, read_json
 from rubricate.data.tables.records import Record, read_lines
@@ -25,19 +26,21 @@ def read_records(
     names: Iterable[str] = (),
     verbatim: bool = False,
     name: str = "dataset",
+    note: OnNote = ignore,
 ) -> Iterator[Record]:
     """The rows of a file, a DataFrame or an iterable of dicts. Raises InputError, which names the row and the cause.
 
     `names` are more column names to know the header by. Unless `verbatim`, a CSV cell loses the apostrophe that
     `write_table` puts before text that looks like a formula. `name` stands in messages for rows held in memory.
+    `note` is told of whatever is passed over.
     """
     if not isinstance(source, str | os.PathLike):
-        yield from _read_memory(name, source)
+        yield from _read_memory(name, source, note)
         return
     if "://" in os.fspath(source):
         raise InputError(f"{source}: only local files are read. Download it first.")
     try:
-        yield from _read_file(Path(source).expanduser(), encoding, set(map(column_key, names)), verbatim)
+        yield from _read_file(Path(source).expanduser(), encoding, set(map(column_key, names)), verbatim, note)
     except OSError as error:
         raise InputError(f"{source}: it cannot be read: {error.strerror or error}") from None
 
@@ -46,22 +49,24 @@ def source_name(source: Any) -> str:
     return str(source) if isinstance(source, str | os.PathLike) else "dataset"
 
 
-def _read_file(path: Path, encoding: str | None, names: set[str], verbatim: bool) -> Iterator[Record]:
+def _read_file(path: Path, encoding: str | None, names: set[str], verbatim: bool, note: OnNote) -> Iterator[Record]:
     suffix, known = path.suffix.lower(), _HEADER_NAMES | names
     if suffix in WORKBOOK_SUFFIXES:
         from rubricate.data.tables.workbooks import read_workbook
 
-        return read_workbook(path, known)
+        return read_workbook(path, known, note)
     if suffix == ".parquet":
         return _numbered(str(path), parquet_rows(path))
+    if suffix == ".eval":
+        raise InputError(f"{path}: convert this Inspect log first: inspect log convert --to json --output-dir . {path}")
     lines = read_lines(path, encoding)
     is_json = suffix in JSON_SUFFIXES
     if suffix not in TABLE_SUFFIXES:
         first = next(lines, "")
         is_json, lines = first.lstrip().startswith(("{", "[")), chain([first], lines)
     if is_json:
-        return read_json(path, lines)
-    records = read_delimited(str(path), lines, known, {"prompt", "response"})
+        return read_json(path, lines, note)
+    records = read_delimited(str(path), lines, known, {"prompt", "response"}, note)
     if verbatim:
         return records
     return (Record(r.where, {unguard(name): unguard(cell) for name, cell in r.value.items()}) for r in records)
@@ -80,10 +85,10 @@ def parquet_rows(path: Path) -> Iterator[Any]:
         raise InputError(f"{path}: it cannot be read as Parquet: {error}") from None
 
 
-def _read_memory(name: str, source: Any) -> Iterator[Record]:
+def _read_memory(name: str, source: Any, note: OnNote) -> Iterator[Record]:
     if isinstance(source, Mapping):
         (whole,) = _numbered(name, [source])
-        return document_records(name, whole.value, whole.where)
+        return document_records(name, whole.value, whole.where, note)
     if hasattr(source, "iter_rows"):
         return _numbered(name, source.iter_rows(named=True))
     if hasattr(source, "itertuples"):

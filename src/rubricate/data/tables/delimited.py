@@ -7,7 +7,8 @@ from itertools import chain, islice
 
 from rubricate.core.errors import InputError
 from rubricate.core.text import column_key
-from rubricate.data.tables.grids import HEAD, GridRow, count_known, filled, find_header, grid_records
+from rubricate.data.notes import OnNote
+from rubricate.data.tables.grids import HEAD, GridRow, count_known, filled, find_header, grid_records, note_titles
 from rubricate.data.tables.records import MAX_ROW, Record
 
 _SEPARATORS = ",;\t|"
@@ -25,7 +26,9 @@ def unguard(text: str) -> str:
     return text[1:] if text.startswith("'") and guard(text[1:]) == text else text
 
 
-def read_delimited(name: str, lines: Iterator[str], known: frozenset[str], essential: set[str]) -> Iterator[Record]:
+def read_delimited(
+    name: str, lines: Iterator[str], known: frozenset[str], essential: set[str], note: OnNote
+) -> Iterator[Record]:
     """A row may leave out its last cells, unless one of them is in an `essential` column."""
     csv.field_size_limit(max(MAX_ROW, csv.field_size_limit()))
     start = _first_lines(lines)
@@ -37,7 +40,9 @@ def read_delimited(name: str, lines: Iterator[str], known: frozenset[str], essen
     separator, head = max(trials, key=lambda trial: _fit(trial[1], known))
     if not head:
         return
-    number, titles = head[find_header(head, known)]
+    position = find_header(head, known)
+    number, titles = head[position]
+    note_titles(head[:position], note)
     spaced = len(titles) > 1 and titles[0] == titles[0].lstrip() and all(title[:1] == " " for title in titles[1:])
     rows = _rows(name, chain(start, lines), separator, spaced, number)
     header = next(rows)
@@ -98,11 +103,21 @@ def _rows(name: str, lines: Iterable[str], separator: str, spaced: bool, header_
                     'Put the whole cell in quotes, and write each quote inside it twice: "She said ""hi""".'
                 ) from None
             cells = taken[0].rstrip("\r\n").split(separator)  # many programs write TSV with no quoting at all
+        if separator == "\t" and len(taken) > 1 and _are_rows(taken, width):
+            raise InputError(
+                f"{name}, row {number}: a quote joins {len(taken)} lines that each look like a whole row. If they are "
+                'rows, put the cell in quotes and write its own quote twice: """To be". If not, use CSV or JSON Lines.'
+            )
         if number == header_number:
             width = len(cells)
         # In a table of one column, "" is an empty cell, where a blank line is nothing.
         if number >= header_number and ("".join(cells).strip() or (width == 1 and cells == [""])):
             yield number, cells
+
+
+def _are_rows(lines: list[str], width: int) -> bool:
+    """Whether TSV lines that a quote joins could as well be rows of a file that has no quoting."""
+    return width > 1 and all(line.count("\t") == width - 1 for line in lines if line.strip("\r\n"))
 
 
 def _aligned(

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from statistics import median_low
 
 from rubricate.core.errors import InputError
-from rubricate.core.text import column_key
+from rubricate.core.text import column_key, one_line, plural, shorten
+from rubricate.data.notes import OnNote
 from rubricate.data.tables.records import Record
 
 HEAD = 30  # rows among which the header is sought
@@ -30,6 +31,12 @@ def find_header(head: Sequence[GridRow], known: frozenset[str]) -> int:
         if count > 1 or (count and wide[index]):
             return index
     return hits.index(1) if any(hits) else wide.index(True)
+
+
+def note_titles(titles: Sequence[GridRow], note: OnNote) -> None:
+    if titles:
+        text = shorten(one_line(" ".join(cell for _, cells in titles for cell in cells)), 200)
+        note(f"passed over {plural(len(titles), 'row')} above the header: {text!r}.")
 
 
 def grid_records(name: str, header: GridRow, rows: Iterable[GridRow], known: frozenset[str]) -> Iterator[Record]:

@@ -8,14 +8,17 @@ from typing import Any
 
 from rubricate.core.errors import InputError
 from rubricate.core.json import decode_json
-from rubricate.core.text import column_key
+from rubricate.core.text import column_key, shorten
+from rubricate.data.notes import OnNote
 from rubricate.data.tables.records import MAX_DOCUMENT, MAX_ROW, Record
 
-_WRAPPERS = ("data", "rows", "records", "items", "examples", "cases", "results")
-_ROW_KEYS = {"prompt", "response", "messages", "contents", "request", "input"}
+_WRAPPERS = ("data", "rows", "records", "items", "examples", "cases", "results", "samples")
+_WRAPPERS += ("test_cases", "testCases", "goldens", "instances")
+_UNFINISHED = ("started", "cancelled", "error")
+_ROW_KEYS = {"prompt", "response", "messages", "contents", "request", "input", "question", "query", "user_input"}
 
 
-def read_json(path: Path, lines: Iterator[str]) -> Iterator[Record]:
+def read_json(path: Path, lines: Iterator[str], note: OnNote) -> Iterator[Record]:
     """The content decides, since people save either form under either extension."""
     name = str(path)
     numbered = enumerate(lines, 1)
@@ -26,11 +29,11 @@ def read_json(path: Path, lines: Iterator[str]) -> Iterator[Record]:
     try:
         value = decode_json(first)
     except ValueError:
-        yield from _read_indented(path, chain([(start, first)], numbered))
+        yield from _read_indented(path, chain([(start, first)], numbered), note)
         return
     second = next(filled, None)
     if second is None:
-        yield from document_records(name, value, f"{name}, line {start}")
+        yield from document_records(name, value, f"{name}, line {start}", note)
         return
     yield Record(f"{name}, line {start}", value)
     for number, line in chain([second], filled):
@@ -38,7 +41,7 @@ def read_json(path: Path, lines: Iterator[str]) -> Iterator[Record]:
         yield Record(f"{name}, line {number}", _decode(line.removeprefix("\ufeff").rstrip(), name, number))
 
 
-def _read_indented(path: Path, numbered: Iterator[tuple[int, str]]) -> Iterator[Record]:
+def _read_indented(path: Path, numbered: Iterator[tuple[int, str]], note: OnNote) -> Iterator[Record]:
     """One document over many lines, or several in a row as jq prints them."""
     name, start, size, several = str(path), 0, 0, False
     pending: list[str] = []
@@ -58,7 +61,7 @@ def _read_indented(path: Path, numbered: Iterator[tuple[int, str]]) -> Iterator[
     if several:
         yield Record(f"{name}, line {start}", value)
     else:
-        yield from document_records(name, value, name)
+        yield from document_records(name, value, name, note)
 
 
 def _decode(text: str, name: str, first_line: int) -> Any:
@@ -74,9 +77,9 @@ def _decode(text: str, name: str, first_line: int) -> Any:
         raise InputError(f"{name}, line {first_line}: {error}") from None
 
 
-def document_records(name: str, document: Any, where: str) -> Iterator[Record]:
+def document_records(name: str, document: Any, where: str, note: OnNote) -> Iterator[Record]:
     """The rows of a document that holds a table, else the document as one record."""
-    rows = _rows_of(document) if isinstance(document, dict) else document
+    rows = _rows_of(document, note) if isinstance(document, dict) else document
     if isinstance(rows, list):
         for number, row in enumerate(rows, 1):
             yield Record(f"{name}, row {number}", row)
@@ -84,7 +87,7 @@ def document_records(name: str, document: Any, where: str) -> Iterator[Record]:
         yield Record(where, document)
 
 
-def _rows_of(document: dict[str, Any]) -> list[Any] | None:
+def _rows_of(document: dict[str, Any], note: OnNote) -> list[Any] | None:
     """Rows from {"data": [...]}, and from the layouts of DataFrame.to_json and to_dict."""
     values = list(document.values())
     if values and all(isinstance(v, dict) and v and all(key.isdigit() for key in v) for v in values):
@@ -98,10 +101,22 @@ def _rows_of(document: dict[str, Any]) -> list[Any] | None:
         if by_column and any(isinstance(cell, str) for cell in own[0]):
             return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
         return None
-    wrapped = [document[key] for key in _WRAPPERS if isinstance(document.get(key), list)]
-    if len(wrapped) != 1:
+    return _wrapped_rows(document, note)
+
+
+def _wrapped_rows(document: dict[str, Any], note: OnNote) -> list[Any] | None:
+    if isinstance(inner := document.get("results"), dict) and isinstance(inner.get("results"), list):  # promptfoo's
+        document = {key: value for key, value in document.items() if key != "results"} | inner
+    keys = [key for key in _WRAPPERS if isinstance(document.get(key), list)]
+    if len(keys) != 1:
         return None
-    rows, names = wrapped[0], document.get("columns")
+    rows, names, read = document[keys[0]], document.get("columns"), keys
     if isinstance(names, list) and all(isinstance(row, list) and len(row) == len(names) for row in rows):
-        return [dict(zip(map(str, names), row, strict=True)) for row in rows]
-    return rows if all(isinstance(row, dict) for row in rows) else None
+        rows, read = [dict(zip(map(str, names), row, strict=True)) for row in rows], [*keys, "columns"]
+    if not all(isinstance(row, dict) for row in rows):
+        return None
+    if unread := [key for key, value in document.items() if key not in read and value not in (None, "", [], {})]:
+        note(f"its rows are under {keys[0]!r}. Not read: {shorten(', '.join(unread), 300)}.")
+    if (status := document.get("status")) in _UNFINISHED:
+        note(f"its status is {status!r}, so it may lack some rows.")
+    return rows

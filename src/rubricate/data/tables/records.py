@@ -55,6 +55,8 @@ def read_lines(path: Path, encoding: str | None) -> Iterator[str]:
             line, number = text.readline(MAX_ROW + 1).removeprefix("\ufeff"), 1
             if "\0" in line:
                 raise InputError(_not_text(path, codec, line[:30]))
+            if line.startswith("version https://git-lfs.github.com/"):
+                raise InputError(f"{path}: it is only a Git LFS pointer. Fetch its content with `git lfs pull`.")
             while line:
                 if len(line) >= MAX_ROW:
                     raise InputError(f"{path}, line {number}: it is past the limit of {MAX_ROW:,} characters a row")

@@ -13,6 +13,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 
 from rubricate.core.errors import InputError
 from rubricate.core.text import column_key
+from rubricate.data.notes import OnNote
 from rubricate.data.tables.grids import HEAD, GridRow, count_known, find_header, grid_records
 from rubricate.data.tables.records import MAX_DOCUMENT, Record, cell_text
 
@@ -26,7 +27,7 @@ class _ErrorText(str):
     """A cell such as #NAME?, which stands where the author's text or number should be."""
 
 
-def read_workbook(path: Path, known: frozenset[str]) -> Iterator[Record]:
+def read_workbook(path: Path, known: frozenset[str], note: OnNote) -> Iterator[Record]:
     has_merges = path.suffix.lower() != ".ods"  # calamine cannot list them there
     try:
         if zipfile.is_zipfile(path):
