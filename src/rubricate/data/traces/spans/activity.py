@@ -7,7 +7,7 @@ from msgspec import Struct
 from rubricate.core.conversation import Tool
 from rubricate.core.json import decode_structure
 from rubricate.data.traces.message import DraftCall, Message
-from rubricate.data.traces.spans.records import Span
+from rubricate.data.traces.spans.span import Span
 
 NOT_RECORDED = "content was not recorded; turn on content capture in the instrumentation"
 
@@ -32,6 +32,11 @@ class Activity(Struct):
     passages: list[str] = []
     gaps: list[str] = []
     lost_inputs: bool = False  # its first messages were dropped
+    rewritten: bool = False  # its history is retold, so it does not match earlier calls word for word
+    unread: str | None = None  # content that was not understood, which matters if nothing else tells the run
+    other_fields: list[str] = []  # of its input and output, beside what was said
+    has_children: bool = False
+    level: int = 0  # the spans that it runs within
     depth: int = 0  # the agents and tools that it runs within
     in_tool: bool = False
 
@@ -39,3 +44,17 @@ class Activity(Struct):
         instructions = [self.system, *(message.text for message in messages if message.role == "system")]
         self.system = "\n\n".join(dict.fromkeys(filter(None, instructions))) or None
         self.inputs = [message for message in messages if message.role != "system"]
+
+    def take_result(self, messages: list[Message]) -> None:
+        """What a run returned: its answer, or a transcript that leads up to the answer."""
+        last = messages[-1] if messages else None
+        self.outputs = [last] if last and last.role == "assistant" else []
+        earlier = messages[: len(messages) - len(self.outputs)]
+        is_whole = any(message.role == "user" and not message.results for message in earlier)
+        self.take_inputs(earlier if is_whole else self.inputs + earlier)
+
+
+def enclosing_run(trace: list[Activity]) -> Activity | None:
+    """The outermost agent or chain that recorded what it took or gave."""
+    runs = (one for one in trace if one.kind in ("agent", "other") and (one.inputs or one.outputs))
+    return min(runs, key=lambda run: run.level, default=None)

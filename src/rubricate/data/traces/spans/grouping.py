@@ -7,12 +7,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from rubricate.core.case import Case
-from rubricate.data.traces.spans import openinference, otel
-from rubricate.data.traces.spans.activity import Activity
-from rubricate.data.traces.spans.records import Event, Span, read_record
+from rubricate.core.text import shorten
+from rubricate.data.traces.shapes import get
+from rubricate.data.traces.spans import openinference, otel, vendors
+from rubricate.data.traces.spans.activity import Activity, enclosing_run
+from rubricate.data.traces.spans.records import read_record
+from rubricate.data.traces.spans.span import Event, Span
 from rubricate.data.traces.spans.stitching import Stitcher, message_key
 
 SPAN_FORMATS = ("otel-genai", "openinference")
+
+_NO_PROMPT = "unlike the other traces, it holds no message from the user"
 
 _Key = tuple[str, str]
 
@@ -33,7 +38,7 @@ def read_conversations(values: Iterable[Any], format: str | None) -> Iterator[Ca
     endings: dict[int, str] = {}
     callers: dict[str | None, str] = {}  # by call id, for a tool span that is a trace by itself
     for (name, trace), members in traces.items():
-        if all(member.kind == "other" and not member.inputs for member in members):
+        if all(one.kind == "other" and not (one.inputs or one.outputs or one.gaps or one.unread) for one in members):
             continue
         if not name and (call := members[0].call) and call.id:
             name = callers.get(call.id)
@@ -41,9 +46,19 @@ def read_conversations(values: Iterable[Any], format: str | None) -> Iterator[Ca
         conversations.setdefault(name, []).append(members)
         callers |= {call.id: name for member in members for message in member.outputs for call in message.calls}
     if not conversations:
-        raise ValueError(f"none of the {len(activities)} spans has {format or 'GenAI or OpenInference'} attributes")
+        names = list(dict.fromkeys(key for activity in ordered for key in activity.span.attributes))
+        raise ValueError(
+            f"none of the {len(activities)} spans has {format or 'GenAI or OpenInference'} attributes with content. "
+            f"They have {shorten(', '.join(names), 200) or 'no attributes'}. Export the spans of the model calls too"
+        )
+    retrieves = any(activity.kind == "retriever" for activity in ordered)
+    asks = any(message.role == "user" for activity in ordered for message in activity.inputs)
     for name, runs in conversations.items():
-        yield Stitcher().read(runs).case(id=name)
+        case = Stitcher().read(runs, name)
+        if asks and case.prompt is None and not (case.turn.media or case.conversation.gaps):
+            case = replace(case, conversation=replace(case.conversation, gaps=(_NO_PROMPT,)))
+        # Where the app retrieves, a trace that found nothing has an empty context, and not a missing one.
+        yield replace(case, context=()) if retrieves and case.context is None else case
 
 
 def _gather(values: Iterable[Any]) -> dict[_Key, Span]:
@@ -59,17 +74,28 @@ def _gather(values: Iterable[Any]) -> dict[_Key, Span]:
     for log in sorted(logs, key=lambda log: log.time):
         if log.name.startswith("gen_ai."):
             if log.span not in spans:
-                spans[log.span] = Span(*log.span, "", "", log.time, {}, [], None, False)
+                spans[log.span] = Span(*log.span, "", "", log.time, {})
             spans[log.span].events.append(log)
+    starts: dict[str, int] = {}
+    for span in spans.values():
+        if span.start:
+            starts[span.trace] = min(span.start, starts.get(span.trace, span.start))
+    for span in spans.values():
+        span.start = span.start or starts.get(span.trace, 0)  # an export's record of a whole trace has no time
     return spans
 
 
 def _read(span: Span, format: str | None) -> Activity:
-    inference = format == "openinference" if format else openinference.is_openinference(span)
     try:
-        return openinference.read_span(span) if inference else otel.read_span(span)
+        span.attributes = vendors.translate(span.attributes)
+        inference = format == "openinference" if format else openinference.is_openinference(span)
+        activity = openinference.read_span(span) if inference else otel.read_span(span)
     except ValueError as error:
-        raise ValueError(f"span {span.id} ({span.name}): {error}") from None
+        named = get(span.attributes, "gen_ai.conversation.id", "session.id")
+        activity = Activity(span, conversation=None if named is None else str(named))
+        activity.gaps.append(f"the span {span.name!r} could not be read: {error}")
+    activity.gaps += span.gaps
+    return activity
 
 
 def _inherit(activities: dict[_Key, Activity]) -> None:
@@ -82,7 +108,8 @@ def _inherit(activities: dict[_Key, Activity]) -> None:
         key = todo.pop()
         parent = activities[key]
         for child_key in children.get(key, ()):
-            child = activities[child_key]
+            child, parent.has_children = activities[child_key], True
+            child.level = parent.level + 1
             child.conversation = child.conversation or parent.conversation
             child.agent = child.agent or (parent.call.name if parent.call else parent.agent)
             child.depth = parent.depth + (parent.kind in ("agent", "tool", "retriever"))
@@ -98,11 +125,16 @@ def _inherit(activities: dict[_Key, Activity]) -> None:
 def _continued(members: list[Activity], trace: str, endings: dict[int, str]) -> str:
     """With no conversation id, a trace belongs to the conversation whose whole history it starts with."""
     models = [member for member in members if member.kind == "model" and member.inputs and not member.in_tool]
-    if not models:
+    run = enclosing_run(members)
+    if not models and not (run and run.inputs):
         return trace
+    models = models or [one for one in members if one is run]
 
     def prefixes(model: Activity, with_outputs: bool) -> list[int]:
         messages = model.inputs + model.outputs if with_outputs else model.inputs
+        if model.rewritten:  # only what the user and the agent said to each other stays the same
+            messages = model.inputs + (run or model).outputs if with_outputs else model.inputs
+            messages = [message for message in messages if message.texts]
         # Instrumentations drop the remark beside a call when it comes back as history, so it is left out.
         keys = [
             atom

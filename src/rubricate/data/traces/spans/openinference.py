@@ -1,18 +1,18 @@
 """OpenInference spans."""
 
-from typing import Any
-
 from rubricate.core.json import decode_structure
 from rubricate.core.value import to_text
 from rubricate.data.traces.builder import REDACTED
-from rubricate.data.traces.chats.messages import read_items
-from rubricate.data.traces.message import DraftCall, Message
+from rubricate.data.traces.chats.messages import is_message, read_items
+from rubricate.data.traces.message import DraftCall
 from rubricate.data.traces.shapes import JsonObject, text_at
 from rubricate.data.traces.spans.activity import Activity, tool_run
-from rubricate.data.traces.spans.records import Span, flattened, indexed
+from rubricate.data.traces.spans import payloads, smolagents
+from rubricate.data.traces.spans.span import Span, flattened, indexed
 from rubricate.data.traces.tools import read_tools
 
 _MARKS = ("openinference", "llm.input_messages", "llm.output_messages")
+_NOT_CONVERSATION = ("EMBEDDING", "PROMPT", "EVALUATOR")
 
 
 def is_openinference(span: Span) -> bool:
@@ -32,25 +32,37 @@ def read_span(span: Span) -> Activity:
     if kind == "LLM":
         _read_model(activity, attributes, inputs, outputs)
     elif kind == "TOOL":
-        name, id = text_at(attributes, "tool.name") or span.name, text_at(attributes, "tool.id", "tool_call.id")
-        activity.kind = "tool"
-        activity.call = tool_run(name, given, id, returned)
+        _read_tool(activity, attributes)
     elif kind == "RETRIEVER":
         documents = indexed(attributes, "retrieval.documents").values()
         activity.kind = "retriever"
         activity.passages = [to_text(text) for document in documents if (text := document.get("document.content"))]
+        activity.passages = activity.passages or payloads.read_passages(returned)
         activity.call = DraftCall(span.name, {"query": given}, result=activity.passages, answered=True, built_in=True)
         if REDACTED in activity.passages:
             activity.gaps.append("some content was redacted")
     elif kind in ("AGENT", "CHAIN"):
         if kind == "AGENT":
             activity.kind, activity.agent = "agent", text_at(attributes, "agent.name") or span.name
-        activity.inputs, activity.outputs = _plain(given, "user"), _plain(returned, "assistant")
+        payloads.read_run(activity, given, returned)
+    elif kind not in _NOT_CONVERSATION and (given or returned or kind == "RERANKER"):
+        activity.unread = f"its kind is {kind or 'not given'}"
     return activity
 
 
-def _plain(value: Any, role: str) -> list[Message]:
-    return read_items([{"role": role, "content": value}]) if isinstance(decode_structure(value), str) else []
+def _read_tool(activity: Activity, attributes: JsonObject) -> None:
+    span, name = activity.span, text_at(attributes, "tool.name")
+    given, returned = attributes.get("input.value"), attributes.get("output.value")
+    if not name and span.name.startswith("handoff"):  # openai-agents; the model's own call is the transfer
+        return
+    if name == smolagents.FINAL_ANSWER and "sanitize_inputs_outputs" in to_text(given):
+        return
+    message = payloads.read_tool_message(returned)
+    id = text_at(attributes, "tool.id", "tool_call.id") or text_at(message, "tool_call_id")
+    arguments = payloads.read_arguments(given, attributes.get("tool.parameters"))
+    activity.kind = "tool"
+    activity.call = tool_run(name or span.name, arguments, id, message["content"] if message else returned)
+    activity.call.is_error = message.get("status") == "error"
 
 
 def _read_model(
@@ -59,12 +71,19 @@ def _read_model(
     activity.kind = "model"
     whole = {index: fields for index, fields in inputs.items() if fields.get("message.role")}
     activity.lost_inputs = len(whole) < len(inputs) or any(index != place for place, index in enumerate(whole))
-    activity.take_inputs(read_items([_message(fields) for fields in whole.values()]))
+    given, returned = attributes.get("input.value"), attributes.get("output.value")
+    records = [_message(fields) for fields in whole.values()]
+    activity.rewritten = smolagents.is_smolagents(records, given)
+    activity.take_inputs(smolagents.read_history(records) if activity.rewritten else read_items(records))
     activity.outputs = read_items([_message(fields) for fields in outputs.values()], "assistant")
-    if not inputs and not outputs:
-        activity.inputs = _plain(attributes.get("input.value"), "user")
-        activity.outputs = _plain(attributes.get("output.value"), "assistant")
+    if not inputs and not activity.span.dropped:
+        payloads.read_request(activity, given)
+    # The messages of smolagents leave out a call's arguments.
+    if not outputs or (activity.rewritten and is_message(decode_structure(returned))):
+        payloads.read_response(activity, returned)
     tools = indexed(attributes, "llm.tools")
+    if activity.rewritten:
+        activity.outputs = [smolagents.read_step(message, writes_code=not tools) for message in activity.outputs]
     schemas = [decode_structure(tool.get("tool.json_schema")) for tool in tools.values()]
     # Part of a tool list would make declared tools look unknown.
     if tools and max(tools) == len(tools) - 1 and all(isinstance(schema, dict) for schema in schemas):

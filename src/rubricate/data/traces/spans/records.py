@@ -1,40 +1,22 @@
-"""Spans and log records, from OTLP JSON envelopes or from the Python SDK's `to_json()`."""
+"""Spans and log records, from OTLP JSON envelopes, the Python SDK's `to_json()` or another tool's export."""
 
 import base64
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
 from typing import Any
-
-from msgspec import Struct
 
 from rubricate.core.json import decode_structure
 from rubricate.data.traces.shapes import JsonObject, as_record, get, record_at, records_at, text_at, wrong
-
-
-class Event(Struct):
-    name: str
-    fields: JsonObject  # its attributes, and its body if it is a log record
-    time: int = 0
-    span: tuple[str, str] = ("", "")  # the trace and span that a log record belongs to
-
-
-class Span(Struct):
-    trace: str
-    id: str
-    parent: str
-    name: str
-    start: int
-    attributes: JsonObject
-    events: list[Event]
-    error: str | None
-    dropped: bool
+from rubricate.data.traces.spans.exports import export_reader
+from rubricate.data.traces.spans.span import Event, Span, read_time
 
 
 def is_span_record(value: Any) -> bool:
-    """Whether this is an OTLP envelope, a span, or a log record that belongs to a span."""
-    if not isinstance(value, dict):
-        return False
+    """Whether this is an OTLP envelope, a span, a log record that belongs to a span, or a row of an export."""
+    return isinstance(value, dict) and (_is_opentelemetry(value) or export_reader(value) is not None)
+
+
+def _is_opentelemetry(value: JsonObject) -> bool:
     if get(value, "resource_spans", "resource_logs") is not None:
         return True
     ids = value["context"] if isinstance(value.get("context"), dict) else value
@@ -44,6 +26,14 @@ def is_span_record(value: Any) -> bool:
 def read_record(value: Any) -> Iterator[Span | Event]:
     if not is_span_record(value):
         raise wrong("a line among spans", "a span or an OTLP envelope", value)
+    if not _is_opentelemetry(value) and (reader := export_reader(value)):
+        try:
+            for item in reader(value):
+                yield item if isinstance(item, Span) else _span(item)
+        except ValueError as error:
+            holder = next((value[key] for key in ("info", "trace") if isinstance(value.get(key), dict)), value)
+            yield _unreadable(get(holder, "trace_id", "request_id", "id"), error)
+        return
     if get(value, "resource_spans", "resource_logs") is None:
         yield _log(value) if "body" in value else _span(value)
     for resource in records_at(value, "resource_spans"):
@@ -54,7 +44,18 @@ def read_record(value: Any) -> Iterator[Span | Event]:
             yield from map(_log, records_at(scope, "log_records"))
 
 
+def _unreadable(trace: Any, error: ValueError) -> Span:
+    return Span(str(trace), "", "", "", 0, {}, gaps=[f"a span could not be read: {error}"])
+
+
 def _span(span: JsonObject) -> Span:
+    try:
+        return _whole_span(span)
+    except ValueError as error:
+        return _unreadable(_id(record_at(span, "context") or span, "trace_id"), error)
+
+
+def _whole_span(span: JsonObject) -> Span:
     ids = record_at(span, "context") or span
     events = [Event(text_at(event, "name") or "", _attributes(event)) for event in records_at(span, "events")]
     attributes = _attributes(span)
@@ -73,7 +74,7 @@ def _span(span: JsonObject) -> Span:
         _id(ids, "span_id"),
         _id(span, "parent_span_id", "parent_id"),
         text_at(span, "name") or "",
-        _time(get(span, "start_time_unix_nano", "start_time")),
+        read_time(get(span, "start_time_unix_nano", "start_time")),
         attributes,
         events,
         error,
@@ -89,7 +90,7 @@ def _log(record: JsonObject) -> Event:
     if isinstance(body := decode_structure(body), dict):
         fields |= body
     name = text_at(record, "event_name") or str(fields.get("event.name"))
-    time = _time(get(record, "time_unix_nano", "timestamp", "observed_time_unix_nano", "observed_timestamp"))
+    time = read_time(get(record, "time_unix_nano", "timestamp", "observed_time_unix_nano", "observed_timestamp"))
     return Event(name, fields, time, (_id(record, "trace_id"), _id(record, "span_id")))
 
 
@@ -99,15 +100,6 @@ def _id(record: JsonObject, *names: str) -> str:
         with suppress(ValueError):
             return base64.b64decode(text, altchars=b"-_").hex()
     return text.removeprefix("0x").lower()
-
-
-def _time(value: Any) -> int:
-    try:
-        if isinstance(value, str) and not value.isdecimal():
-            return round(datetime.fromisoformat(value).timestamp() * 1e6) * 1000
-        return int(value or 0)
-    except (ValueError, TypeError, OverflowError):
-        raise wrong("a span's time", "nanoseconds or an ISO date", value) from None
 
 
 def _attributes(holder: JsonObject, name: str = "attributes") -> JsonObject:
@@ -129,26 +121,3 @@ def _value(value: Any) -> Any:
     return None
 
 
-def indexed(attributes: JsonObject, prefix: str) -> dict[int, JsonObject]:
-    """The items of a list that is flattened to `prefix.N.key`, or nested under `prefix`, in order of N."""
-    if isinstance(nested := decode_structure(attributes.get(prefix)), list):
-        return {index: flattened(as_record(item, f"an item of `{prefix}`")) for index, item in enumerate(nested)}
-    items: dict[int, JsonObject] = {}
-    prefix += "."
-    for key, value in attributes.items():
-        if key.startswith(prefix):
-            index, _, rest = key[len(prefix) :].partition(".")
-            if index.isdecimal():
-                items.setdefault(int(index), {})[rest] = value
-    return dict(sorted(items.items()))
-
-
-def flattened(record: JsonObject) -> JsonObject:
-    """Nested objects as dotted keys. Values that are the user's own JSON stay whole."""
-    flat: JsonObject = {}
-    for key, value in record.items():
-        if isinstance(value, dict) and not str(key).endswith(("arguments", "json_schema", "value", "content")):
-            flat |= {f"{key}.{inner}": item for inner, item in flattened(value).items()}
-        else:
-            flat[str(key)] = value
-    return flat

@@ -10,10 +10,12 @@ from itertools import pairwise
 
 import msgspec
 
+from rubricate.core.case import Case
 from rubricate.core.conversation import Agent
 from rubricate.data.traces.builder import Builder
-from rubricate.data.traces.message import DraftCall, Message, failure
-from rubricate.data.traces.spans.activity import NOT_RECORDED, Activity
+from rubricate.data.traces.message import DraftCall, Message, Result, failure
+from rubricate.data.traces.spans import outcome
+from rubricate.data.traces.spans.activity import NOT_RECORDED, Activity, enclosing_run
 
 _DROPPED = "a span lost some of its messages; raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"
 
@@ -40,6 +42,10 @@ def _same_speaker(one: Activity, other: Activity) -> bool:
     )
 
 
+def _answers(activity: Activity) -> bool:
+    return bool(activity.outputs) and not activity.outputs[-1].calls
+
+
 class Stitcher:
     def __init__(self) -> None:
         self.builder = Builder()
@@ -51,16 +57,19 @@ class Stitcher:
         self._run: set[int] = set()
         self._spoken = False
         self._unrecorded: list[DraftCall] = []
+        self._last_calls: list[DraftCall] = []  # of the lead's last reply
+        self._error: str | None = None  # why the last run ended with no answer
 
-    def read(self, traces: list[list[Activity]]) -> Builder:
+    def read(self, traces: list[list[Activity]], name: str) -> Case:
         retried = self._retried([a for trace in traces for a in trace if a.kind in ("model", "tool")])
         for trace in traces:
             self._read_trace([activity for activity in trace if id(activity) not in retried])
-        if not self._spoken:
+        if not self._spoken and not self.builder.gaps:
             self.builder.gap("the spans hold no model call")
         if any(not call.answered for call in self._unrecorded):
             self.builder.gap("a tool ran, but its result was not recorded, or was cut short")
-        return self.builder
+        case = self.builder.case(id=name)
+        return msgspec.structs.replace(case, app_error=self._error, awaits_response=False) if self._error else case
 
     def _retried(self, activities: list[Activity]) -> set[int]:
         retried = set()
@@ -77,16 +86,17 @@ class Stitcher:
         builder = self.builder
         self._asked = set()
         models = [activity for activity in trace if activity.kind == "model"]
-        outer = next((a for a in trace if a.kind in ("agent", "other") and (a.inputs or a.outputs)), None)
+        outer = enclosing_run(trace)
         lead = self._lead(models, outer) if models else outer
+        outcome.report_unread(builder, trace, lead)
         if lead:
             self._spoken = True
             builder.instruct(None if builder.system else lead.system)
             self._add_inputs(lead, leads=True)
-        elif any(activity.kind == "agent" for activity in trace):
+        elif any(a.kind == "agent" for a in trace) and not any(a.gaps or a.unread for a in trace):
             self._spoken = True
             builder.gap(NOT_RECORDED)
-        answered = False
+        answered, last = False, lead
         for activity in trace:
             builder.gaps.update(dict.fromkeys(activity.gaps))
             if activity.call:
@@ -101,12 +111,33 @@ class Stitcher:
                 aside = not leads and (activity.agent == lead.agent or (answered and activity.depth > lead.depth))
                 self._add_outputs(activity, leads, aside)
                 if leads:
-                    answered = bool(activity.outputs) and not activity.outputs[-1].calls
+                    answered, last = _answers(activity), activity
+                elif activity.depth <= lead.depth and not aside and not activity.in_tool and activity.outputs:
+                    answered, last = _answers(activity), activity  # the next agent of a pipeline
         if not models and outer:
             self._add_outputs(outer, leads=True, aside=False)
-        last = next((model for model in reversed(models) if lead and _same_speaker(lead, model)), None)
-        if last and last.span.error and not last.outputs:
-            builder.add(failure(last.span.error))
+            answered = _answers(outer)
+        self._finish(trace, last, answered)
+
+    def _finish(self, trace: list[Activity], last: Activity | None, answered: bool) -> None:
+        """Ends a run as the spans around its last model call say that it ended."""
+        around = outcome.spans_around(last, trace) if last else [a for a in trace if a.kind == "agent"]
+        if not around:
+            return
+        self._error = outcome.run_error(around, answered)
+        if self._error:
+            self.builder.add(failure(self._error))
+            return
+        runs = (a for a in reversed(around[1:]) if a.kind in ("agent", "other") and (a.outputs or a.unread))
+        if (run := next(runs, None)) is None:
+            return
+        if not _answers(run):
+            if run.unread and not answered:
+                self.builder.gap(outcome.not_understood(run))
+        elif not answered:  # a structured answer, or one that a tool or the agent's code gave
+            self._add(msgspec.structs.replace(run.outputs[-1], agent=around[0].agent))
+        elif self._said.isdisjoint(_keys(run.outputs)):
+            self.builder.note(f"the span {run.span.name!r} returned other text than the model's, which is graded")
 
     def _lead(self, models: list[Activity], outer: Activity | None) -> Activity:
         """The first call of the speaker most likely to be talking to the user."""
@@ -144,8 +175,12 @@ class Stitcher:
         return handed_over and bool(self._history) and _keys(model.inputs)[: len(self._history)] == self._history
 
     def _unread(self, model: Activity, leads: bool) -> list[Message]:
+        if model.rewritten and (self._asked or not leads):
+            self._answer_last_calls(model.inputs[-1].results if leads and model.inputs else [])
+            return []
         keys = [message_key(message) for message in model.inputs]
-        if leads and self._history and [a for key in keys for a in key][: len(self._history)] == self._history:
+        extends = leads and self._history and not model.rewritten
+        if extends and [a for key in keys for a in key][: len(self._history)] == self._history:
             count = 0
             for index, key in enumerate(keys):
                 count += len(key)
@@ -159,8 +194,14 @@ class Stitcher:
             self.builder.gap(_DROPPED)
         return [m for m, key in zip(model.inputs, keys, strict=True) if not key or not self._asked.issuperset(key)]
 
+    def _answer_last_calls(self, results: list[Result]) -> None:
+        """A retold history has one observation for a whole step, which serves the calls that had no tool span."""
+        for call in self._last_calls:
+            if results and not call.answered:
+                call.result, call.is_error, call.answered = results[0].value, results[0].is_error, True
+
     def _add_inputs(self, model: Activity, leads: bool) -> None:
-        if leads and not model.inputs and not model.system and not model.gaps:
+        if leads and not model.inputs and not model.system and not (model.gaps or model.unread):
             self.builder.gap(_DROPPED if model.span.dropped else NOT_RECORDED)
         for message in self._unread(model, leads):
             results = [result for result in message.results if result.id not in self._delivered]
@@ -182,7 +223,8 @@ class Stitcher:
             )
         if leads:
             self._history = _keys(model.inputs + model.outputs)
-            if not model.outputs and not model.span.error and not model.gaps:
+            self._last_calls = [call for message in model.outputs for call in message.calls]
+            if not (model.outputs or model.span.error or model.gaps or model.unread):
                 builder.gap(_DROPPED if model.span.dropped else NOT_RECORDED)
         for message in model.outputs:
             self._said.update(message_key(message))
@@ -217,7 +259,7 @@ class Stitcher:
             call.built_in |= activity.in_tool  # a tool's own inner work, which no model asked for
             self.builder.add(Message("assistant", calls=[call], agent=activity.agent))
         error = activity.span.error
-        call.is_error |= error is not None
+        call.is_error |= error is not None or run.is_error
         if not call.settled and (run.answered or error):
             call.result, call.answered = run.result if run.answered else {"error": error}, True
         call.settled |= run.built_in
