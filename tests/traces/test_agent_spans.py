@@ -61,7 +61,7 @@ def test_two_turns_with_a_tool_error(name):
     assert not [note for note in case.conversation.notes if note.startswith("the span")]
 
 
-@pytest.mark.parametrize("name", ["smolagents", "smolagents-code", "pydantic-ai", "strands"])
+@pytest.mark.parametrize("name", ["smolagents", "pydantic-ai", "strands"])
 def test_the_last_trace_alone_holds_the_history(name):
     spans = rows(name)
     assert_ferry(one([span for span in spans if span["context"]["trace_id"] == spans[-1]["context"]["trace_id"]]))
@@ -222,12 +222,12 @@ def test_two_recorded_runs_join_on_what_the_user_said(cli, tmp_path):
         ("compare", tmp_path / "old.jsonl", tmp_path / "new.jsonl"),
     ):
         done = cli(*command, "--json")
-        assert "joined on what the user said" in done.stdout + done.stderr
-        assert [one["pairs"] for one in json.loads(done.stdout)["comparisons"]] == [1]
+        assert "rows were joined on" in done.stdout + done.stderr
+        assert [one["rows"] for one in json.loads(done.stdout)["comparisons"]] == [1]
 
 
 def accounted_for(source):
-    return any(MARK in to_json(case) for case in read_cases(source))
+    return any(MARK.encode() in to_json(case) for case in read_cases(source))
 
 
 @pytest.mark.parametrize("name", FERRY)

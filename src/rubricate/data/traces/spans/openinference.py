@@ -6,8 +6,8 @@ from rubricate.data.traces.builder import REDACTED
 from rubricate.data.traces.chats.messages import is_message, read_items
 from rubricate.data.traces.message import DraftCall
 from rubricate.data.traces.shapes import JsonObject, text_at
-from rubricate.data.traces.spans.activity import Activity, tool_run
 from rubricate.data.traces.spans import payloads, smolagents
+from rubricate.data.traces.spans.activity import Activity, tool_run
 from rubricate.data.traces.spans.span import Span, flattened, indexed
 from rubricate.data.traces.tools import read_tools
 

@@ -21,7 +21,9 @@ _MODEL_OPERATIONS = ("chat", "generate_content", "text_completion")
 _AGENT_OPERATIONS = ("invoke_agent", "invoke_workflow", "invoke_graph", "invoke_swarm")
 _NOT_CONVERSATION = ("embeddings", "create_agent", "execute_event_loop_cycle")
 _INFRASTRUCTURE = ("http.", "url.", "db.", "rpc.", "messaging.", "code.", "process.", "exception.")
-_CONTENT = re.compile(r"(?:^|[._])(?:inputs?|outputs?|prompts?|completions?|messages|response|result|arguments)(?:\.value)?$")
+_CONTENT = re.compile(
+    r"(?:^|[._])(?:inputs?|outputs?|prompts?|completions?|messages|response|result|arguments)(?:\.value)?$"
+)
 _TOOL_NAME = re.compile(r"tool[._]?(?:call[._]?)?name$", re.IGNORECASE)
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
@@ -156,7 +158,7 @@ def _listed_events(attributes: JsonObject) -> list[Event]:
 
 
 def _is_strands(span: Span) -> bool:
-    return get(span.attributes, "gen_ai.system", "gen_ai.provider.name") == "strands-agents"
+    return text_at(span.attributes, "gen_ai.system", "gen_ai.provider.name") == "strands-agents"
 
 
 def _choice(span: Span, message: Any) -> JsonObject:

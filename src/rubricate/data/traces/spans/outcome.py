@@ -41,4 +41,6 @@ def report_unread(builder: Builder, trace: list[Activity], lead: Activity | None
         if activity.unread and (lead is None or activity is lead):
             builder.gap(not_understood(activity))
         elif is_step and activity is not lead and (activity.unread or activity.inputs or activity.outputs):
-            builder.note(f"the span {activity.span.name!r} is no model call, tool or retrieval, so no judge is shown it")
+            builder.note(
+                f"the span {activity.span.name!r} is no model call, tool or retrieval, so no judge is shown it"
+            )

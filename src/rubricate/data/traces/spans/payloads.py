@@ -13,7 +13,18 @@ from rubricate.data.traces.shapes import JsonObject, get, without, wrong
 from rubricate.data.traces.spans.activity import Activity
 from rubricate.data.traces.tools import read_tools
 
-_QUESTIONS = ("messages", "contents", "input", "question", "query", "prompt", "prompts", "task", "message", "user_input")
+_QUESTIONS = (
+    "messages",
+    "contents",
+    "input",
+    "question",
+    "query",
+    "prompt",
+    "prompts",
+    "task",
+    "message",
+    "user_input",
+)
 _ANSWERS = ("messages", "output", "answer", "response", "result", "final_output", "completion", "message", "text")
 _SYSTEM = ("system", "system_instruction", "instructions")
 # What a request or a reply holds that is no part of the conversation, or is read elsewhere.
@@ -53,7 +64,7 @@ def read_response(activity: Activity, value: Any) -> None:
 
 
 def read_run(activity: Activity, given: Any, returned: Any) -> None:
-    """What an agent or a chain took and gave. Most are steps of a larger run, so one that is not understood may pass."""
+    """What an agent or a chain took and gave. Most are steps of a larger run, so an odd one is not yet a gap."""
     try:
         activity.take_inputs(_inputs(_named_arguments(decode_structure(given)), activity.other_fields))
     except ValueError as error:

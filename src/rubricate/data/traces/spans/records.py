@@ -119,5 +119,3 @@ def _value(value: Any) -> Any:
     if get(value, "kvlist_value") is not None:
         return _attributes(record_at(value, "kvlist_value"), "values")
     return None
-
-

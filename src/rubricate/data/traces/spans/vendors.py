@@ -40,7 +40,10 @@ def _vercel(attributes: JsonObject) -> JsonObject:
     operation = text_at(fields, "operationId") or ""
     session = text_at(attributes, "session.id", "ai.telemetry.metadata.sessionId")
     if operation == "ai.toolCall":
-        given, returned = get(fields, "toolCall.args", "toolCall.input"), get(fields, "toolCall.result", "toolCall.output")
+        given, returned = (
+            get(fields, "toolCall.args", "toolCall.input"),
+            get(fields, "toolCall.result", "toolCall.output"),
+        )
         named = {"tool.name": fields.get("toolCall.name"), "tool.id": fields.get("toolCall.id")}
         return named | content_attributes("TOOL", given, json_or_text(returned), session)
     if not operation.startswith(("ai.generate", "ai.stream")):
