@@ -30,6 +30,7 @@ FIELDS = {
 _ALIASES = {alias: name for name, others in FIELDS.items() for alias in others} | {"source": "prompt"}
 _TRACE_NAMES = {column_key(key): key for key in sorted(TRACE_KEYS)}
 HEADER_NAMES = frozenset(FIELDS) | {"conversation_history", "agent_data", "intermediate_events", "request"}
+HEADER_NAMES |= {"context.trace_id", "trace_id"}  # tables of spans
 
 
 class Layout(Value, frozen=True):
