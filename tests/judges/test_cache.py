@@ -30,7 +30,7 @@ def test_a_second_run_sends_nothing_and_can_still_be_audited():
     judge = scripted(YES)
     first, second = (Run(3, judge=judge, judge_name="mine") for _ in range(2))
     assert len(judge.prompts) == 3
-    assert second.results == first.results
+    assert [one.data for one in second.results] == [one.data for one in first.results]
     assert (second.router.usage.calls, second.router.usage.cached) == (0, 3)
     [exchange] = second.results[1].exchanges
     assert (exchange.judge, exchange.material, exchange.task, exchange.reply) == ("function:mine", "1", "Judge.", YES)

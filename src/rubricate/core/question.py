@@ -19,6 +19,8 @@ QuestionKind = Literal[
     "look",  # questions answered from an image or video
     "rate",  # a template metric
     "generate",  # free text, with no schema
+    "play_user",  # a simulated user's next message
+    "write_scenarios",
 ]
 
 
@@ -31,6 +33,14 @@ class Parts(Value, frozen=True):
     reference: str = ""
     passages: tuple[str, ...] = ()  # the context, a sentence at a time; answers cite them from 1
     choices: tuple[tuple[str, ...], ...] = ()  # of a look, for each item: answered A, B...; none for yes or no
+
+
+class Chat(Value, frozen=True):
+    """What a model that is not judging gets besides its prompt."""
+
+    history: tuple[tuple[str, str], ...] = ()  # earlier messages: "user" or "assistant", and the text
+    generation: Json = {}  # settings such as temperature, under OpenAI's names
+    sample: int = 1  # never sent; each number is a new sample rather than a cache hit
 
 
 class Question(Value, frozen=True, kw_only=True):
@@ -47,6 +57,7 @@ class Question(Value, frozen=True, kw_only=True):
     media: tuple[Media, ...] = ()
     system: str | None = None
     parts: Parts = Parts()
+    chat: Chat | None = None
     shares_material: bool = False  # more questions with this material are on their way
     metric: str = ""  # the versioned name of the metric that asks
     judge_model: str | None = None  # the metric's choice of model, for a judge that was named without one
@@ -69,6 +80,20 @@ class Question(Value, frozen=True, kw_only=True):
             return self.opening
         return "" if self.media else self.instructions
 
+    @property
+    def history(self) -> list[Json]:
+        return [{"role": role, "content": text} for role, text in self.chat.history] if self.chat else []
+
+    @property
+    def token_limit(self) -> int | None:
+        """The user's own limit on the reply."""
+        return self.chat.generation.get("max_tokens") if self.chat else None
+
+    def generation(self, **renames: str) -> Json:
+        """The generation settings other than the token limit, under a provider's own names."""
+        settings = self.chat.generation if self.chat else {}
+        return {renames.get(name, name): value for name, value in settings.items() if name != "max_tokens"}
+
 
 class Exchange(Value, frozen=True):
     """One call, kept so that a surprising score can be audited."""
@@ -88,6 +113,7 @@ class Answer(Value, frozen=True):
 
     data: Json
     exchanges: tuple[Exchange, ...] = ()
+    seconds: float | None = None  # that the call took; None for a reply from the cache or a batch
 
 
 class Judge(Protocol):

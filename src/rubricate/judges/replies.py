@@ -1,6 +1,7 @@
 """Find the verdict in what a judge wrote."""
 
 import json
+import math
 import re
 from typing import Any, cast
 
@@ -39,7 +40,9 @@ _decode = json.JSONDecoder(object_pairs_hook=_object, strict=False).raw_decode
 
 def read_reply(reply: Reply, question: Question, *, can_abstain: bool = False) -> Json:
     """The answer's data. Raises JudgeError, with the raw reply, for anything less."""
-    if reply.failure:
+    # A model under test that reaches the user's own limit has given the answer that this setting allows.
+    at_own_limit = reply.failure == "cut_off" and reply.output_tokens >= (question.token_limit or math.inf)
+    if reply.failure and not at_own_limit:
         detail = f": {shorten(reply.text, 300)}" if reply.text and reply.failure != "cut_off" else "."
         message = _FAILURES.get(reply.failure, "The call failed") + detail
         raise JudgeError(cast(FailureKind, reply.failure), message, reply=reply.text)

@@ -1,7 +1,7 @@
 """The Judge that metrics ask: a main judge, and perhaps one for rubrics and one for close calls."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
@@ -52,6 +52,7 @@ class JudgeRouter:
     Making one checks the settings, and reads no key, loads no model and writes no file.
     `budget` and `pacing` replace the router's own, where several routers must keep to one cap and one rate limit.
     `place` gives the provider that makes a judge's live calls, where that is on other machines.
+    `guests` are models that do not judge, such as one under test. They share the cache, caps, batch and dry run.
     """
 
     def __init__(
@@ -61,6 +62,7 @@ class JudgeRouter:
         budget: Budget | None = None,
         pacing: Callable[[Provider], Pacing] | None = None,
         place: Callable[[Provider], Provider] = lambda provider: provider,
+        guests: Mapping[str, JudgeSettings] | None = None,
     ) -> None:
         spec.check_settings(settings)
         roles = spec.providers(settings)
@@ -68,7 +70,9 @@ class JudgeRouter:
         # Both must agree for two runs to be comparable. A judge_name is the user's word that the judge is the same.
         self.fingerprint = settings.judge_name or spec.describe(roles, settings)
         self.address = None if settings.judge_name else spec.address(roles)
-        self._providers = list(dict.fromkeys(provider for provider in roles if provider))
+        invited = {name: spec.providers(own).main for name, own in (guests or {}).items()}
+        own_settings = {invited[name]: own for name, own in (guests or {}).items()}
+        self._providers = list(dict.fromkeys(provider for provider in (*roles, *own_settings) if provider))
         self._settings = settings
         self._breaker = CircuitBreaker()
         self._dry_run = DryRun() if settings.dry_run else None
@@ -86,26 +90,28 @@ class JudgeRouter:
         self._pacings: list[Pacing] = []
         judges: dict[Provider | None, CachedJudge] = {}
         for provider in self._providers:
+            own = own_settings.get(provider, settings)
             unnamed = isinstance(provider, FunctionProvider) and not provider.named
             cache = self._scratch if unnamed else self._cache
-            models = AnsweringModels(provider.spec, cache, vouched=bool(settings.judge_name))
+            models = AnsweringModels(provider.spec, cache, vouched=bool(own.judge_name))
             source: ReplySource
             if self._batch and is_hosted(provider):
                 source = partial(self._batch.obtain, provider, models)
             else:
-                paced = pacing(provider) if pacing else default_pacing(provider, settings, len(self._providers))
+                paced = pacing(provider) if pacing else default_pacing(provider, own, len(self._providers))
                 source = Caller(
                     place(provider),
                     pacing=paced,
                     budget=budget,
                     caps_cost=caps_cost,
-                    timeout=settings.timeout,
+                    timeout=own.timeout,
                     breaker=self._breaker,
                     usage=self.usage,
                 ).obtain
                 self._pacings.append(paced)
             judges[provider] = CachedJudge(provider, source, cache, models, self._breaker, self.usage)
         self._judges = list(judges.values())
+        self._guests = {name: judges[provider] for name, provider in invited.items()}
         self._main, self._rubric, self._second = judges[roles.main], judges.get(roles.rubric), judges.get(roles.second)
 
     async def __aenter__(self) -> Self:
@@ -146,6 +152,15 @@ class JudgeRouter:
                 return await second.ask(question)
             raise
         return overrule(answer, await second.ask(question)) if second and doubtful(answer) else answer
+
+    def provider(self, guest: str | None = None) -> Provider:
+        """A guest's, or else the main judge's."""
+        return (self._main if guest is None else self._guests[guest]).provider
+
+    async def ask_once(self, question: Question, guest: str | None = None) -> Answer:
+        """Asks a guest, or else the main judge, with no vote and no second opinion."""
+        judge = self._main if guest is None else self._guests[guest]
+        return await (self._dry_run.ask(judge, None, question, 1) if self._dry_run else judge.ask(question))
 
     @property
     def rows_in_flight(self) -> int:

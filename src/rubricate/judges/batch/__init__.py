@@ -95,7 +95,7 @@ class Batch:
                 if failure.kind in _FINAL:
                     raise failure
                 if failure.kind == "cut_off":
-                    max_tokens = min(2 * max_tokens, tokens.MOST_REPLY_TOKENS)
+                    max_tokens = question.token_limit or min(2 * max_tokens, tokens.MOST_REPLY_TOKENS)
                 why = f" The last try failed. {failure}"
             if batch_id := self._ledger.batch_of(custom_id):
                 raise JudgeError("pending", f"Waiting for the batch {batch_id}.{why}")

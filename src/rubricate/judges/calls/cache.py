@@ -46,8 +46,9 @@ async def cache_key(identity: str, question: Question, vote: int) -> bytes:
     parts = question.parts
     request = (identity, vote, question.kind, question.system, question.material, question.task, question.schema)
     instructions = [question.instructions] if question.instructions else []
+    chat = [question.chat] if question.chat else []
     try:
-        return hashlib.sha256(to_json((request, parts, media, *instructions))).digest()[:20]
+        return hashlib.sha256(to_json((request, parts, media, *instructions, *chat))).digest()[:20]
     except UnicodeEncodeError:
         raise JudgeError("bad_input", "The text holds half of a surrogate pair, so it is not valid Unicode.") from None
 

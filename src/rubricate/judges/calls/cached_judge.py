@@ -91,4 +91,5 @@ class CachedJudge:
 
     def _answer(self, question: Question, reply: Reply, data: Json) -> Answer:
         model = None if self.models.vouched else reply.model
-        return Answer(data, (Exchange(self.provider.spec, question.task, reply.text, question.opening, model),))
+        exchange = Exchange(self.provider.spec, question.task, reply.text, question.opening, model)
+        return Answer(data, (exchange,), reply.seconds)

@@ -6,6 +6,8 @@ import random
 from collections import Counter
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Json, Question
 from rubricate.core.score import Usage
@@ -115,7 +117,7 @@ class Caller:
                     raise
                 self._breaker.check()
                 if error.kind == "cut_off":
-                    max_tokens = min(2 * max_tokens, tokens.MOST_REPLY_TOKENS)
+                    max_tokens = question.token_limit or min(2 * max_tokens, tokens.MOST_REPLY_TOKENS)
                 elif error.kind == "unavailable":
                     backoff = 0.125 * 2 ** failures[error.kind] * _jitter.uniform(1, 1.5)
                     await self._breaker.unless_tripped(asyncio.sleep(max(backoff, error.retry_after or 0)))
@@ -139,7 +141,7 @@ class Caller:
                 spent = reserved  # a call that is abandoned may still be billed in full
                 call = adapted(max_tokens) if adapted else self._provider.complete(question, max_tokens)
                 reply = await (call if self._provider.in_process else self._health.timed(call, earlier_timeouts))
-                ending = "answered"
+                ending, reply = "answered", replace(reply, seconds=now() - sent)
             except JudgeError as error:
                 if spent is not None:
                     spent = reserved if error.kind == "timeout" else 0.0

@@ -16,7 +16,8 @@ _CHAT_OVERHEAD = 500  # roles, and the instructions that providers add for a sch
 
 def _text_bytes(question: Question) -> int:
     schema = len(to_json(question.schema)) if question.schema else 0
-    return len(question.prompt.encode()) + len((question.system or "").encode()) + schema
+    history = len(to_json(question.history)) if question.chat else 0
+    return len(question.prompt.encode()) + len((question.system or "").encode()) + schema + history
 
 
 def _media_tokens(question: Question, level: int) -> int:
@@ -37,12 +38,12 @@ def answer_tokens(question: Question) -> int:
     """Ample for the answer itself."""
     if count := slot_count(question.schema):
         return min(256 + 160 * count, MOST_REPLY_TOKENS)
-    return 4096 if question.kind == "generate" else 2048
+    return question.token_limit or (4096 if question.kind in ("generate", "write_scenarios") else 2048)
 
 
 def first_max_tokens(provider: Provider, question: Question) -> int:
     """The token limit of a first attempt. A hosted model's reasoning counts against it."""
-    return answer_tokens(question) + (0 if provider.in_process else REASONING_TOKENS)
+    return question.token_limit or answer_tokens(question) + (0 if provider.in_process else REASONING_TOKENS)
 
 
 def output_range(question: Question) -> tuple[int, int]:

@@ -17,6 +17,7 @@ class Reply(Value, frozen=True):
     # A reply that was paid for but is no answer. `text` then says why, or holds what arrived.
     failure: str | None = None  # refused, blocked, cut_off or malformed
     model: str | None = None  # that answered, as its server names it
+    seconds: float | None = None  # that a live call took
 
 
 Attempt = Callable[[int], Awaitable[Reply]]  # sends one request, given the most tokens that its reply may take

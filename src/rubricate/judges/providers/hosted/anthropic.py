@@ -59,8 +59,9 @@ class AnthropicProvider(HostedProvider):
         content = [_block(part) for part in (*request.media, *texts)]
         if len(texts) > 1 and NO_CACHE_MARK not in request.fallbacks:
             content[-2]["cache_control"] = {"type": "ephemeral"}
-        messages = [{"role": "user", "content": content}]
+        messages = [*question.history, {"role": "user", "content": content}]
         body: Json = {"model": request.model, "max_tokens": request.max_tokens, "messages": messages}
+        body |= question.generation(stop="stop_sequences")
         if question.system:
             body["system"] = question.system
         if question.schema and request.takes_schema:

@@ -19,7 +19,7 @@ CONNECT_SECONDS = 30
 HIDDEN = "[hidden]"
 # Local servers are given placeholder keys such as "none". Replacing those would rewrite honest replies.
 SHORTEST_REAL_KEY = 8
-_NAMES_A_KEY = re.compile("key|token|secret|sig|pass|auth|code|credential", re.IGNORECASE)
+NAMES_A_KEY = re.compile("key|token|secret|sig|pass|auth|code|credential", re.IGNORECASE)
 _PORTS = {"http": 80, "https": 443}
 
 
@@ -36,23 +36,31 @@ class Response(Value, frozen=True):
             return None
 
 
+class NotSentError(JudgeError):
+    """No connection was made, so the server never saw the request."""
+
+
 class Endpoint:
-    def __init__(self, url: str, route: str = ""):
-        """`route` matches an ending of the path that is dropped, since each request names its own."""
-        self._url = _split(url, "The judge's address")
+    def __init__(self, url: str, route: str = "", *, is_app: bool = False):
+        """`route` matches an ending of the path that is dropped, since each request names its own.
+
+        An app's answers may well repeat a word of its query, so there only what is named like a key is secret.
+        """
+        self._url = _split(url, "A target's address" if is_app else "The judge's address")
         self.query = dict(parse_qsl(self._url.query, keep_blank_values=True))
         self.host = self._url.hostname or ""
         self.path = re.sub(f"({route})$", "", self._url.path.rstrip("/"))
         self._origin = f"{self._url.scheme}://{self._url.netloc.rpartition('@')[2]}"
         self.address = self._origin + self.path  # safe to show
         # A query may choose the model, so it counts, but a new key should not empty the cache.
-        choices = {name: value for name, value in self.query.items() if not _NAMES_A_KEY.search(name)}
+        choices = {name: value for name, value in self.query.items() if not NAMES_A_KEY.search(name)}
         self.identity = f"{self.address}?{digest(choices)}" if choices else self.address
         self.headers: dict[str, str] = {}
         self._secrets: list[str] = []
         self._proxy: str | None = None
         self._session: aiohttp.ClientSession | None = None
-        self.keep_secret(*(value for name, value in self.query.items() if name != "api-version"))
+        public = choices if is_app else ("api-version",)
+        self.keep_secret(*(value for name, value in self.query.items() if name not in public))
 
     def is_at(self, url: str) -> bool:
         """Whether `url` has the same scheme, host and port."""
@@ -119,8 +127,9 @@ class Endpoint:
                 isinstance(error, aiohttp.ClientHttpProxyError) and error.status in (403, 407)
             )
             message = f"No reply from {self.address}: {self.redact(str(error)) or type(error).__name__}"
+            failure = NotSentError if isinstance(error, aiohttp.ClientConnectorError) else JudgeError
         # Raised out here so that the library's error, which holds the request's headers, is not attached.
-        raise UsageError(message) if lasting else JudgeError("unavailable", message)
+        raise UsageError(message) if lasting else failure("unavailable", message)
 
     def _login(self, url: SplitResult) -> str | None:
         """The credentials in an address, encoded for a header. They are kept secret from here on."""

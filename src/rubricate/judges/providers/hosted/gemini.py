@@ -42,6 +42,14 @@ _STOPS = {
     **dict.fromkeys([*_FILTERS.split(), "IMAGE_PROHIBITED_CONTENT"], "blocked"),
 }
 _MOST_FPS = 8
+_ROLES = {"user": "user", "assistant": "model"}
+_SETTING_NAMES = {
+    "top_p": "topP",
+    "top_k": "topK",
+    "stop": "stopSequences",
+    "presence_penalty": "presencePenalty",
+    "frequency_penalty": "frequencyPenalty",
+}
 
 _FLASH, _PRO = "gemini-3.5-flash", "gemini-3.1-pro-preview"
 # The models that write a metric's rubrics and judge by them, where Google documents others than the usual.
@@ -79,16 +87,17 @@ class GoogleProvider(HostedProvider):
     def body(self, request: ChatRequest) -> Json:
         question, fallbacks = request.question, request.fallbacks
         text = "".join(request.texts(spell_schema=not request.takes_schema))
-        config: Json = {"maxOutputTokens": request.max_tokens}
+        config: Json = {"maxOutputTokens": request.max_tokens, **question.generation(**_SETTING_NAMES)}
         if question.schema and NO_FORMAT not in fallbacks:
             config["responseMimeType"] = "application/json"
         if question.schema and request.takes_schema:
             config["responseJsonSchema"] = question.schema
         parts = [_part(part, request.fps) for part in (*request.media, text)]
-        body: Json = {"contents": [{"role": "user", "parts": parts}], "generationConfig": config}
+        history = [{"role": _ROLES[one["role"]], "parts": [{"text": one["content"]}]} for one in question.history]
+        body: Json = {"contents": [*history, {"role": "user", "parts": parts}], "generationConfig": config}
         if question.system:
             body["systemInstruction"] = {"parts": [{"text": question.system}]}
-        if OWN_FILTERS not in fallbacks:
+        if OWN_FILTERS not in fallbacks and not question.chat:  # a model under test keeps its filters
             body["safetySettings"] = _FILTERS_OFF
         return body
 

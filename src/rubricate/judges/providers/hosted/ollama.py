@@ -45,7 +45,7 @@ class OllamaProvider(HostedProvider):
 
     async def request_for(self, question: Question, max_tokens: int) -> ChatRequest:
         request = await super().request_for(question, max_tokens)
-        text = f"{question.system or ''}{question.prompt}".encode()
+        text = f"{question.system or ''}{question.history or ''}{question.prompt}".encode()
         words = len(text.translate(None, _A_TOKEN_EACH))
         needed = words // 3 + len(text) - words + TOKENS_AN_IMAGE * len(_images(request)) + max_tokens
         return replace(request, window=min(max(self._window, 1 << (needed - 1).bit_length()), MOST_WINDOW))
@@ -68,11 +68,11 @@ class OllamaProvider(HostedProvider):
         system = [{"role": "system", "content": question.system}] if question.system else []
         body: Json = {
             "model": request.model,
-            "messages": [*system, message],
+            "messages": [*system, *question.history, message],
             "stream": False,
             "truncate": False,
             "shift": False,
-            "options": {"num_ctx": request.window, "num_predict": request.max_tokens},
+            "options": {"num_ctx": request.window, "num_predict": request.max_tokens, **question.generation()},
         }
         if question.schema and NO_FORMAT not in fallbacks:
             body["format"] = question.schema if request.takes_schema else "json"

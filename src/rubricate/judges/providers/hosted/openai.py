@@ -100,8 +100,9 @@ def request_body(request: ChatRequest, *, cache_hints: bool = False) -> Json:
     system = [{"role": "system", "content": question.system}] if question.system else []
     body: Json = {
         "model": request.model,
-        "messages": [*system, {"role": "user", "content": content}],
+        "messages": [*system, *question.history, {"role": "user", "content": content}],
         "max_tokens" if OLD_CAP in fallbacks else "max_completion_tokens": request.max_tokens,
+        **question.generation(),
     }
     if NO_STORE not in fallbacks:
         body["store"] = False

@@ -30,10 +30,15 @@ class Chat:
         self._template_options = {"enable_thinking": False} if thinks else {}
         self._takes_system = self._shows_system()
 
-    def messages(self, system: str | None, parts: "Sequence[Image | str]") -> Messages:
+    def messages(
+        self, system: str | None, parts: "Sequence[Image | str]", history: Sequence[tuple[str, str]] = ()
+    ) -> Messages:
+        said = [*((role, [text]) for role, text in history), ("user", list(parts))]
         if system and self._takes_system:
-            return [self._message("system", [system]), self._message("user", parts)]
-        return [self._message("user", [f"{system}\n\n", *parts] if system else parts)]
+            said.insert(0, ("system", [system]))
+        elif system:
+            said[0][1].insert(0, f"{system}\n\n")
+        return [self._message(role, content) for role, content in said]
 
     def encode(self, batch: Sequence[Messages], *, tiles: bool = True) -> Any:
         """Padded on the left."""

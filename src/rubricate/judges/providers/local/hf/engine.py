@@ -101,7 +101,8 @@ class Engine:
 
     def _messages(self, call: GenerationRequest) -> tuple[Messages, bool]:
         parts = [*decoded(call.media), call.question.prompt]
-        return self._chat.messages(call.question.system, parts), self._chat.wants_tiles(parts)
+        history = call.question.chat.history if call.question.chat else ()
+        return self._chat.messages(call.question.system, parts, history), self._chat.wants_tiles(parts)
 
     def _tokens(self, messages: Messages, tiles: bool = True) -> Tokens:
         return tuple(self._chat.encode([messages], tiles=tiles)["input_ids"][0].tolist())
