@@ -19,7 +19,8 @@ PROJECT_FORMAT = 1
 
 _VARIABLES = {"judge": "RUBRICATE_JUDGE", "cache": "RUBRICATE_CACHE"}
 _JUDGES = ("judge", "rubric_judge", "second_judge")
-_ADDRESS = ("base_url", "api_key_env", "headers")  # these belong to the judges that the file names
+# These belong to the judges that the file names.
+_ADDRESS = ("base_url", "api_key_env", "headers", "header_env", "request_fields")
 
 
 class _OwnKeys(TypedDict, total=False):
