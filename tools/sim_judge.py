@@ -52,6 +52,7 @@ Json = dict[str, Any]
 
 FAULTS = {
     "http500": "HTTP 500",
+    "http429": "HTTP 429 whatever the rate, as from a busy shared pool",
     "reset": "TCP reset with no response",
     "hang": "silence for --hang-s seconds, then a TCP reset",
     "malformed": "content that is not valid JSON, finish_reason=stop",
@@ -76,6 +77,8 @@ class Config:
     retry_after: int
     faults: dict[str, float]
     hang_s: float
+    outage_after: int
+    outage_s: float
     seed: int
     array_len: int
     string: str
@@ -254,6 +257,7 @@ class Judge:
         self.seen: Counter[bytes] = Counter()
         self.answered: set[bytes] = set()
         self.tokens, self.refilled = max(self.config.rps, 1), time.monotonic()
+        self.outage_ends: float | None = None
         self.cpu_start = time.process_time()
 
     async def get_stats(self, _: web.Request) -> web.Response:
@@ -294,6 +298,10 @@ class Judge:
         """The response to send, or None to drop the connection."""
         config = self.config
         raw = await request.read()
+        if config.outage_s and stats.requests > config.outage_after:
+            self.outage_ends = self.outage_ends or time.monotonic() + config.outage_s
+            if time.monotonic() < self.outage_ends:
+                return error(503, "server_error", "Simulated outage.")
         if not self._admit():
             response = error(429, "rate_limit_exceeded", "Rate limit reached for requests.")
             response.headers["Retry-After"] = str(config.retry_after)
@@ -309,6 +317,8 @@ class Judge:
             stats.faults[fault] += 1
         if fault == "http500":
             return error(500, "server_error", "Simulated server error.")
+        if fault == "http429":
+            return error(429, "rate_limit_exceeded", "Resource exhausted, please try again later.")
         if fault == "hang":
             await asyncio.sleep(config.hang_s)
         if fault in ("hang", "reset"):
@@ -419,6 +429,8 @@ def parse_args() -> Config:
     add("--retry-after", type=int, default=1, help="seconds in the Retry-After header")
     add("--fault", dest="faults", type=parse_fault, action="append", default=[], metavar="KIND=RATE")
     add("--hang-s", type=float, default=600, help="length of the hang fault")
+    add("--outage-s", type=float, default=0, help="length of one spell of HTTP 503")
+    add("--outage-after", type=int, default=0, help="requests before that spell")
     add("--seed", type=int, default=0)
     add("--array-len", type=int, default=3, help="array length where the schema allows it")
     add("--string", default="The response meets the requirement as stated.", help="free strings; {i}: the array index")

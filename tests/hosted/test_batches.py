@@ -8,7 +8,7 @@ from hosted.vendors import anthropic, assert_fits, openai
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.judges.providers.hosted import batches
 
-REQUESTS = [(name, question(), 500) for name in "abc"]
+REQUESTS = [batches.BatchRequest(name, question(), 500) for name in "abc"]
 
 
 def submit(provider, *arguments):
@@ -86,7 +86,10 @@ def test_anthropic_submit_splits_and_reports_each_batch_before_a_failure(server,
 def test_batches_are_split_by_size(server, monkeypatch):
     monkeypatch.setattr(batches._AnthropicService, "most_bytes", 25_000)
     server.answer = 200, {"id": "b1"}
-    submit(provider_at(server, "anthropic"), [(name, question(material="x" * 10_000), 500) for name in "abc"])
+    submit(
+        provider_at(server, "anthropic"),
+        [batches.BatchRequest(name, question(material="x" * 10_000), 500) for name in "abc"],
+    )
     assert [len(request.json["requests"]) for request in server.requests] == [2, 1]
 
 

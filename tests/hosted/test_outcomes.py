@@ -122,10 +122,10 @@ def test_a_firewall_that_stops_one_row_does_not_stop_the_run(server):
     assert ending(ask(provider)) == "blocked"
 
 
-def test_an_unavailable_default_model_names_both_ways_out(server):
+def test_an_unavailable_default_model_names_another(server):
     for server.answer in (gemini.error(404, "Not found.", "NOT_FOUND"), gemini.exhausted("PerMinute", "limit: 0")):
         message = str(ask(provider_at(server, "gemini", None)))
-        assert all(words in message for words in ("gemini-3.5-flash", "gemini:MODEL", "pin a version"))
+        assert all(words in message for words in ("gemini-3.5-flash", "gemini:gemini-3.5-flash-lite"))
 
 
 def test_a_restricted_google_account_stops_the_run(server):

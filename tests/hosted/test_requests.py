@@ -12,7 +12,8 @@ from rubricate.core.errors import UsageError
 from rubricate.core.question import STRING, record
 from rubricate.judges.providers.base import Reply
 from rubricate.judges.providers.hosted import hosted_provider
-from rubricate.judges.providers.hosted.openai import chat_body
+from rubricate.judges.providers.hosted.openai import batch_body
+from rubricate.judges.providers.hosted.wire import ChatRequest
 
 
 def picture():
@@ -201,6 +202,6 @@ def test_only_the_start_that_other_calls_share_is_marked_for_caching(server, kin
     [("gpt-6-luna", True), ("gpt-5.6-sol", True), ("gpt-5.5", False), ("gpt-35-turbo", False), ("qwen3", False)],
 )
 def test_a_batch_has_cache_hints_for_the_models_that_take_them(model, hinted):
-    one, other = (chat_body(model, question(instructions="RULES", material=text), 100) for text in "AB")
+    one, other = (batch_body(ChatRequest(model, question(instructions="RULES", material=text), 100)) for text in "AB")
     assert ("prompt_cache_options" in one, "prompt_cache_key" in one) == (hinted, hinted)
     assert one.get("prompt_cache_key") == other.get("prompt_cache_key")

@@ -45,7 +45,7 @@ def test_a_rate_limit_is_met_with_few_refusals(rps, rows, retry_after):
     run = Run(rows, judge=server)
     assert run.kinds == ["answered"] * rows
     assert rows / run.seconds > 0.9 * rps
-    assert server.refused < 0.1 * server.requests
+    assert server.refused < 6 + 0.1 * server.requests  # it takes six to show that there is a limit
 
 
 def test_a_limit_that_has_gone_is_forgotten():

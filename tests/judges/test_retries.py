@@ -90,7 +90,7 @@ def test_spent_quota_stops_calls_while_the_cache_still_answers(error):
     ("judge", "seconds"),
     [
         (scripted(DOWN), 5),
-        (scripted(*[YES] * 100, DOWN), 10),
+        (scripted(*[YES] * 100, DOWN), 605),
         (scripted(JudgeError("rate_limited", "HTTP 429", retry_after=1)), 100),
         (hanging(range(2000)), 121),
     ],

@@ -8,9 +8,32 @@ import click
 
 from rubricate.cli.project import with_project
 from rubricate.core.errors import UsageError
+from rubricate.core.json import decode_json
+from rubricate.judges.extras import with_field
 from rubricate.run.config import JudgeOptions, option_types
 
 Command = Callable[..., Any]
+
+
+def _pairs(_: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
+    parts = [text.partition("=") for text in given]
+    if not all(name.strip() and sign for name, sign, _ in parts):
+        raise click.BadParameter(f"Write it as {parameter.metavar}.")  # not repeated, since it may hold a secret
+    return {name.strip(): value for name, _, value in parts} or None
+
+
+def _fields(context: click.Context, parameter: click.Parameter, given: tuple[str, ...]) -> dict[str, Any] | None:
+    fields: dict[str, Any] = {}
+    for name, text in (_pairs(context, parameter, given) or {}).items():
+        try:
+            value = decode_json(text)
+        except ValueError:
+            if text.lstrip().startswith(("{", "[")):
+                raise click.BadParameter(f"The value of {name} begins like JSON, but is not valid JSON.") from None
+            value = text
+        fields = with_field(fields, tuple(name.split(".")), value)
+    return fields or None
+
 
 _JUDGE_OPTIONS = [
     click.option(
@@ -22,6 +45,29 @@ _JUDGE_OPTIONS = [
     click.option("--base-url", metavar="URL", help="The judge's address, for any compatible server."),
     click.option("--api-key-env", metavar="NAME", help="The variable that holds the key for --base-url."),
     click.option(
+        "--header",
+        "headers",
+        multiple=True,
+        callback=_pairs,
+        metavar="NAME=VALUE",
+        help="An extra header for the judge. Repeatable.",
+    ),
+    click.option(
+        "--header-env",
+        multiple=True,
+        callback=_pairs,
+        metavar="NAME=VARIABLE",
+        help="A header whose value is in a variable.",
+    ),
+    click.option(
+        "--request-field",
+        "request_fields",
+        multiple=True,
+        callback=_fields,
+        metavar="NAME=VALUE",
+        help="An extra field in the judge's requests, such as reasoning_effort=low. Dots nest, and VALUE may be JSON.",
+    ),
+    click.option(
         "--judge-name", metavar="NAME", help="Count runs under this name as having one judge, wherever it is served."
     ),
     click.option("--rubric-judge", metavar="SPEC", help="The judge that writes rubrics."),
@@ -30,6 +76,12 @@ _JUDGE_OPTIONS = [
     click.option("--cache", metavar="DIR", help="Where replies are kept. Default: $RUBRICATE_CACHE, else your own."),
     click.option("--no-cache", is_flag=True, help="Neither read nor keep replies."),
     click.option("--timeout", type=click.FloatRange(min=0, min_open=True), metavar="SECONDS", help="For one call."),
+    click.option(
+        "--outage-wait",
+        type=click.FloatRange(min=0),
+        metavar="SECONDS",
+        help="How long to wait for a judge that has stopped answering. Default: 600, and 0 for serve.",
+    ),
     click.option(
         "--concurrency", type=click.IntRange(min=1), help="Most calls at once. Default: what the judge can take."
     ),

@@ -18,7 +18,7 @@ from rubricate.judges.calls.breaker import CircuitBreaker
 from rubricate.judges.calls.cache import Cache, cache_folder
 from rubricate.judges.calls.cached_judge import CachedJudge, ReplySource
 from rubricate.judges.calls.caller import Caller
-from rubricate.judges.calls.pacing import Pacer, Pacing, connection_ceiling
+from rubricate.judges.calls.pacing import MOST_IN_FLIGHT, Pacer, Pacing, connection_ceiling
 from rubricate.judges.cost.budget import Budget, Caps, worst_case
 from rubricate.judges.cost.dry_run import DryRun, Estimate
 from rubricate.judges.providers.base import Provider
@@ -88,6 +88,7 @@ class JudgeRouter:
         self._batch = self._open_batch(settings, budget)
 
         self._pacings: list[Pacing] = []
+        self._callers: list[Caller] = []
         judges: dict[Provider | None, CachedJudge] = {}
         for provider in self._providers:
             own = own_settings.get(provider, settings)
@@ -99,15 +100,18 @@ class JudgeRouter:
                 source = partial(self._batch.obtain, provider, models)
             else:
                 paced = pacing(provider) if pacing else default_pacing(provider, own, len(self._providers))
-                source = Caller(
+                caller = Caller(
                     place(provider),
                     pacing=paced,
                     budget=budget,
                     caps_cost=caps_cost,
                     timeout=own.timeout,
+                    outage_wait=settings.outage_wait,
                     breaker=self._breaker,
                     usage=self.usage,
-                ).obtain
+                )
+                source = caller.obtain
+                self._callers.append(caller)
                 self._pacings.append(paced)
             judges[provider] = CachedJudge(provider, source, cache, models, self._breaker, self.usage)
         self._judges = list(judges.values())
@@ -166,6 +170,7 @@ class JudgeRouter:
     def rows_in_flight(self) -> int:
         """How many rows to keep in flight now, so that the judge is never idle."""
         rows = 2 * max((pacing.concurrency for pacing in self._pacings), default=16) + 16
+        rows += min(sum(caller.refused_waiting for caller in self._callers), MOST_IN_FLIGHT)
         # Near a cap, finish the rows that have begun rather than write rubrics for rows that will get no verdict.
         return rows if self._breaker.error else max(1, int(min(rows, self._calls_left() / 2)))
 
@@ -182,6 +187,7 @@ class JudgeRouter:
     def notes(self) -> list[str]:
         """What the user should know. Those on a batch are complete only after the router has been left."""
         notes = [note for judge in self._judges for note in judge.provider.notes() + judge.models.notes()]
+        notes += [note for caller in self._callers for note in caller.notes()]
         if self._settings.votes > 1 and self._main.provider.in_process:
             notes.append(f"{self._main.provider.spec} always gives the same reply, so it was asked only once.")
         if isinstance(self.stopped, JudgeError) and self.stopped.kind == "interrupted":
@@ -223,6 +229,7 @@ class JudgeRouter:
 
         return Batch(
             folder,
+            self._cache,
             submit_to=hosted if settings.batch_submit else (),
             budget=budget,
             caps_cost=settings.max_cost is not None,

@@ -5,6 +5,7 @@ from typing import Any
 
 from rubricate.core.question import Json
 from rubricate.core.text import shorten
+from rubricate.core.value import to_text
 
 _TRUTH = {"true": True, "yes": True, "false": False, "no": False}
 
@@ -18,6 +19,11 @@ class Conflict:
 
     def __repr__(self) -> str:
         return "two conflicting values"
+
+
+def spelled_out(schema: Json) -> str:
+    """The ending of a prompt for a judge that gets the schema in no other way."""
+    return f"\n\nReply with one JSON object that fits this JSON Schema:\n{to_text(schema)}"
 
 
 def slot_count(schema: Json | None) -> int:

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from rubricate.core.errors import UsageError
 from rubricate.core.text import option, shorten
 from rubricate.core.value import digest
+from rubricate.judges.extras import Extras, extra_option
 from rubricate.judges.providers.base import Provider
 from rubricate.judges.providers.function import FunctionProvider
-from rubricate.judges.settings import JudgeSettings, JudgeSpec
+from rubricate.judges.settings import ADDRESS_SETTINGS, EXTRA_SETTINGS, JudgeSettings, JudgeSpec
 
 EXAMPLE_JUDGE = "openai:gpt-6-luna"
 
@@ -37,6 +38,10 @@ def check_settings(settings: JudgeSettings) -> None:
             raise UsageError(f"{option(field)} must be a whole number, {least} or more, not {count!r}.")
     if settings.timeout is not None and not 0 < settings.timeout < math.inf:
         raise UsageError(f"{option('timeout')} must be a number of seconds above 0, not {settings.timeout!r}.")
+    if settings.outage_wait is not None and not 0 <= settings.outage_wait < math.inf:
+        raise UsageError(
+            f"{option('outage_wait')} must be a number of seconds, 0 or more, not {settings.outage_wait!r}."
+        )
     if settings.max_cost is not None and not 0 <= settings.max_cost < math.inf:
         raise UsageError(f"{option('max_cost')} must be a number of US dollars, 0 or more, not {settings.max_cost!r}.")
     name = settings.judge_name
@@ -56,12 +61,13 @@ def main_judge(judge: JudgeSpec | None) -> JudgeSpec:
 def settings_for(spec: JudgeSpec, settings: JudgeSettings) -> JudgeSettings:
     """The settings with `spec` as their only judge. Use it for any judge or model that is asked beside their own.
 
-    `base_url` and `api_key_env` stay only if `spec` is of the kind that they were given for, so that a key goes to no
-    other service: the main judge's kind, or else that of the one hosted judge. `judge_name` stays with the main judge.
+    The address, key, headers and request fields stay only if `spec` is of the kind that they were given for, so that
+    they go to no other service: the main judge's kind, or else that of the one hosted judge. `judge_name` stays with
+    the main judge.
     """
     own = settings if spec == main_judge(settings.judge) else replace(settings, judge_name=None)
     if callable(spec) or _addressed_kinds(settings) != {judge_kind(spec)}:
-        own = replace(own, base_url=None, api_key_env=None)
+        own = replace(own, **dict.fromkeys(ADDRESS_SETTINGS + EXTRA_SETTINGS))
     return replace(own, judge=spec, rubric_judge=None, second_judge=None)
 
 
@@ -110,9 +116,10 @@ def _addressed_kinds(settings: JudgeSettings) -> set[str]:
 
 def _check_address(settings: JudgeSettings) -> None:
     hosted = _addressed_kinds(settings)
-    if len(hosted) == 1 or not (settings.base_url or settings.api_key_env):
+    names = [name for name in ADDRESS_SETTINGS + EXTRA_SETTINGS if getattr(settings, name)]
+    if len(hosted) == 1 or not names:
         return
-    given = option("base_url" if settings.base_url else "api_key_env")
+    given = extra_option(names[0])
     if hosted:
         raise UsageError(f"{given} could be meant for {' or '.join(sorted(hosted))}. Set their own variables instead.")
     raise UsageError(
@@ -139,7 +146,10 @@ def _named_provider(spec: str, settings: JudgeSettings) -> Provider:
             f"is one of {', '.join(KINDS)}, such as {EXAMPLE_JUDGE}."
         )
     place = {"project": settings.project, "location": settings.location} if kind == "vertex" else {}
-    return hosted_provider(kind, model, base_url=settings.base_url, api_key_env=settings.api_key_env, **place)
+    extras = Extras(settings.headers, settings.header_env, settings.request_fields)
+    return hosted_provider(
+        kind, model, base_url=settings.base_url, api_key_env=settings.api_key_env, extras=extras, **place
+    )
 
 
 def describe(roles: Roles, settings: JudgeSettings) -> str:

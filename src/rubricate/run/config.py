@@ -40,6 +40,9 @@ class JudgeOptions(TypedDict, total=False):
     judge: JudgeSpec | None
     base_url: str | None
     api_key_env: str | None
+    headers: Mapping[str, str] | None
+    header_env: Mapping[str, str] | None
+    request_fields: Mapping[str, object] | None
     project: str | None
     location: str | None
     judge_name: str | None
@@ -48,6 +51,7 @@ class JudgeOptions(TypedDict, total=False):
     votes: int | None
     cache: FilePath | bool | None
     timeout: float | None
+    outage_wait: float | None
     concurrency: int | None
     dry_run: bool | None
     max_cost: float | None

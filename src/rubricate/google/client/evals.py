@@ -20,13 +20,13 @@ from rubricate.google.types import (
     GenerateLossClustersResponse,
 )
 from rubricate.google.types.config import local_folder
-from rubricate.judges.settings import JudgeSettings, JudgeSpec
+from rubricate.judges.settings import ADDRESS_SETTINGS, EXTRA_SETTINGS, JudgeSettings, JudgeSpec
 from rubricate.judges.spec import main_judge, settings_for
 from rubricate.result import EvaluationResult
 from rubricate.run.config import JudgeOptions, RunOptions, judge_settings
 
 RESULTS_FILE = "results.jsonl"
-_ADDRESS = ("base_url", "api_key_env")
+_ADDRESS = ADDRESS_SETTINGS + EXTRA_SETTINGS
 
 
 class AsyncEvals:
@@ -103,9 +103,9 @@ class AsyncEvals:
 
 def _address_for(spec: JudgeSpec | None, client: JudgeSettings, options: Mapping[str, Any]) -> dict[str, Any]:
     """The address and key for a judge or model that a call names: the call's own, else the client's if they fit it."""
-    if spec is None or not options.keys().isdisjoint(_ADDRESS):
+    if spec is None or not options.keys().isdisjoint(ADDRESS_SETTINGS):
         return {name: options.get(name) for name in _ADDRESS}
-    return {name: getattr(settings_for(spec, client), name) for name in _ADDRESS}
+    return {name: options.get(name, getattr(settings_for(spec, client), name)) for name in _ADDRESS}
 
 
 class Evals:

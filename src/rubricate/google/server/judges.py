@@ -41,6 +41,7 @@ class Judges:
 
     def __init__(self, settings: JudgeSettings, allowed: Sequence[str] = ()) -> None:
         settings = replace(settings, judge=main_judge(settings.judge))
+        settings = replace(settings, outage_wait=settings.outage_wait or 0)  # a client is better told than kept waiting
         capped = settings.max_calls is not None or settings.max_cost is not None
         budget = Caps(settings.max_calls, settings.max_cost) if capped else None
         pacings: dict[str, Pacing] = {}

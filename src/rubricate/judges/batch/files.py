@@ -7,11 +7,12 @@ from typing import Any, BinaryIO
 import msgspec
 
 from rubricate.core.errors import InputError, JudgeError
-from rubricate.core.question import Question
 from rubricate.core.text import option
 from rubricate.core.value import to_json
 from rubricate.judges.providers.base import Provider, Reply
-from rubricate.judges.providers.hosted.openai import chat_body, read_chat_reply
+from rubricate.judges.providers.hosted.batches import BatchRequest, openai_line
+from rubricate.judges.providers.hosted.openai import OpenaiProvider, read_chat_reply
+from rubricate.judges.providers.hosted.wire import ChatRequest, Fallback
 
 _MOST_REQUESTS, _MOST_BYTES = 50_000, 200_000_000  # in one of OpenAI's batches
 
@@ -81,13 +82,17 @@ class RequestsFile:
         self._count = self._size = 0
         self._models: set[str] = set()
 
-    async def add(self, provider: Provider, custom_id: str, question: Question, max_tokens: int) -> None:
+    def fallbacks(self, provider: Provider) -> tuple[Fallback, ...]:
+        return OpenaiProvider.fallbacks
+
+    async def add(self, provider: Provider, request: BatchRequest) -> None:
         from rubricate.media import prepare_media
 
+        question = request.question
         media = await prepare_media(question.media, video=False) if question.media else ()
         model = provider.model(question)
-        body = chat_body(model, question, max_tokens, media)
-        line = to_json({"custom_id": custom_id, "method": "POST", "url": "/v1/chat/completions", "body": body})
+        chat = ChatRequest(model, question, request.max_tokens, media, request.fallbacks)
+        line = to_json(openai_line(provider, request.custom_id, chat, with_secrets=False))
         self._draft = self._draft or self._draft_path.open("wb")
         self._size += self._draft.write(line + b"\n")
         self._count += 1

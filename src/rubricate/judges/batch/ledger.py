@@ -1,5 +1,6 @@
 """What a batch folder remembers between runs: the replies taken in, and the batches still at a provider."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,11 @@ _FORMAT_1 = (
     "CREATE TABLE IF NOT EXISTS replies (id TEXT, reply BLOB, seen INTEGER DEFAULT 0, UNIQUE (id, reply))",
     "CREATE TABLE IF NOT EXISTS submitted (id TEXT PRIMARY KEY, batch TEXT, judge TEXT)",
 )
+_FORMAT_2 = (
+    "ALTER TABLE replies ADD COLUMN round INTEGER DEFAULT 0",  # of the latest file or batch that held the reply
+    "UPDATE replies SET round = -rowid",  # in format 1 the first reply won
+    "CREATE TABLE queue_limits (judge TEXT PRIMARY KEY, tokens REAL, requests REAL)",
+)
 _decode = msgspec.json.Decoder(Reply).decode
 
 
@@ -23,29 +29,50 @@ class Ledger:
     """A batch folder's database. Replies are kept unchecked, since only a question can say if its reply is good."""
 
     def __init__(self, path: Path) -> None:
-        self._database = open_database(path, [_FORMAT_1])
+        self._database = open_database(path, [_FORMAT_1, _FORMAT_2])
         self._database.execute("CREATE TEMP TABLE wanted (id TEXT PRIMARY KEY)")
         self._before = self._database.execute("SELECT coalesce(max(rowid), 0) FROM replies").fetchone()[0]
 
     def take_in(self, replies: Iterable[tuple[str, Reply | JudgeError]]) -> None:
-        """Adds those that are new. One that was taken in before models were recorded is not new."""
-        insert = (
-            "INSERT OR IGNORE INTO replies (id, reply) SELECT :id, :reply "
-            "WHERE NOT EXISTS (SELECT 1 FROM replies WHERE id = :id AND reply = :bare)"
-        )
+        """Records one file's or batch's replies as the latest. One taken in before models were recorded is not new."""
+        known = "UPDATE replies SET round = :round WHERE id = :id AND reply IN (:reply, :bare)"
         with self._transaction():
+            round_ = self._database.execute("SELECT coalesce(max(round), 0) + 1 FROM replies").fetchone()[0]
             for custom_id, one in replies:
                 reply = Reply(str(one), failure=one.kind) if isinstance(one, JudgeError) else one
                 bare = to_json(replace(reply, model=None))
-                self._database.execute(insert, {"id": custom_id, "reply": to_json(reply), "bare": bare})
+                row = {"id": custom_id, "reply": to_json(reply), "bare": bare, "round": round_}
+                if not self._database.execute(known, row).rowcount:
+                    self._database.execute("INSERT INTO replies (id, reply, round) VALUES (:id, :reply, :round)", row)
 
-    def replies(self, custom_id: str) -> list[tuple[Reply, bool]]:
-        """Every reply to a request, oldest first, each with whether it is being read for the first time."""
-        query = "SELECT reply, seen FROM replies WHERE id = ? ORDER BY rowid"
-        found = [(_decode(reply), not seen) for reply, seen in self._database.execute(query, (custom_id,))]
-        if any(new for _, new in found):
+    def replies(self, custom_id: str) -> list[tuple[Reply, int, bool]]:
+        """Every reply to a request, oldest first, each with its round and whether it is read for the first time."""
+        query = "SELECT reply, round, seen FROM replies WHERE id = ? ORDER BY round, rowid"
+        rows = self._database.execute(query, (custom_id,))
+        found = [(_decode(reply), round_, not seen) for reply, round_, seen in rows]
+        if any(new for _, _, new in found):
             self._database.execute("UPDATE replies SET seen = 1 WHERE id = ?", (custom_id,))
         return found
+
+    def answered_twice(self) -> list[str]:
+        """The requests that have several replies, not counting failures."""
+        answers = "SELECT id FROM replies WHERE json_extract(CAST(reply AS TEXT), '$.failure') IS NULL"
+        return [custom_id for (custom_id,) in self._database.execute(f"{answers} GROUP BY id HAVING count(*) > 1")]
+
+    def queue_limit(self, judge: str) -> tuple[float, float] | None:
+        """The most tokens and requests to have waiting at this judge, if a batch has been too large for it."""
+        row = self._database.execute("SELECT tokens, requests FROM queue_limits WHERE judge = ?", (judge,)).fetchone()
+        return (row[0], row[1]) if row else None
+
+    def lower_queue_limit(self, judge: str, batch_id: str, named: int | None) -> None:
+        """To the tokens that the provider named if that is news, and otherwise to half of this batch's requests."""
+        tokens, requests = self.queue_limit(judge) or (math.inf, math.inf)
+        if named and named < tokens:
+            tokens = named
+        else:
+            size = self._database.execute("SELECT count(*) FROM submitted WHERE batch = ?", (batch_id,)).fetchone()[0]
+            requests = max(size // 2, 1)
+        self._database.execute("INSERT OR REPLACE INTO queue_limits VALUES (?, ?, ?)", (judge, tokens, requests))
 
     def unclaimed(self) -> int:
         """How many of the replies that arrived in this run no question has asked for."""

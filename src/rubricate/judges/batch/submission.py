@@ -6,11 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from rubricate.core.errors import JudgeError, RubricateError, UsageError
-from rubricate.core.question import Question
 from rubricate.judges.batch.ledger import Ledger
 from rubricate.judges.calls.breaker import CircuitBreaker
+from rubricate.judges.cost import tokens
 from rubricate.judges.providers.base import Provider
 from rubricate.judges.providers.hosted import batches
+from rubricate.judges.providers.hosted.base import HostedProvider
+from rubricate.judges.providers.hosted.wire import Fallback
 
 _MOST_HELD = 50_000_000  # characters of questions kept in memory before they are sent
 
@@ -20,7 +22,8 @@ class Submission:
         self._ledger, self._breaker = ledger, breaker
         self._marker = folder / "submitting"
         self._held: dict[Provider, list[batches.BatchRequest]] = {provider: [] for provider in providers}
-        self._size = 0
+        self._room: dict[Provider, tuple[float, float]] = {}  # the tokens and requests that may still be queued
+        self._size = self._deferred = 0
         self._sending = asyncio.Lock()
         self._notes: list[str] = []
 
@@ -34,9 +37,13 @@ class Submission:
             for batch_id in self._ledger.open_batches(provider.spec):
                 try:
                     replies = await batches.collect(provider, batch_id)
-                except batches.BatchFailed as error:
-                    self._notes.append(f"{error} Its requests are sent again.")
+                except batches.QueueFull as error:
+                    self._ledger.lower_queue_limit(provider.spec, batch_id, error.limit)
+                    self._notes.append(f"{error} Its requests are sent again, in smaller batches and one at a time.")
                     replies = {}
+                except batches.BatchFailed as error:
+                    self._ledger.end_batch(batch_id)
+                    raise UsageError(f"{error} Put that right, then run again to send its requests anew.") from None
                 except JudgeError as error:
                     self._notes.append(f"Could not ask about the batch {batch_id}: {error} Run again later.")
                     continue
@@ -45,13 +52,26 @@ class Submission:
                 else:
                     self._ledger.take_in(replies.items())
                     self._ledger.end_batch(batch_id)
+            if limit := self._ledger.queue_limit(provider.spec):
+                self._room[provider] = (0, 0) if self._ledger.open_batches(provider.spec) else limit
 
-    async def add(self, provider: Provider, custom_id: str, question: Question, max_tokens: int) -> None:
+    def fallbacks(self, provider: Provider) -> tuple[Fallback, ...]:
+        return provider.fallbacks if isinstance(provider, HostedProvider) else ()
+
+    async def add(self, provider: Provider, request: batches.BatchRequest) -> None:
+        question = request.question
         if question.media:
             from rubricate.media import prepare_media
 
             await prepare_media(question.media, video=False)  # a bad file should fail its row, not the batch
-        self._held[provider].append((custom_id, question, max_tokens))
+        if room := self._room.get(provider):
+            size = tokens.input_range(question)[1]
+            is_first = room == self._ledger.queue_limit(provider.spec)  # it goes however large, or none ever would
+            if not is_first and (size > room[0] or room[1] < 1):
+                self._deferred += 1
+                return
+            self._room[provider] = room[0] - size, room[1] - 1
+        self._held[provider].append(request)
         self._size += len(question.prompt) + sum(len(one.data or b"") for one in question.media)
         if self._size > _MOST_HELD:
             await self.finish()
@@ -67,7 +87,8 @@ class Submission:
         self._held.clear()
 
     def notes(self) -> list[str]:
-        return self._notes
+        deferred = f"Requests kept for a later run, since the provider's queue is full: {self._deferred:,}."
+        return self._notes + [deferred] * bool(self._deferred)
 
     async def _send(self, provider: Provider, requests: list[batches.BatchRequest]) -> None:
         self._marker.touch()

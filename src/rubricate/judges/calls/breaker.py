@@ -82,8 +82,8 @@ class Health:
         if self._timeout is not None:
             return self._timeout
         usual = FIRST_TIMEOUT if self._slowest is None else max(LEAST_TIMEOUT, 8 * self._slowest)
-        # One timeout is most likely a lost call. After two, the question may just be a slow one.
-        return min(usual * (1 << max(earlier_timeouts - 1, 0)), MOST_TIMEOUT)
+        # The question may just be a slow one, and each call that is abandoned may be billed.
+        return min(usual * (1 << 3 * earlier_timeouts), MOST_TIMEOUT)
 
     @property
     def near_timeout(self) -> bool:

@@ -135,6 +135,9 @@ class Cache:
             self._execute("DELETE FROM replies WHERE rowid <= ?", number - SCRATCH_REPLIES)
         return None if added.rowcount else self.get(key)
 
+    def remove(self, key: bytes) -> None:
+        self._execute("DELETE FROM replies WHERE key = ?", key)
+
     def models(self, identity: str) -> frozenset[str]:
         """The models that were last known to answer there."""
         row, _ = self._execute("SELECT names FROM models WHERE identity = ?", digest(identity))

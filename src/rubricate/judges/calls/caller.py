@@ -3,8 +3,8 @@
 import asyncio
 import math
 import random
-from collections import Counter
 from contextlib import suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -12,18 +12,22 @@ from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Json, Question
 from rubricate.core.score import Usage
 from rubricate.judges.calls.breaker import LONGEST_WAIT, CircuitBreaker, Health, now
+from rubricate.judges.calls.outage import TRANSIENT, Outages, Tries
 from rubricate.judges.calls.pacing import CallEnding, Pacing
 from rubricate.judges.cost import tokens
 from rubricate.judges.cost.budget import Budget, worst_case
 from rubricate.judges.cost.prices import charge
-from rubricate.judges.providers.base import Attempt, Provider, RejectedError, Reply
+from rubricate.judges.providers.base import Attempt, LostReplyError, Provider, RejectedError, Reply
 from rubricate.judges.replies import read_reply
+from rubricate.judges.schemas import spelled_out
 
 # How often one question may fail in each way. Any other failure is final.
 ATTEMPTS = {"unavailable": 6, "malformed": 5, "timeout": 4, "cut_off": 4, "rate_limited": 20}
 
 _CACHEABLE_MATERIAL = 8000  # characters; providers cache no shorter prefix
 _REJECTION_WAIT = 1.0  # seconds; a server rejects a request at once, if it is going to
+_LONGEST_BACKOFF = 8.0  # seconds
+_SCHEMA_MISSES = 3  # more questions that needed the schema in their prompt than did not
 _jitter = random.Random()  # the host program's own sequence is left alone
 
 
@@ -36,6 +40,7 @@ class Caller:
         budget: Budget | None,
         caps_cost: bool,
         timeout: float | None,
+        outage_wait: float | None,
         breaker: CircuitBreaker,
         usage: Usage,
     ) -> None:
@@ -48,6 +53,15 @@ class Caller:
         self._scouts = budget is not None and provider.adapts
         self._scouted: asyncio.Event | None = None
         self._rejected = False
+        self._outages = Outages(provider.spec, 0 if provider.in_process else outage_wait, breaker, pacing)
+        self._answered: Question | None = None
+        self._needed_tokens = 0  # a raised limit that a reply made use of
+        self._schema_misses = 0
+        self.refused_waiting = 0  # questions that wait after a 429, and so hold a row but no turn
+
+    def notes(self) -> list[str]:
+        ignored = f"{self._provider.spec} did not keep to the JSON schema, so it was also written in the prompt."
+        return [ignored] * self._ignores_schemas + self._outages.notes()
 
     async def obtain(self, key: bytes, question: Question) -> tuple[Reply, Json]:
         """A good reply, and its data."""
@@ -100,30 +114,66 @@ class Caller:
             first.set()
 
     async def _with_retries(self, question: Question) -> tuple[Reply, Json]:
-        max_tokens = tokens.first_max_tokens(self._provider, question)
-        failures: Counter[str] = Counter()
+        usual_tokens = tokens.first_max_tokens(self._provider, question)
+        max_tokens = question.token_limit or max(usual_tokens, self._needed_tokens)
+        asked = _with_schema_in_prompt(question) if self._ignores_schemas else question
+        tries = Tries(self._outages)
         adapted: Attempt | None = None
         while True:
+            if self._outages.under_way:
+                await self._outages.wait()
+            reply = None
             try:
-                reply = await self._attempt(question, max_tokens, failures["timeout"], adapted)
-                return reply, read_reply(reply, question, can_abstain=self._provider.can_abstain)
+                reply = await self._attempt(asked, max_tokens, tries.failures["timeout"], adapted)
+                data = read_reply(reply, question, can_abstain=self._provider.can_abstain)
             except RejectedError as rejection:  # a request has only so many parts to give up
                 adapted, self._rejected = rejection.again, True
             except JudgeError as error:
                 adapted = None
-                failures[error.kind] += 1
+                await tries.failed(error, partial(self._probe, question))
                 same_again = error.kind == "malformed" and self._provider.in_process
-                if same_again or failures[error.kind] >= ATTEMPTS.get(error.kind, 1):
+                if same_again or tries.failures[error.kind] >= ATTEMPTS.get(error.kind, 1):
                     raise
                 self._breaker.check()
                 if error.kind == "cut_off":
-                    max_tokens = question.token_limit or min(2 * max_tokens, tokens.MOST_REPLY_TOKENS)
-                elif error.kind == "unavailable":
-                    backoff = 0.125 * 2 ** failures[error.kind] * _jitter.uniform(1, 1.5)
-                    await self._breaker.unless_tripped(asyncio.sleep(max(backoff, error.retry_after or 0)))
+                    max_tokens = tokens.raised(question, max_tokens)
+                elif error.kind == "malformed" and reply and not reply.failure and self._provider.adapts:
+                    asked = _with_schema_in_prompt(question)  # the server may take a schema and ignore it
+                elif error.kind in ("unavailable", "rate_limited") and tries.failures[error.kind]:
+                    await self._back_off(error, tries.failures[error.kind])
+            else:
+                if max_tokens > usual_tokens and reply.output_tokens > usual_tokens // 2:
+                    self._needed_tokens = max(self._needed_tokens, max_tokens)
+                if question.schema and not self._ignores_schemas:
+                    self._schema_misses += 1 if asked is not question else -1
+                return reply, data
+
+    @property
+    def _ignores_schemas(self) -> bool:
+        return self._schema_misses >= _SCHEMA_MISSES
+
+    async def _back_off(self, error: JudgeError, failures: int) -> None:
+        backoff = min(0.125 * 2**failures, _LONGEST_BACKOFF) * _jitter.uniform(1, 1.5)
+        refused = error.kind == "rate_limited"
+        self.refused_waiting += refused
+        try:
+            await self._breaker.unless_tripped(asyncio.sleep(max(backoff, error.retry_after or 0)))
+        finally:
+            self.refused_waiting -= refused
+
+    async def _probe(self, waiting: Question) -> None:
+        """Repeats a question that has been answered, if there is one, so that a failure cannot be the question's."""
+        question = self._answered or waiting
+        await self._attempt(question, tokens.first_max_tokens(self._provider, question), 0, None, first=True)
 
     async def _attempt(
-        self, question: Question, max_tokens: int, earlier_timeouts: int, adapted: Attempt | None
+        self,
+        question: Question,
+        max_tokens: int,
+        earlier_timeouts: int,
+        adapted: Attempt | None,
+        *,
+        first: bool = False,
     ) -> Reply:
         self._breaker.check()
         reserved, max_tokens = (
@@ -131,7 +181,7 @@ class Caller:
         )
         spent: float | None = None
         try:
-            ticket = await self._breaker.unless_tripped(self._pacing.acquire())
+            ticket = await self._breaker.unless_tripped(self._pacing.acquire(first=first or adapted is not None))
             ending: CallEnding = "failed"
             retry_after = None
             sent = now()
@@ -144,7 +194,7 @@ class Caller:
                 ending, reply = "answered", replace(reply, seconds=now() - sent)
             except JudgeError as error:
                 if spent is not None:
-                    spent = reserved if error.kind == "timeout" else 0.0
+                    spent = reserved if error.kind == "timeout" or isinstance(error, LostReplyError) else 0.0
                     ending, retry_after = self._failed(error, question, sent)
                 raise
             except UsageError as error:
@@ -153,6 +203,9 @@ class Caller:
             finally:
                 await self._pacing.release(ticket, ending, retry_after)
             self._breaker.answered()
+            self._outages.answered(sent)
+            if not reply.failure:
+                self._answered = question
             spent = charge(self._usage, self._provider, question, reply) or 0.0
             return reply
         finally:
@@ -179,14 +232,22 @@ class Caller:
         spec = self._provider.spec
         if error.kind == "quota":
             self._breaker.set(error, 60)
-        elif error.kind in ("unavailable", "timeout", "rate_limited"):
-            if (wait := error.retry_after or 0) > LONGEST_WAIT:
+        elif error.kind in TRANSIENT:
+            waits = self._outages.would_wait(error)
+            if (wait := error.retry_after or 0) > LONGEST_WAIT and not waits:
                 message = f"{spec} asks for a wait of {wait:.0f} s. Run again then to resume. {error}"
                 self._breaker.set(JudgeError(error.kind, message), min(wait, 600))
                 return "failed", None
             if not self._provider.in_process and self._health.is_down(error, hash(question.prompt), sent):
                 self._health.reset()
-                self._breaker.set(JudgeError(error.kind, f"{spec} is not answering. Run again to resume. {error}"))
+                if waits:
+                    self._outages.suspected = True
+                else:
+                    self._outages.give_up(error)
         if error.kind == "rate_limited":
             return "rate_limited", error.retry_after
         return "swamped" if error.kind == "timeout" and self._health.near_timeout else "failed", None
+
+
+def _with_schema_in_prompt(question: Question) -> Question:
+    return replace(question, task=question.task + spelled_out(question.schema)) if question.schema else question

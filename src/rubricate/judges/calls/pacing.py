@@ -22,8 +22,11 @@ class Pacing(Protocol):
     @property
     def concurrency(self) -> int: ...
 
-    async def acquire(self) -> int:
-        """Waits for a turn to send. Returns a ticket."""
+    async def acquire(self, *, first: bool = False) -> int:
+        """Waits for a turn to send, with `first` at the head of the queue. Returns a ticket."""
+
+    def forget_rate(self) -> None:
+        """Called after an outage, whose refusals say nothing of the judge's limit."""
 
     async def release(self, ticket: int, ending: CallEnding, retry_after: float | None = None) -> None: ...
 
@@ -54,10 +57,10 @@ class Pacer:
     def concurrency(self) -> int:
         return self._fixed or self._adaptive.size
 
-    async def acquire(self) -> int:
+    async def acquire(self, *, first: bool = False) -> int:
         loop = asyncio.get_running_loop()
         turn: asyncio.Future[int] = loop.create_future()
-        self._waiting.append(turn)
+        self._waiting.insert(0 if first else len(self._waiting), turn)
         self._admit(loop)
         try:
             return await turn
@@ -72,10 +75,16 @@ class Pacer:
         sent_at, round_ = self._in_flight.pop(ticket)
         self._adaptive.finished(round_, now, now - sent_at if ending == "answered" else None)
         if ending == "rate_limited":
-            self._rate.refused(sent_at, now, retry_after)
+            self._rate.refused(ticket, sent_at, now, retry_after)
         elif ending == "swamped":
             self._adaptive.halve()
         self._admit(loop)
+
+    def forget_rate(self) -> None:
+        self._rate = SendRate()
+        if self._timer:
+            self._timer.cancel()
+        self._wake(asyncio.get_running_loop())
 
     def _admit(self, loop: asyncio.AbstractEventLoop) -> None:
         now = loop.time()

@@ -43,7 +43,13 @@ def answer_tokens(question: Question) -> int:
 
 def first_max_tokens(provider: Provider, question: Question) -> int:
     """The token limit of a first attempt. A hosted model's reasoning counts against it."""
-    return question.token_limit or answer_tokens(question) + (0 if provider.in_process else REASONING_TOKENS)
+    chosen = question.token_limit or provider.extras.max_tokens
+    return chosen or answer_tokens(question) + (0 if provider.in_process else REASONING_TOKENS)
+
+
+def raised(question: Question, max_tokens: int) -> int:
+    """The token limit to try after a reply was cut off."""
+    return question.token_limit or max(max_tokens, min(2 * max_tokens, MOST_REPLY_TOKENS))
 
 
 def output_range(question: Question) -> tuple[int, int]:

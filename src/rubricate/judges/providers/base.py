@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 
-from rubricate.core.errors import JudgeError
+from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Question, QuestionKind
 from rubricate.core.value import Value
+from rubricate.judges.extras import Extras
+
+_CHECK_JUDGE = "`rubricate check-judge`, with the same judge options, tests a judge's set-up."
 
 
 class Reply(Value, frozen=True):
@@ -31,6 +34,21 @@ class RejectedError(JudgeError):
         self.again = again
 
 
+class LostReplyError(JudgeError):
+    """The request went out and no whole reply came back, so it may have been billed."""
+
+
+class LoadingError(JudgeError):
+    """The server is there, and is still loading its model."""
+
+
+class SetupError(UsageError):
+    """Every call to the judge would fail in this way."""
+
+    def __init__(self, message: str):
+        super().__init__(message if _CHECK_JUDGE in message else f"{message}\n{_CHECK_JUDGE}")
+
+
 class Provider(ABC):
     """One judge's model. A constructor is cheap: it reads no key, loads no model and opens no connection."""
 
@@ -39,6 +57,7 @@ class Provider(ABC):
     in_process: bool = False  # runs on this machine: free, not timed out, and not retried for the same reply
     adapts: bool = False  # may raise RejectedError, until it has learnt what its server takes
     can_abstain: bool = False  # may give a slot the verdict null
+    extras: Extras = Extras()  # the user's own headers and request fields
 
     def model(self, question: Question) -> str:
         """The model that would answer."""

@@ -15,6 +15,7 @@ from rubricate.judges.providers.hosted.wire import (
     count,
     schema_in_prompt,
     stopped,
+    without_bounds,
 )
 
 HOME = "https://api.anthropic.com"
@@ -65,7 +66,9 @@ class AnthropicProvider(HostedProvider):
         if question.system:
             body["system"] = question.system
         if question.schema and request.takes_schema:
-            body["output_config"] = {"format": {"type": "json_schema", "schema": _without_bounds(question.schema)}}
+            body["output_config"] = {
+                "format": {"type": "json_schema", "schema": without_bounds(question.schema, _BOUNDS)}
+            }
         return body
 
     def read(self, body: Json) -> Reply:
@@ -83,18 +86,3 @@ def _block(part: Media | str) -> Json:
     if isinstance(part, str):
         return {"type": "text", "text": part}
     return {"type": "image", "source": {"type": "base64", "media_type": part.mime_type, "data": base64_of(part)}}
-
-
-def _without_bounds(schema: Json) -> Json:
-    """The API rejects bounds, so they become descriptions. The reply is still checked against them."""
-    plain = {name: value for name, value in schema.items() if name not in _BOUNDS}
-    if len(plain) < len(schema):
-        bounds = ", ".join(f"{name}: {schema[name]}" for name in _BOUNDS if name in schema)
-        plain["description"] = f"{schema.get('description', '')} ({bounds})".strip()
-    for group in plain.keys() & {"properties", "$defs"}:
-        plain[group] = {name: _without_bounds(child) for name, child in plain[group].items()}
-    if "items" in plain:
-        plain["items"] = _without_bounds(plain["items"])
-    if "anyOf" in plain:
-        plain["anyOf"] = [_without_bounds(child) for child in plain["anyOf"]]
-    return plain

@@ -14,12 +14,17 @@ from rubricate.core.errors import JudgeError, RubricateError, UsageError
 from rubricate.core.question import Json, Question
 from rubricate.core.text import option
 from rubricate.core.value import to_json
-from rubricate.judges.providers.base import Provider, RejectedError, Reply
+from rubricate.judges.cost import tokens
+from rubricate.judges.extras import extra_option
+from rubricate.judges.providers.base import LoadingError, LostReplyError, Provider, RejectedError, Reply, SetupError
 from rubricate.judges.providers.hosted.endpoint import Endpoint, Response
 from rubricate.judges.providers.hosted.faults import Fault, error_in, read_fault
 from rubricate.judges.providers.hosted.wire import ChatRequest, Fallback, read_safely
 
 LEAST_REPLY_TOKENS = 512  # tokens; a question that leaves less than this for the reply is too long
+
+_SUSPECT_REJECTIONS = 3  # in a row, after which the fault may not be the rows'
+_PLAIN_QUESTION = Question(kind="generate", material="", task="Reply with the word OK.", schema=None)
 
 
 class HostedProvider(Provider):
@@ -50,6 +55,8 @@ class HostedProvider(Provider):
         self._remembered: frozenset[Fallback] = frozenset()
         self._used: set[Fallback] = set()
         self._most_tokens: int | None = None
+        self._allowance: int | None = None  # tokens for a whole request, where the server has named a limit
+        self._rejections = 0  # since the last reply
         self._has_answered = False
         self._takes_schemas = False
 
@@ -73,7 +80,7 @@ class HostedProvider(Provider):
         """Raises JudgeError if the server shortened the prompt to fit, and answered as if it had not."""
 
     def address(self) -> str:
-        return f"{self.kind} {self.endpoint.identity}"
+        return f"{self.kind} {self.endpoint.identity}{self.extras.identity}"
 
     def identity(self, question: Question) -> str:
         return f"{self.address()} {self.model(question)}"
@@ -87,13 +94,16 @@ class HostedProvider(Provider):
     async def start(self) -> None:
         if not self.endpoint.is_open:
             await self.sign_in()
+            self.endpoint.keep_secret(*self.extras.secrets())
+            for name, value in self.extras.headers().items():
+                self.endpoint.set_header(name, value)
             self.endpoint.open()
 
     async def close(self) -> None:
         await self.endpoint.close()
 
     async def sign_in(self) -> None:
-        if not (self.api_key_env or self.at_home):
+        if not (self.api_key_env or self.at_home) or self.extras.has_header(self.key_header):
             return
         names = (self.api_key_env,) if self.api_key_env else self.key_variables
         for name in names:
@@ -105,7 +115,7 @@ class HostedProvider(Provider):
             raise UsageError(
                 f"{option('api_key_env')} takes the name of an environment variable, and none of that name is set."
             )
-        raise UsageError(f"The judge {self.spec} needs a key. Set {' or '.join(names)}.")
+        raise SetupError(f"The judge {self.spec} needs a key. Set {' or '.join(names)}.")
 
     def use_key(self, key: str, source: str) -> None:
         if not (key.isascii() and key.isprintable()):
@@ -121,6 +131,9 @@ class HostedProvider(Provider):
 
     async def request_for(self, question: Question, max_tokens: int) -> ChatRequest:
         media = await self.prepare(question.media) if question.media else ()
+        if self._allowance:
+            left = self._allowance - tokens.input_range(question)[1]
+            max_tokens = min(max_tokens, max(left, tokens.answer_tokens(question)))
         return ChatRequest(
             self.model(question), question, min(max_tokens, self._most_tokens or max_tokens), media, self._remembered
         )
@@ -129,7 +142,7 @@ class HostedProvider(Provider):
         return await self._send(await self.request_for(question, max_tokens))
 
     async def _send(self, request: ChatRequest) -> Reply:
-        response = await self.endpoint.send("POST", self.path(request.model), to_json(self.body(request)))
+        response = await self._post(request)
         body = response.json()
         if response.status < 300 and body is not None and not error_in(body):
             self.learn(request, answered=True)
@@ -143,7 +156,33 @@ class HostedProvider(Provider):
         if fault.status == 429:
             # Or a tight limit would be spent on the same rejected request again and again.
             self.learn(request, answered=False)
-        raise self.error(fault, model=request.model, has_media=bool(request.media))
+        error = self.error(fault, model=request.model, has_media=bool(request.media))
+        if isinstance(error, JudgeError) and error.kind == "bad_input":
+            self._rejections += 1
+            if self._rejections == _SUSPECT_REJECTIONS:
+                raise RejectedError(fault.said, partial(self._try_plain_question, request, error))
+        if response.status < 300 and body is None and isinstance(error, JudgeError):
+            raise LostReplyError(error.kind, str(error))
+        raise error
+
+    async def _post(self, request: ChatRequest) -> Response:
+        body = self.extras.added_to(self.body(request))
+        return await self.endpoint.send("POST", self.path(request.model), to_json(body))
+
+    async def _try_plain_question(self, rejected: ChatRequest, error: JudgeError, max_tokens: int) -> Reply:
+        """Tells bad rows from a bad set-up, by a question that holds nothing of any row. The row fails either way."""
+        self._rejections = 0
+        max_tokens = min(max_tokens, rejected.max_tokens)
+        response = await self._post(replace(rejected, question=_PLAIN_QUESTION, media=(), max_tokens=max_tokens))
+        if response.status < 300:
+            self._rejections = -_SUSPECT_REJECTIONS * 10  # a stretch of bad rows needs few such calls
+            return replace(self.reply(response.json()), text=str(error), failure=error.kind)
+        if (fault := self.fault(response)).meaning() != "bad_input":
+            raise error
+        raise SetupError(
+            f"{self.endpoint.address} rejects every request, even one that holds none of your data ({fault.said}). "
+            f"Check the account, the model, and any {extra_option('headers')} or {extra_option('request_fields')}."
+        )
 
     async def _resend(self, request: ChatRequest, max_tokens: int) -> Reply:
         if max_tokens < request.max_tokens:  # a cap on cost is near
@@ -170,19 +209,28 @@ class HostedProvider(Provider):
         address, said = self.endpoint.address, fault.said
         match meaning := fault.meaning(has_media=has_media):
             case "moved":
-                return UsageError(
+                return SetupError(
                     f"{address} redirects elsewhere (HTTP {fault.status}). "
                     f"Give the final address with {option('base_url', 'URL')}."
                 )
+            case "bad_key" | "forbidden" if self.extras.has_header(self.key_header):
+                return SetupError(f"{address} denied access with the {self.key_header} header that you gave ({said}).")
             case "bad_key" | "forbidden" if not self._key_source:
-                return UsageError(
+                return SetupError(
                     f"{address} denied access ({said}). No key was sent, because a key goes only to its provider's own "
                     f"address. To send one here, name its variable: {option('api_key_env', 'NAME')}."
                 )
             case "bad_key" | "forbidden":
-                return UsageError(f"{address} denied access with the key from {self._key_source} ({said}).")
+                return SetupError(f"{address} denied access with the key from {self._key_source} ({said}).")
             case "not_found":
-                return UsageError(f"{address} does not serve the model {model} ({said}). {self.model_advice(model)}")
+                return SetupError(f"{address} does not serve the model {model} ({said}). {self.model_advice(model)}")
+            case "account" if "anthropic-workspace-id" in fault.words:
+                header = f"the header anthropic-workspace-id, with {extra_option('headers')}"
+                return SetupError(f"{address} needs to know the key's workspace ({said}). Give its id as {header}.")
+            case "account":
+                return SetupError(f"{address} does not serve this account ({said}). See the provider's console.")
+            case "unavailable" if fault.loading:
+                return LoadingError(meaning, said, retry_after=fault.retry_after)
             case "unsupported":
                 return JudgeError(meaning, f"{self.spec} cannot see images. Name a judge that can. ({said})")
             case _:
@@ -193,6 +241,10 @@ class HostedProvider(Provider):
 
     def _adapt(self, request: ChatRequest, fault: Fault) -> ChatRequest | None:
         meaning = fault.meaning(has_media=bool(request.media))
+        if allowance := fault.allowance:
+            self._allowance, requested = allowance
+            fits = request.max_tokens - (requested - self._allowance)
+            return replace(request, max_tokens=fits) if LEAST_REPLY_TOKENS <= fits < request.max_tokens else None
         if fault.cap_too_high and meaning in ("too_long", "bad_input") and request.max_tokens >= 2 * LEAST_REPLY_TOKENS:
             # An overflow belongs to this prompt. Any other limit is the model's, and holds for every call.
             return replace(request, max_tokens=request.max_tokens // 2, at_model_limit=meaning == "bad_input")
@@ -212,6 +264,6 @@ class HostedProvider(Provider):
         if answered and request.at_model_limit:
             self._most_tokens = max(self._most_tokens or 0, request.max_tokens)
         if answered:
-            self._has_answered = True
+            self._has_answered, self._rejections = True, 0
             if request.question.schema and request.takes_schema:
                 self._takes_schemas = True

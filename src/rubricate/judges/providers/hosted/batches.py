@@ -1,13 +1,15 @@
 """OpenAI's and Anthropic's batch APIs, which answer within a day at half the price."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import suppress
 from io import BytesIO
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import msgspec
+from msgspec.structs import replace
 
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Json, Question
@@ -18,10 +20,19 @@ from rubricate.judges.providers.hosted.base import HostedProvider
 from rubricate.judges.providers.hosted.endpoint import Response
 from rubricate.judges.providers.hosted.faults import error_in, read_fault
 from rubricate.judges.providers.hosted.openai import OpenaiProvider, batch_body
-from rubricate.judges.providers.hosted.wire import ChatRequest
+from rubricate.judges.providers.hosted.wire import ChatRequest, Fallback
 
-BatchRequest = tuple[str, Question, int]  # an id of up to 64 letters, digits, - and _; the question; max_tokens
+
+class BatchRequest(NamedTuple):
+    custom_id: str  # up to 64 letters, digits, - and _
+    question: Question
+    max_tokens: int
+    fallbacks: frozenset[Fallback] = frozenset()
+
+
 BatchReplies = dict[str, Reply | JudgeError]
+
+_MOST_RESULT_BYTES = 2**31
 
 
 async def submit(
@@ -53,6 +64,22 @@ class BatchFailed(JudgeError):
     """The batch will never have results, so its requests have to be sent again."""
 
 
+class QueueFull(BatchFailed):
+    """The batch held more tokens than the account may have waiting."""
+
+    @property
+    def limit(self) -> int | None:
+        found = re.search(r"Limit: (\d[\d,]{0,16})", str(self))
+        return int(found[1].replace(",", "")) if found else None
+
+
+def openai_line(provider: Provider, custom_id: str, request: ChatRequest, *, with_secrets: bool) -> Json:
+    """A request in OpenAI's batch format, whichever provider it is for."""
+    body = batch_body(request) | (provider.old_cap(request) if isinstance(provider, OpenaiProvider) else {})
+    body = provider.extras.added_to(body, with_secrets=with_secrets)
+    return {"custom_id": custom_id, "method": "POST", "url": "/v1/chat/completions", "body": body}
+
+
 class _Service(ABC):
     most_requests: int
     most_bytes: int
@@ -73,8 +100,9 @@ class _Service(ABC):
         custom_ids: list[str] = []
         lines: list[bytes] = []
         size = 0
-        for custom_id, question, max_tokens in requests:
-            line = to_json(self.line(custom_id, await self.provider.request_for(question, max_tokens)))
+        for custom_id, question, max_tokens, fallbacks in requests:
+            request = await self.provider.request_for(question, max_tokens)
+            line = to_json(self.line(custom_id, replace(request, fallbacks=fallbacks)))
             if lines and (len(lines) == self.most_requests or size + len(line) > self.most_bytes):
                 yield custom_ids, lines
                 custom_ids, lines, size = [], [], 0
@@ -85,7 +113,7 @@ class _Service(ABC):
             yield custom_ids, lines
 
     async def send(self, method: str, path: str, data: Any = None) -> Response:
-        response = await self.provider.endpoint.send(method, path, data)
+        response = await self.provider.endpoint.send(method, path, data, _MOST_RESULT_BYTES)
         if response.status < 300:
             return response
         fault = self.provider.fault(response)
@@ -107,7 +135,7 @@ class _OpenaiService(_Service):
     most_requests, most_bytes = 50_000, 199_000_000
 
     def line(self, custom_id: str, request: ChatRequest) -> Json:
-        return {"custom_id": custom_id, "method": "POST", "url": "/v1/chat/completions", "body": batch_body(request)}
+        return openai_line(self.provider, custom_id, request, with_secrets=True)
 
     async def create(self, lines: list[bytes]) -> str:
         import aiohttp
@@ -126,7 +154,8 @@ class _OpenaiService(_Service):
         if batch["status"] == "failed" and not files:
             errors = (batch.get("errors") or {}).get("data") or ["no reason was given"]
             cause = self.failure(400, {"error": errors[0]})
-            raise BatchFailed(cause.kind, f"The batch {batch_id} failed: {cause}")
+            is_full = re.search("token_limit_exceeded|enqueued token", to_json(errors[0]).decode().lower())
+            raise (QueueFull if is_full else BatchFailed)(cause.kind, f"The batch {batch_id} failed: {cause}")
         replies: BatchReplies = {}
         for file in files:
             for line in _lines(await self.send("GET", f"/files/{quote(file, safe='')}/content")):
@@ -141,7 +170,7 @@ class _AnthropicService(_Service):
     most_requests, most_bytes = 100_000, 255_000_000
 
     def line(self, custom_id: str, request: ChatRequest) -> Json:
-        return {"custom_id": custom_id, "params": self.provider.body(request)}
+        return {"custom_id": custom_id, "params": self.provider.extras.added_to(self.provider.body(request))}
 
     async def create(self, lines: list[bytes]) -> str:
         return str((await self.fetch("POST", "/v1/messages/batches", b'{"requests":[%b]}' % b",".join(lines)))["id"])

@@ -1,6 +1,8 @@
 """One server: its address, the connections to it, and the secrets that must not come back out of it."""
 
+import os
 import re
+import sys
 from base64 import b64encode
 from collections.abc import Mapping
 from ipaddress import ip_address
@@ -11,11 +13,15 @@ import msgspec
 
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.value import Value, digest
+from rubricate.judges.providers.base import LostReplyError, SetupError
 
 if TYPE_CHECKING:
+    import ssl
+
     import aiohttp
 
 CONNECT_SECONDS = 30
+MOST_REPLY_BYTES = 8 * 2**20  # dozens of times what the highest token limit allows
 HIDDEN = "[hidden]"
 # Local servers are given placeholder keys such as "none". Replacing those would rewrite honest replies.
 SHORTEST_REAL_KEY = 8
@@ -55,6 +61,7 @@ class Endpoint:
         # A query may choose the model, so it counts, but a new key should not empty the cache.
         choices = {name: value for name, value in self.query.items() if not NAMES_A_KEY.search(name)}
         self.identity = f"{self.address}?{digest(choices)}" if choices else self.address
+        self._setup_error = UsageError if is_app else SetupError
         self.headers: dict[str, str] = {}
         self._secrets: list[str] = []
         self._proxy: str | None = None
@@ -97,10 +104,15 @@ class Endpoint:
             self.headers["Authorization"] = f"Basic {login}"
         self._proxy = self._find_proxy()
         self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
+            connector=aiohttp.TCPConnector(limit=0, ssl=_trusted() if "https" in self._schemes() else True),
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
+
+    def set_header(self, name: str, value: str) -> None:
+        """Replaces any header of that name, whatever its case."""
+        same = (known for known in ("Authorization", *self.headers) if known.lower() == name.lower())
+        self.headers[next(same, name)] = value
 
     async def close(self) -> None:
         self.headers.pop("Authorization", None)
@@ -108,7 +120,7 @@ class Endpoint:
             await self._session.close()
             self._session = None
 
-    async def send(self, method: str, path: str, data: Any = None) -> Response:
+    async def send(self, method: str, path: str, data: Any = None, most_bytes: int = MOST_REPLY_BYTES) -> Response:
         """`data` is JSON as bytes, or a form. A redirect is returned, since following it could hand the key on."""
         import aiohttp
 
@@ -121,15 +133,30 @@ class Endpoint:
             async with self._session.request(
                 method, url, data=data, headers=headers, proxy=self._proxy, allow_redirects=False
             ) as response:
-                return Response(response.status, response.headers, await response.read())
+                return Response(response.status, response.headers, await self._read(response, most_bytes))
         except (aiohttp.ClientError, OSError) as error:
             lasting = isinstance(error, aiohttp.ClientSSLError | aiohttp.InvalidURL) or (
                 isinstance(error, aiohttp.ClientHttpProxyError) and error.status in (403, 407)
             )
+            unsent = aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError | aiohttp.ClientHttpProxyError
+            failure = NotSentError if isinstance(error, unsent) else LostReplyError
+            untrusted = isinstance(error, aiohttp.ClientConnectorCertificateError)
             message = f"No reply from {self.address}: {self.redact(str(error)) or type(error).__name__}"
-            failure = NotSentError if isinstance(error, aiohttp.ClientConnectorError) else JudgeError
         # Raised out here so that the library's error, which holds the request's headers, is not attached.
-        raise UsageError(message) if lasting else failure("unavailable", message)
+        if untrusted:
+            message += ". If a private authority signed the certificate, set SSL_CERT_FILE to that authority's file."
+        raise self._setup_error(message) if lasting else failure("unavailable", message)
+
+    async def _read(self, response: "aiohttp.ClientResponse", most_bytes: int) -> bytes:
+        chunks, size = [], 0
+        while chunk := await response.content.readany():
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > most_bytes:
+                raise LostReplyError("malformed", f"{self.address} sent a reply of over {most_bytes >> 20:,} MB.")
+        return b"".join(chunks)
+
+    def _schemes(self) -> tuple[str, str]:
+        return self._url.scheme, urlsplit(self._proxy or "").scheme
 
     def _login(self, url: SplitResult) -> str | None:
         """The credentials in an address, encoded for a header. They are kept secret from here on."""
@@ -153,6 +180,25 @@ class Endpoint:
         proxy = proxy if "://" in proxy else f"http://{proxy}"
         self._login(_split(proxy, "The proxy that the environment names"))
         return proxy
+
+
+def _trusted() -> "ssl.SSLContext":
+    """Trusts the system's certificate authorities, and those in a file that the environment names."""
+    import ssl
+
+    if sys.platform in ("darwin", "win32"):  # whose stores OpenSSL does not read in full
+        import truststore
+
+        context: ssl.SSLContext = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    else:
+        context = ssl.create_default_context()
+    for variable in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"):
+        if os.path.exists(path := os.environ.get(variable, "")):
+            try:
+                context.load_verify_locations(*((None, path) if os.path.isdir(path) else (path,)))
+            except OSError as error:
+                raise UsageError(f"{variable} names {path}, which holds no certificates ({error}).") from None
+    return context
 
 
 def _split(url: str, what: str) -> SplitResult:

@@ -12,7 +12,7 @@ from rubricate.core.question import Json
 from rubricate.core.text import shorten
 from rubricate.core.value import Value, to_text
 
-Meaning = FailureKind | Literal["bad_key", "forbidden", "not_found", "moved"]
+Meaning = FailureKind | Literal["bad_key", "forbidden", "not_found", "moved", "account"]
 
 LONGEST_MESSAGE = 500
 
@@ -25,6 +25,10 @@ _SPENT = {
     "project_spend_limit_exceeded",
     "api_key_spend_limit_exceeded",
     "enforced_spend_limit_reached",
+    "contract_spend_limit_reached",
+    "linked_organization_spend_limit_reached",
+    "linked_organization_billing_unavailable",
+    "organization_usage_limit_exceeded",
     "billing_error",
 }
 _FILTERED = {
@@ -48,7 +52,14 @@ _STATUS_OF_CODE = {
 _OVERFLOW = re.compile(
     r"context_length_exceeded|exceed_context_size|(prompt|input) is too long|maximum (context|model) length"
     r"|exceeds? (the |this model's )?(available |maximum )?context|maximum number of tokens|request too large"
+    r"|(longer|larger) than the (max )?context"
 )
+_ACCOUNT = re.compile(
+    r"anthropic-workspace-id|organization_on_hold|(organization|account|workspace) (has been|is) "
+    r"(disabled|deactivated|suspended|archived)"
+)
+_LOADING = re.compile(r"loading (the )?model|model .{0,80}is (currently |still )?loading")
+_ALLOWANCE = re.compile(r"request too large.*limit:? (\d{1,12}), requested:? (\d{1,12})")
 _BLIND = re.compile(
     r"(image|video|vision|multi-?modal)[^.]{0,80}(not |only |un)(supported|enabled)"
     r"|(not support|that support|unknown variant|missing data required for)[^.]{0,40}(image|video|vision|multi-?modal)"
@@ -56,7 +67,7 @@ _BLIND = re.compile(
 )
 _NO_SUCH_MODEL = re.compile(r"model_not_found|not a valid model|invalid model|unknown model|model (does )?not exist")
 _CAP_TOO_HIGH = re.compile(
-    r"max_?(completion_|output_?)?tokens.{0,80}(too large|exceed|at most|maximum|less than|range)"
+    r"max_?(completion_|output_?)?tokens.{0,80}(too large|exceed|at most|maximum|less than|range|not be greater)"
     r"|\d in the completion|requested \d+ output tokens"
 )
 
@@ -75,14 +86,30 @@ class Fault(Value, frozen=True):
         """The prompt may fit if less room is asked for the reply."""
         return self.status in (400, 422) and bool(_CAP_TOO_HIGH.search(self.words))
 
+    @property
+    def allowance(self) -> tuple[int, int] | None:
+        """The most tokens that one request may take, its limit for the reply included, and how many this one took."""
+        found = _ALLOWANCE.search(self.words)
+        return (int(found[1]), int(found[2])) if found else None
+
+    @property
+    def loading(self) -> bool:
+        return self.status == 503 and bool(_LOADING.search(self.words))
+
     def meaning(self, *, has_media: bool = False) -> Meaning:
         status, words = self.status, self.words
         if 300 <= status < 400:
             return "moved"
         if status == 401 or self.codes & {"api_key_invalid", "invalid_api_key"}:
             return "bad_key"
+        if "in_flight_budget_exhausted" in self.codes:
+            return "rate_limited"  # the credit is only reserved, by calls that will soon end
         if self._spent():
             return "quota"
+        if "json_validate_failed" in self.codes:
+            return "malformed"
+        if status == 400 and _ACCOUNT.search(words):
+            return "account"
         if self.codes & _FILTERED or (status == 403 and re.search("moderation|flagged", words)):
             return "blocked"
         if status == 429:
@@ -98,7 +125,7 @@ class Fault(Value, frozen=True):
             return "not_found"
         if self.should_retry in ("true", "false"):
             return "unavailable" if self.should_retry == "true" else "bad_input"
-        return "unavailable" if status >= 500 or status in (408, 409) else "bad_input"
+        return "unavailable" if status >= 500 or status in (408, 409, 499) else "bad_input"
 
     @property
     def said(self) -> str:
@@ -107,8 +134,8 @@ class Fault(Value, frozen=True):
     def for_one_question(self) -> JudgeError:
         """The error for a line of a batch, where even a bad key or model ends only that line."""
         match meaning := self.meaning():
-            case "bad_key" | "forbidden" | "not_found" | "moved":
-                return JudgeError("bad_input", self.said)
+            case "bad_key" | "forbidden" | "not_found" | "moved" | "account":
+                return JudgeError("unavailable", self.said)  # it is worth asking again once that is put right
             case _:
                 return JudgeError(meaning, self.said)
 

@@ -1,6 +1,8 @@
 """Gemini's generateContent, with an API key. Vertex AI takes the same requests."""
 
 import asyncio
+import re
+from abc import abstractmethod
 from collections.abc import Sequence
 from urllib.parse import quote
 
@@ -21,12 +23,13 @@ from rubricate.judges.providers.hosted.wire import (
     no_json_mode,
     schema_in_prompt,
     stopped,
+    without_bounds,
 )
 
 HOME = "https://generativelanguage.googleapis.com"
 
 OWN_FILTERS = Fallback(r"safety.?setting|harm.?block", "rejected the safety settings, so its own filters applied")
-JSON_MODE = schema_in_prompt("schema")
+JSON_MODE = schema_in_prompt("schema|request contains an invalid argument")  # all it says of one too complex
 NO_FORMAT = no_json_mode(r"response.?mime|json mode")
 
 # A judge has to be able to read what it is asked to judge.
@@ -51,6 +54,7 @@ _SETTING_NAMES = {
     "frequency_penalty": "frequencyPenalty",
 }
 
+_OTHER_FLASH = "gemini-3.5-flash-lite"
 _FLASH, _PRO = "gemini-3.5-flash", "gemini-3.1-pro-preview"
 # The models that write a metric's rubrics and judge by them, where Google documents others than the usual.
 _MODELS = {
@@ -64,15 +68,16 @@ _MODELS = {
 
 class GoogleProvider(HostedProvider):
     fallbacks = (OWN_FILTERS, JSON_MODE, NO_FORMAT)
-    default_version: str
 
     def model(self, question: Question) -> str:
         return super().model(question).removeprefix("models/") or question.judge_model or _default_model(question)
 
-    @property
-    def version(self) -> str:
+    def version(self, model: str) -> str:
         """The start of the path, unless the address already ends in a version."""
-        return "" if self.endpoint.path.rpartition("/")[2].startswith("v1") else f"/{self.default_version}"
+        return "" if self.endpoint.path.rpartition("/")[2].startswith("v1") else f"/{self.api_version(model)}"
+
+    @abstractmethod
+    def api_version(self, model: str) -> str: ...
 
     async def prepare(self, media: Sequence[Media]) -> Sequence[Media | str]:
         from rubricate.media import prepare_media
@@ -91,7 +96,8 @@ class GoogleProvider(HostedProvider):
         if question.schema and NO_FORMAT not in fallbacks:
             config["responseMimeType"] = "application/json"
         if question.schema and request.takes_schema:
-            config["responseJsonSchema"] = question.schema
+            # Gemini has a small budget for the product of nested maxItems.
+            config["responseJsonSchema"] = without_bounds(question.schema, ("maxItems",))
         parts = [_part(part, request.fps) for part in (*request.media, text)]
         history = [{"role": _ROLES[one["role"]], "parts": [{"text": one["content"]}]} for one in question.history]
         body: Json = {"contents": [*history, {"role": "user", "parts": parts}], "generationConfig": config}
@@ -127,26 +133,31 @@ class GoogleProvider(HostedProvider):
         return error
 
     def model_advice(self, model: str) -> str:
+        other = option("judge", f"{self.kind}:{_OTHER_FLASH if model == _FLASH else _FLASH}")
+        if is_retired(model):
+            return f"Google has retired its models before Gemini 3. Name a current one, such as {other}."
         if self.spec != self.kind:
-            return "Check the model's name, and that this account can use it."
-        return (
-            f"This version of the metric is judged by {model}. Name a model that you can use "
-            f"({option('judge', f'{self.kind}:MODEL')}), or pin a version that uses another "
-            "(`rubricate metrics` lists them)."
-        )
+            return f"Check the model's name, and that this account can use it, or name another, such as {other}."
+        return f"This version of the metric is judged by {model}. Name a model that you can use, such as {other}."
 
 
 class GeminiProvider(GoogleProvider):
     kind = "gemini"
     key_variables = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
     key_header = "x-goog-api-key"
-    default_version = "v1"
 
     def __init__(self, model: str | None, base_url: str | None, api_key_env: str | None):
         super().__init__(model, base_url or HOME, api_key_env, home=HOME, vendor="google")
 
+    def api_version(self, model: str) -> str:
+        return "v1beta" if re.search(r"-(latest|preview|exp)\b", model) else "v1"  # v1 has only stable models
+
     def path(self, model: str) -> str:
-        return f"{self.version}/models/{quote(model, safe='')}:generateContent"
+        return f"{self.version(model)}/models/{quote(model, safe='')}:generateContent"
+
+
+def is_retired(model: str) -> bool:
+    return model.startswith(("gemini-1.", "gemini-2."))
 
 
 def _is_inline_clip(part: Media) -> bool:

@@ -2,12 +2,12 @@
 
 import os
 import re
-from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from rubricate.core.conversation import Media
+from rubricate.core.json import json_or_text
 from rubricate.core.question import Json, Question
 from rubricate.core.value import digest
 from rubricate.judges.providers.base import Reply
@@ -27,6 +27,7 @@ from rubricate.judges.providers.hosted.wire import (
 
 HOME = "https://api.openai.com/v1"
 
+NEW_CAP = Fallback(r"\bmax_tokens\b", "rejected max_tokens, so only max_completion_tokens was sent")
 OLD_CAP = Fallback("max_completion_tokens", "rejected max_completion_tokens, so max_tokens was sent")
 NO_STORE = Fallback(r"\bstore\b", "rejected store=false, so it was left out")
 NO_CACHE_HINTS = Fallback("prompt_cache", "rejected prompt cache settings, so they were left out")
@@ -44,7 +45,7 @@ class OpenaiProvider(HostedProvider):
     kind = "openai"
     example = "gpt-6-luna"
     key_variables = ("OPENAI_API_KEY",)
-    fallbacks = (OLD_CAP, NO_STORE, NO_CACHE_HINTS, JSON_MODE, NO_FORMAT)
+    fallbacks = (NEW_CAP, OLD_CAP, NO_STORE, NO_CACHE_HINTS, JSON_MODE, NO_FORMAT)
 
     def __init__(self, model: str | None, base_url: str | None, api_key_env: str | None):
         url = base_url or os.environ.get("OPENAI_BASE_URL") or HOME
@@ -54,7 +55,11 @@ class OpenaiProvider(HostedProvider):
         return "/chat/completions"
 
     def body(self, request: ChatRequest) -> Json:
-        return request_body(request, cache_hints=self.at_home)
+        return request_body(request, cache_hints=self.at_home) | self.old_cap(request)
+
+    def old_cap(self, request: ChatRequest) -> Json:
+        """The token limit under its older name too, since some hosts ignore the newer without a word."""
+        return {} if self.at_home or NEW_CAP in request.fallbacks else {"max_tokens": request.max_tokens}
 
     def read(self, body: Json) -> Reply:
         return read_completion(body)
@@ -65,13 +70,6 @@ class OpenaiProvider(HostedProvider):
 
     def model_advice(self, model: str) -> str:
         return "Check the model's name and the address, which usually ends in /v1."
-
-
-def chat_body(model: str, question: Question, max_tokens: int, media: Sequence[Media | str] = ()) -> Json:
-    """The request for a batch file. A question with media needs `media`, from prepare_media."""
-    if question.media and not media:
-        raise ValueError("The question's media has not been prepared.")
-    return batch_body(ChatRequest(model, question, max_tokens, media))
 
 
 def batch_body(request: ChatRequest) -> Json:
@@ -127,6 +125,8 @@ def read_completion(body: Json) -> Reply:
     text = message.get("refusal") or message.get("content") or ""
     if isinstance(text, list):
         text = "".join(part["text"] for part in text if part.get("type") == "text")
+    if not text and choice.get("finish_reason") == "stop":
+        text = _misplaced_answer(message)
     input_tokens = count(usage, "prompt_tokens")
     reply = Reply(
         text,
@@ -141,6 +141,12 @@ def read_completion(body: Json) -> Reply:
     if message.get("refusal"):
         return replace(reply, failure="refused")
     return stopped(reply, choice.get("finish_reason"), _STOPS)
+
+
+def _misplaced_answer(message: Json) -> str:
+    """Reasoning that is one JSON object and nothing else. LM Studio applies the schema to the wrong stream."""
+    reasoning = message.get("reasoning_content") or message.get("reasoning")
+    return reasoning if isinstance(reasoning, str) and isinstance(json_or_text(reasoning.strip()), dict) else ""
 
 
 def _part(part: Media | str) -> Json:

@@ -12,15 +12,14 @@ from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Question
 from rubricate.core.text import option
-from rubricate.judges.providers.base import Reply
-from rubricate.judges.providers.hosted.gemini import GoogleProvider
+from rubricate.judges.providers.base import Reply, SetupError
+from rubricate.judges.providers.hosted.gemini import GoogleProvider, is_retired
 
 SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
 
 class VertexProvider(GoogleProvider):
     kind = "vertex"
-    default_version = "v1beta1"
 
     def __init__(
         self,
@@ -37,9 +36,22 @@ class VertexProvider(GoogleProvider):
         self._credentials: Any = None
         self._refreshing = asyncio.Lock()
 
+    def api_version(self, model: str) -> str:
+        return "v1beta1"
+
+    def model_advice(self, model: str) -> str:
+        if self._location == "global" or is_retired(model):
+            return super().model_advice(model)
+        # The user may have chosen the location to keep data there, so no other is tried.
+        return (
+            f"Many Gemini models are served only at the location global, and yours is {self._location}. If your data "
+            "may leave it, set GOOGLE_CLOUD_LOCATION=global, or location='global' in Python. Otherwise name a model "
+            "that is served there."
+        )
+
     def path(self, model: str) -> str:
         place = f"projects/{quote(self._project, safe=':')}/locations/{self._location}"
-        return f"{self.version}/{place}/publishers/google/models/{quote(model, safe='@')}:generateContent"
+        return f"{self.version(model)}/{place}/publishers/google/models/{quote(model, safe='@')}:generateContent"
 
     async def sign_in(self) -> None:
         if self.api_key_env:
@@ -93,7 +105,7 @@ def _default_credentials() -> tuple[Any, str | None]:
     try:
         return google.auth.default(scopes=[SCOPE])
     except google.auth.exceptions.GoogleAuthError as error:
-        raise UsageError(f"The judge vertex found no Google credentials ({error}). {_sign_in_advice()}") from None
+        raise SetupError(f"The judge vertex found no Google credentials ({error}). {_sign_in_advice()}") from None
 
 
 def _refresh(credentials: Any) -> None:
@@ -105,4 +117,4 @@ def _refresh(credentials: Any) -> None:
     except GoogleAuthError as error:
         if isinstance(error, TransportError) or error.retryable:
             raise JudgeError("unavailable", f"Google's sign-in service did not answer: {error}") from None
-        raise UsageError(f"Google rejected your credentials ({error}). {_sign_in_advice()}") from None
+        raise SetupError(f"Google rejected your credentials ({error}). {_sign_in_advice()}") from None

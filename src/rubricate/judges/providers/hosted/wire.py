@@ -11,8 +11,9 @@ from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, RubricateError
 from rubricate.core.question import Json, Question
 from rubricate.core.text import one_line, option
-from rubricate.core.value import Value, to_text
+from rubricate.core.value import Value
 from rubricate.judges.providers.base import Reply
+from rubricate.judges.schemas import spelled_out
 
 # Each match is a token or more in any common vocabulary: two CJK characters, or a word of up to 16 letters.
 _AT_LEAST_A_TOKEN = r"[\u3040-\u9fff]{1,2}|[^\W_]{1,16}"
@@ -54,7 +55,7 @@ class ChatRequest(Value, frozen=True):
         """The prompt, in two pieces if the first is worth caching. Joined, they are the same text either way."""
         question, ending = self.question, ""
         if spell_schema and question.schema:
-            ending = f"\n\nReply with one JSON object that fits this JSON Schema:\n{to_text(question.schema)}"
+            ending = spelled_out(question.schema)
         start, whole = question.shared_start, question.prompt + ending
         return [start, whole[len(start) :]] if start else [whole]
 
@@ -92,6 +93,21 @@ def _model_named(body: Json) -> str | None:
     """The model that a reply says it came from. Gemini has one name for that field, and every other API another."""
     name = body.get("modelVersion") or body.get("model")
     return one_line(name) or None if isinstance(name, str) else None
+
+
+def without_bounds(schema: Json, names: Sequence[str]) -> Json:
+    """The schema with these bounds as descriptions, for an API that rejects them. Replies are still held to them."""
+    plain = {name: value for name, value in schema.items() if name not in names}
+    if len(plain) < len(schema):
+        bounds = ", ".join(f"{name}: {schema[name]}" for name in names if name in schema)
+        plain["description"] = f"{schema.get('description', '')} ({bounds})".strip()
+    for group in plain.keys() & {"properties", "$defs"}:
+        plain[group] = {name: without_bounds(child, names) for name, child in plain[group].items()}
+    if "items" in plain:
+        plain["items"] = without_bounds(plain["items"], names)
+    if "anyOf" in plain:
+        plain["anyOf"] = [without_bounds(child, names) for child in plain["anyOf"]]
+    return plain
 
 
 def count(usage: Json | None, name: str) -> int:
