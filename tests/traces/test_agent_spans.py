@@ -279,3 +279,17 @@ def test_a_planted_part_reaches_the_case_a_note_or_a_gap(name):
         parts.insert(rng.randint(0, 1), rng.choice(odd))
         holder[key] = json.dumps(value)
         assert accounted_for(spans), value
+
+
+@pytest.mark.parametrize("name", ["smolagents", "smolagents-code", "pydantic-ai"])
+def test_both_turns_in_one_trace(name):
+    assert_ferry(one([span | {"context": span["context"] | {"trace_id": "t"}} for span in rows(name)]))
+
+
+def test_what_smolagents_says_to_itself_is_neither_prompt_nor_answer():
+    spans = rows("smolagents-code")
+    nudge = {"llm.input_messages.12.message.role": "user", "llm.input_messages.12.message.content": "Now proceed."}
+    [span for span in spans if span["name"] == "Scripted.generate"][-1]["attributes"] |= nudge
+    assert_ferry(one(spans))
+    steps = [span for span in spans if span["name"].endswith("generate")]
+    assert "final answer was not recorded" in list(read_cases(steps))[-1].conversation.gaps[0]

@@ -33,11 +33,12 @@ def read_history(records: list[JsonObject]) -> list[Message]:
     messages: list[Message] = []
     for record in records:
         if record["role"] == "tool-call":
-            remark = messages.pop().texts if messages and messages[-1].role == "assistant" else []
-            messages.append(_calls(_text(record), remark))
+            messages.append(_calls(_text(record)))
         elif record["role"] == "tool-response":
             _add_observation(messages, _text(record))
-        else:
+        elif record["role"] == "assistant":
+            messages.append(Message("assistant", thoughts=[_text(record)]))
+        elif record["role"] != "user" or _is_task(record) or not _text(record):  # else it is the library's own nudge
             for message in read_items([record]):
                 message.texts[:1] = [text.removeprefix(_TASK) for text in message.texts[:1]]
                 messages.append(message)
@@ -51,8 +52,6 @@ def read_step(message: Message, writes_code: bool) -> Message:
         code = text[start.end() :].strip().removesuffix("</code>").removesuffix("```").strip()
         message.call(_INTERPRETER, {"code": code}, None, built_in=True)
         text = text[: start.start()]
-    if not message.calls:
-        return message
     message.thoughts += [text.strip()] if text.strip() else []
     answers = [call.arguments for call in message.calls if call.name == FINAL_ANSWER]
     message.texts = [to_text(a["answer"] if isinstance(a, dict) and a.keys() == {"answer"} else a) for a in answers]
@@ -60,11 +59,11 @@ def read_step(message: Message, writes_code: bool) -> Message:
     return message
 
 
-def _calls(text: str, remark: list[str]) -> Message:
+def _calls(text: str) -> Message:
     calls = decode_cell(text.removeprefix("Calling tools:"))
     if not isinstance(calls, list):
         raise wrong("a `tool-call` message", "a list of calls", text)
-    [message] = read_items([{"role": "assistant", "content": remark, "tool_calls": calls}])
+    [message] = read_items([{"role": "assistant", "tool_calls": calls}])
     for call in message.calls:
         call.built_in = call.name == _INTERPRETER
     return read_step(message, writes_code=False)

@@ -13,7 +13,7 @@ import msgspec
 from rubricate.core.case import Case
 from rubricate.core.conversation import Agent
 from rubricate.data.traces.builder import Builder
-from rubricate.data.traces.message import DraftCall, Message, Result, failure
+from rubricate.data.traces.message import DraftCall, Message, failure
 from rubricate.data.traces.spans import outcome
 from rubricate.data.traces.spans.activity import NOT_RECORDED, Activity, enclosing_run
 
@@ -43,7 +43,7 @@ def _same_speaker(one: Activity, other: Activity) -> bool:
 
 
 def _answers(activity: Activity) -> bool:
-    return bool(activity.outputs) and not activity.outputs[-1].calls
+    return any((last.texts or last.media) and not last.calls for last in activity.outputs[-1:])
 
 
 class Stitcher:
@@ -129,11 +129,12 @@ class Stitcher:
             self.builder.add(failure(self._error))
             return
         runs = (a for a in reversed(around[1:]) if a.kind in ("agent", "other") and (a.outputs or a.unread))
-        if (run := next(runs, None)) is None:
-            return
-        if not _answers(run):
-            if run.unread and not answered:
+        run = next(runs, None)
+        if run is None or not _answers(run):
+            if run and run.unread and not answered:
                 self.builder.gap(outcome.not_understood(run))
+            elif around[0].rewritten and not answered:
+                self.builder.gap("the agent's final answer was not recorded; export the span of its run too")
         elif not answered:  # a structured answer, or one that a tool or the agent's code gave
             self._add(msgspec.structs.replace(run.outputs[-1], agent=around[0].agent))
         elif self._said.isdisjoint(_keys(run.outputs)):
@@ -148,7 +149,8 @@ class Stitcher:
         written: set[Hashable] = set()
         for model in models:
             speaker = (model.agent, model.system)
-            if model.depth == top and (not firsts or written.isdisjoint(_keys(model.inputs))):
+            retells = model.rewritten and any(first.rewritten for first in firsts.values())
+            if model.depth == top and not retells and (not firsts or written.isdisjoint(_keys(model.inputs))):
                 firsts.setdefault(speaker, model)
             output = _keys(model.outputs)
             written.update(output)
@@ -176,8 +178,7 @@ class Stitcher:
 
     def _unread(self, model: Activity, leads: bool) -> list[Message]:
         if model.rewritten and (self._asked or not leads):
-            self._answer_last_calls(model.inputs[-1].results if leads and model.inputs else [])
-            return []
+            return self._unread_retold(model.inputs) if leads and model.inputs else []
         keys = [message_key(message) for message in model.inputs]
         extends = leads and self._history and not model.rewritten
         if extends and [a for key in keys for a in key][: len(self._history)] == self._history:
@@ -194,11 +195,15 @@ class Stitcher:
             self.builder.gap(_DROPPED)
         return [m for m, key in zip(model.inputs, keys, strict=True) if not key or not self._asked.issuperset(key)]
 
-    def _answer_last_calls(self, results: list[Result]) -> None:
-        """A retold history has one observation for a whole step, which serves the calls that had no tool span."""
+    def _unread_retold(self, history: list[Message]) -> list[Message]:
+        """Only the end of a retold history is new: the next prompt, or one observation for the whole last step."""
+        last = history[-1]
+        if last.role == "user" and last.texts:
+            return [one for one in history[-2:-1] if one.texts and self._said.isdisjoint(message_key(one))] + [last]
         for call in self._last_calls:
-            if results and not call.answered:
-                call.result, call.is_error, call.answered = results[0].value, results[0].is_error, True
+            if last.results and not call.answered:  # it had no tool span
+                call.result, call.is_error, call.answered = last.results[0].value, last.results[0].is_error, True
+        return []
 
     def _add_inputs(self, model: Activity, leads: bool) -> None:
         if leads and not model.inputs and not model.system and not (model.gaps or model.unread):
