@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from rubricate.core.value import to_json
-from rubricate.data.cases import read_cases
+from rubricate.data.cases import ReadOptions, read_cases
 
 SAMPLES = Path(__file__).parent / "samples" / "agent_spans"
 ASK, TIME, BOOK, SORRY = (
@@ -293,3 +293,9 @@ def test_what_smolagents_says_to_itself_is_neither_prompt_nor_answer():
     assert_ferry(one(spans))
     steps = [span for span in spans if span["name"].endswith("generate")]
     assert "final answer was not recorded" in list(read_cases(steps))[-1].conversation.gaps[0]
+
+
+def test_an_export_is_plain_rows_once_its_response_is_named():
+    run = {"id": "r", "run_type": "chain", "inputs": "When?", "outputs": "Soon.", "edited": "At six."}
+    [case] = read_cases([run], ReadOptions(columns={"prompt": "inputs", "response": "edited"}))
+    assert (case.prompt, case.response, one([run]).response) == ("When?", "At six.", "Soon.")

@@ -153,7 +153,7 @@ class _Reader:
         if first is None:
             return
         records = chain([first], self._records)
-        if is_span_record(first.value):
+        if is_span_record(first.value) and "response" not in self._options.columns:
             spans = traces.read_spans((record.value for record in records), format=self._options.trace_format)
             for number, case in enumerate(spans, 1):
                 yield replace(case, where=f"{self._name}, trace {case.id or number}")

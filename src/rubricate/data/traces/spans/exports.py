@@ -20,6 +20,8 @@ _AGENTS_KINDS = {"generation": "LLM", "response": "LLM", "function": "TOOL", "ag
 
 def export_reader(row: JsonObject) -> _Reader | None:
     """The reader for this row, if it is one of an export."""
+    if "prompt" in row and "response" in row:  # the user has already picked out what to grade
+        return None
     if row.get("object") in ("trace", "trace.span"):
         return _openai_agents
     if "context.trace_id" in row and any(key.startswith("attributes.") for key in row):
@@ -28,7 +30,7 @@ def export_reader(row: JsonObject) -> _Reader | None:
         return _langsmith
     if "observations" in row and (isinstance(row.get("trace"), dict) or row.keys() >= {"id", "timestamp", "input"}):
         return _langfuse_trace
-    if "type" in row and "id" in row and get(row, "trace_id") and get(row, "start_time"):
+    if str(row.get("type")).isupper() and "id" in row and get(row, "trace_id") and get(row, "start_time"):
         return None if "attributes" in row or "response" in row else _langfuse_observation
     if "info" in row and isinstance(row.get("data"), dict) and "spans" in row["data"]:
         return _mlflow_trace
