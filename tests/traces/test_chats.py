@@ -116,8 +116,9 @@ def test_a_refusal_is_the_answer_and_an_empty_answer_is_not_a_missing_one():
 
 
 def test_a_trace_may_end_on_a_user_or_tool_message():
-    start = [user(), said("Hello."), user("Bye")]
-    assert one(start).response == one([*start, calling(("a", "{}")), returned("a", "1")]).response == "Hello."
+    start = [user(), said("Hello.")]
+    assert one([*start, user("Bye")]).response == "Hello."
+    assert one([*start, calling(("a", "{}")), returned("a", "1")]).response == "Hello."
 
 
 def test_attachments():
@@ -167,7 +168,6 @@ def test_responses_items():
         {"type": "mcp_call", "id": "m", "name": "stock", "arguments": '{"of": "tea"}', "error": "down"},
         {"type": "shell_call", "call_id": "s", "action": {"commands": ["ls"]}},
         {"type": "shell_call_output", "call_id": "s", "output": [{"stdout": "tea"}]},
-        {"type": "novelty", "says": "new"},
         said([{"type": "output_text", "text": "Checking."}], type="message", phase="commentary"),
         said([{"type": "output_text", "text": "4."}], type="message", phase="final_answer"),
     ]
@@ -178,7 +178,6 @@ def test_responses_items():
         ("file_search", [{"text": "Tea"}], True, False),
         ("stock", {"error": "down"}, True, True),
         ("shell", [{"stdout": "tea"}], True, False),
-        ("novelty", {"says": "new"}, True, False),
     ]
     assert (case.prompt, case.response, case.conversation.system) == ("Tea?", "4.", "Sell.")
     assert case.conversation.tools == (Tool("shop.price"),)

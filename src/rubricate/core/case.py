@@ -1,5 +1,6 @@
 """One row of one candidate: everything that a metric may look at."""
 
+import re
 from pathlib import PurePath
 from typing import Any
 
@@ -9,6 +10,7 @@ from rubricate.core.text import column_key
 from rubricate.core.value import Value, digest
 
 _NO_STEP = Step()
+_CLOSING_TOOL = re.compile(r"transfer_to_human\w*|end_(call|chat|conversation|session)|hang_?up")
 _BLANK_KEYS = {digest([]), digest([(None, [])]), digest([("", [])])}
 # How the names of columns that hold the right answer begin.
 _EXPECTED = ("reference", "expected", "gold", "ground_truth", "ideal", "correct_answer", "answer_key", "tool_name")
@@ -33,11 +35,11 @@ class Case(Value, frozen=True):
 
     @property
     def answer_turn(self) -> int:
-        """The index of the turn under test: the one with the agent's last text, else the last one."""
+        """The index of the turn under test: the last in which the agent answered or set to work, else the last one."""
         turns = self.conversation.turns
         if len(turns) > 1 and not self.awaits_response:
             for index in reversed(range(len(turns))):
-                if any(map(_answers, turns[index].steps)):
+                if any(map(_takes_up, turns[index].steps)):
                     return index
         return len(turns) - 1
 
@@ -120,3 +122,10 @@ def _media_key(media: Media) -> bytes | str | None:
 
 def _answers(step: Step) -> bool:
     return step.text is not None or bool(step.media)
+
+
+def _takes_up(step: Step) -> bool:
+    """Whether the step answers or starts on an answer. A call that only closes the conversation does neither."""
+    if _answers(step):
+        return True
+    return not all(_CLOSING_TOOL.fullmatch(call.name) for call in step.calls) if step.calls else bool(step.reasoning)

@@ -13,6 +13,7 @@ from rubricate.data.notes import OnNote, ignore
 from rubricate.data.tables.delimited import read_delimited, unguard
 from rubricate.data.tables.json_files import document_records, read_json
 from rubricate.data.tables.records import Record, read_lines
+from rubricate.data.traces.objects import open_results
 from rubricate.storage.places import JSON_SUFFIXES, TABLE_SUFFIXES, WORKBOOK_SUFFIXES
 
 # A row that holds these is the header, and whatever stands above it is a title.
@@ -112,7 +113,7 @@ def _pandas_rows(frame: Any) -> Iterator[dict[str, Any]]:
 def _numbered(name: str, rows: Iterable[Any]) -> Iterator[Record]:
     for number, row in enumerate(rows, 1):
         try:
-            value = to_jsonable(row)
+            value = to_jsonable(open_results(row))
         except ValueError as error:
             raise InputError(f"{name}, row {number}: {error}") from None
         yield Record(f"{name}, row {number}", value)

@@ -12,6 +12,7 @@ from rubricate.data.traces.builder import Builder
 from rubricate.data.traces.chats import adk, google
 from rubricate.data.traces.chats.messages import is_message as is_message
 from rubricate.data.traces.chats.messages import read_items
+from rubricate.data.traces.objects import as_json
 from rubricate.data.traces.rows import SYSTEM_KEYS, TRANSCRIPT_KEYS, read_row
 from rubricate.data.traces.shapes import camel, structure
 from rubricate.data.traces.spans.grouping import SPAN_FORMATS, read_conversations
@@ -27,7 +28,7 @@ TRACE_KEYS = frozenset(
         *TRANSCRIPT_KEYS.values(),
         *SYSTEM_KEYS,
         *("request", "body", "params", "custom_id", "tools", "functions", "output", "choices", "candidates"),
-        *("eval_cases", "eval_id", "expected_tool_use", "resource_spans", "resource_logs"),
+        *("eval_cases", "eval_id", "expected_tool_use", "resource_spans", "resource_logs", "steps", "stop_reason"),
     )
     for spelling in (name, camel(name))
 )
@@ -36,9 +37,10 @@ _TOO_DEEP = "the trace is nested too deeply"
 
 
 def read_trace(value: Any, *, format: str | None = None, adk_evalset: str | None = None) -> list[Case] | None:
-    """The cases in a row, a JSON document or a list of messages; None if it is no trace."""
+    """The cases in a row, a JSON document, a list of messages or a framework's result; None if it is no trace."""
     _check(format)
     try:
+        value = as_json(value)
         cases = _read(value, format, adk_evalset) if isinstance(value, dict | list) else None
     except RecursionError:
         raise ValueError(_TOO_DEEP) from None

@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from rubricate.core.case import Case
 from rubricate.core.conversation import Agent, Conversation, Media, Step, Tool, ToolCall, Turn
+from rubricate.core.json import decode_structure
+from rubricate.data.traces.ending import with_ending
 from rubricate.data.traces.message import DraftCall, Message, Result
 
 NO_TOOL_LIST = "the trace has no tool list, so its calls cannot be checked against their declarations"
@@ -33,6 +35,7 @@ class Builder:
         self.tools: dict[str, Tool] | None = None
         self.agents: dict[str, Agent] = {}
         self.replied = False
+        self._error: str | None = None  # why the run broke off, until a later step shows that it went on
         self._turns: list[_Turn] = []
         self._open_step: Message | None = None
         # Calls that await a result. Ids and names are reused, so each key keeps its calls in batches
@@ -40,8 +43,8 @@ class Builder:
         self._waiting: dict[Hashable, list[tuple[int, deque[DraftCall]]]] = {}
         self._batch = 0
 
-    def note(self, text: str) -> None:
-        self.notes[text] = None
+    def note(self, *texts: str) -> None:
+        self.notes.update(dict.fromkeys(texts))
 
     def gap(self, text: str) -> None:
         self.gaps[text] = None
@@ -67,6 +70,8 @@ class Builder:
             self.passages.update(dict.fromkeys(message.passages))
         if message.role == "assistant":
             self._add_step(message)
+        if message.error or message.role == "assistant":
+            self._error = message.error
         for result in message.results:
             self._add_result(result)
         if message.role == "assistant":
@@ -95,7 +100,8 @@ class Builder:
         steps = (step for turn in reversed(self._turns) for step in reversed(turn.steps))
         last = next((step for step in map(_step, steps) if step.text or step.media), Step())
         given = _step(answer)
-        return (last.text or "").strip() == (given.text or "").strip() and given.media in ((), last.media)
+        said, told = (decode_structure((step.text or "").strip()) for step in (last, given))
+        return said == told and given.media in ((), last.media)
 
     def just_said(self, answer: Message) -> bool:
         """Whether this is the very last step."""
@@ -131,9 +137,15 @@ class Builder:
             tuple(self.gaps),
         )
 
-    def case(self, **fields: Any) -> Case:
+    def case(self, *, is_transcript: bool = True, error: object = None, **fields: Any) -> Case:
+        """A transcript may end anywhere, unlike a request and its response. `error` is what its log says went wrong."""
         fields.setdefault("awaits_response", not self.replied and not self.gaps)
-        return Case(self.conversation(), context=tuple(self.passages) or None, **fields)
+        if self._error and not fields["awaits_response"]:
+            fields.setdefault("app_error", self._error)
+        case = Case(self.conversation(), context=tuple(self.passages) or None, **fields)
+        if self.gaps or not is_transcript:
+            return case
+        return with_ending(case, user_spoke_last=self.prompt_is_open, error=error)
 
     def _add_user(self, message: Message) -> None:
         text = message.text
@@ -217,6 +229,8 @@ def _step(message: Message) -> Step:
 
 
 def _fails(result: Any) -> bool:
-    """Several formats have no error flag, and show a failure only by an `error` key in the result."""
-    error = result.get("error") if isinstance(result, dict) else None
-    return bool(error) and isinstance(error, str | dict | bool)
+    """Several formats have no error flag, and show a failure only by a key in the result."""
+    if not isinstance(result, dict):
+        return False
+    error = result.get("error") or result.get("isError")
+    return (bool(error) and isinstance(error, str | dict | bool)) or result.get("status") in ("error", "ERROR")

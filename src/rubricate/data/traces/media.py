@@ -6,19 +6,23 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from rubricate.core.conversation import Media
-from rubricate.data.traces.shapes import JsonObject, as_text, get, text_at, wrong
+from rubricate.data.traces.shapes import JsonObject, as_text, camel, get, text_at, wrong
 
 _UNKNOWN = "application/octet-stream"
+_DATA = ("data", "base64", "file_data", "content", "bytes")
+_URIS = ("url", "uri", "file_uri", "image_url", "file_url", "file_id")
+MEDIA_KEYS = tuple(spelling for name in (*_DATA, *_URIS, "format", "filename") for spelling in (name, camel(name)))
 
 
 def read_media(source: JsonObject, kind: str) -> Media | None:
     """Any format's description of a file; None if it names no content. `kind` is image, audio, video or file."""
     mime_type = text_at(source, "mime_type", "media_type")
-    if not mime_type and kind == "audio" and (extension := text_at(source, "format")):
-        mime_type = f"audio/{extension}"
-    data = get(source, "data", "base64", "file_data", "content")
-    uri = text_at(source, "url", "uri", "file_uri", "image_url", "file_url", "file_id")
-    if isinstance(data, str) and data.startswith("data:"):
+    if not mime_type and (extension := text_at(source, "format")):
+        named = mimetypes.types_map.get(f".{extension}") if kind == "file" else f"{kind}/{extension}"
+        mime_type = named or _UNKNOWN
+    data = get(source, *_DATA)
+    uri = text_at(source, *_URIS)
+    if isinstance(data, str) and data.startswith(("data:", "https://", "http://")):
         data, uri = None, data
     if uri and uri.startswith("data:"):
         header, _, body = uri[5:].partition(",")

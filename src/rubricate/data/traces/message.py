@@ -21,13 +21,14 @@ ROLES: dict[str, Role] = {
     "bot": "assistant",
     "tool": "tool",
     "function": "tool",
+    "ipython": "tool",
 }
 
 
 def read_role(name: str) -> Role:
     if role := ROLES.get(name.strip().lower()):
         return role
-    raise ValueError(f"unknown role {name!r}; the roles are {', '.join(ROLES)}")
+    raise ValueError(f"unknown role {name!r}; rename it to one of {', '.join(ROLES)}")
 
 
 class DraftCall(Struct):
@@ -63,11 +64,21 @@ class Message(Struct):
     gaps: list[str] = []
     agent: str | None = None
     fragment: bool = False  # one of several adjacent items that make up one step
+    error: str | None = None  # why the run broke off here, unless a later step shows that it went on
 
     @property
     def text(self) -> str | None:
         # A model's text is split mid-sentence, at citations; a person's parts are separate pieces.
         return ("" if self.role == "assistant" else "\n").join(self.texts) if self.texts else None
+
+    @property
+    def is_empty(self) -> bool:
+        return not (any(self.texts) or self.thoughts or self.calls or self.results or self.media)
+
+    def inherit(self, inner: "Message") -> None:
+        """Takes on the notes and gaps of content that was read apart."""
+        self.notes += inner.notes
+        self.gaps += inner.gaps
 
     def call(self, name: str | None, arguments: Any, id: str | None, *, built_in: bool = False) -> None:
         parsed = decode_structure(arguments)
@@ -96,6 +107,13 @@ class Message(Struct):
         ]
 
 
-def failure(reason: object) -> Message:
+def empty_answer(reason: object) -> Message:
     """The model was asked and gave nothing. That is its answer, so no earlier one is graded in its place."""
     return Message("assistant", [""], notes=[f"the model gave no answer: {reason}"])
+
+
+def failure(reason: object) -> Message:
+    """The model's call failed. Unless it was tried again, the row has no answer to judge."""
+    message = empty_answer(reason)
+    message.error = f"the model's last call failed: {reason}"
+    return message

@@ -6,12 +6,13 @@ from typing import Any
 from rubricate.core.case import Case
 from rubricate.core.json import decode_structure
 from rubricate.data.traces.builder import Builder
-from rubricate.data.traces.chats import adk, google
+from rubricate.data.traces.chats import adk, google, smolagents
 from rubricate.data.traces.chats.messages import as_message, is_message, is_reply, read_content, read_items, read_reply
 from rubricate.data.traces.chats.openai_responses import history_gaps
 from rubricate.data.traces.message import Message, failure
-from rubricate.data.traces.shapes import JsonObject, cell, get, structure, text_at
+from rubricate.data.traces.shapes import JsonObject, cell, get, structure, text_at, without
 from rubricate.data.traces.tools import read_tools
+from rubricate.data.traces.unread import other_settings, shown
 
 # Where each format keeps its transcript, in the order in which they are tried.
 TRANSCRIPT_KEYS = {
@@ -24,7 +25,11 @@ TRANSCRIPT_KEYS = {
 }
 SYSTEM_KEYS = ("system", "system_instruction", "instructions")
 
-_KEYS = tuple(dict.fromkeys(TRANSCRIPT_KEYS.values()))
+_KEYS = (*dict.fromkeys(TRANSCRIPT_KEYS.values()), "steps")
+_REQUEST_KEYS = ("request", "body", "params")
+_REPLY_KEYS = ("output", "choices", "candidates")
+_ALSO_COLUMNS = (*_KEYS, *_REQUEST_KEYS, *_REPLY_KEYS, "stop_reason")  # kept as such where they are not read
+_CONFIGURATION_KEYS = (*SYSTEM_KEYS, "tools", "functions", "previous_response_id", "conversation")
 _STARTS_AS_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](role|parts)["']\s*:""")
 
 
@@ -34,26 +39,47 @@ def read_row(row: JsonObject, format: str | None) -> Case | None:
     has_agent_data = any(get(row, key) for key in google.AGENT_DATA)
     reference = None
     is_transcript = False  # which may end on a user's message and still be whole
-    if (request := _request(row, format)) is not None:
+    ends_on_reply = is_reply(row)
+    read = set(_REPLY_KEYS if ends_on_reply else ())
+    if found := _request(row, format):
+        key, request = found
+        read = {key}
+        builder.note(*other_settings(request, "the request", *_KEYS, *_REPLY_KEYS, *_CONFIGURATION_KEYS))
+        if response is None and "output" in row:
+            read.add("output")
+            response = _output(builder, row["output"])
         replies = read_reply(response)
         reference = _add_body(builder, request, format, takes_reference=bool(replies))
         _add_configuration(builder, row)
         builder.extend(replies)
-    elif format != "google" and not has_agent_data and _transcript(row, format):
+    elif format != "google" and not has_agent_data and (transcript := _transcript(row, format)):
         is_transcript = True
-        _add_body(builder, row, format)
-        _add_response(builder, row, response, is_transcript)
+        read.add(transcript[0])
+        if response in (None, "") and "output" in row and not ends_on_reply:
+            read.add("output")
+            _add_body(builder, row, format)
+            response = _output(builder, row["output"])
+        elif ends_on_reply and _repeats(row.get("output"), transcript[1]):
+            _add_body(builder, without(row, "output") | {transcript[0]: row["output"]}, format)
+            ends_on_reply = False
+        else:
+            _add_body(builder, row, format)
+        if _repeats(response, transcript[1]):
+            response = response[len(transcript[1]) :] or None
+        ends_on_reply |= _add_response(builder, row, response, is_transcript)
     elif format == "google" or (format is None and google.has_columns(row)):
         is_transcript = has_agent_data
         _add_configuration(builder, row)
         google.add_run(builder, row)
-        _add_response(builder, row, response, is_transcript)
+        ends_on_reply = _add_response(builder, row, response, is_transcript)
     elif _is_batch_output(row) or (is_reply(row) and "response" not in row):
         _add_configuration(builder, row)
         if (prompt := row.get("prompt")) is None:
             builder.note("only the response was logged, so there is no prompt")
         else:
             builder.add(as_message(prompt, "user"))
+        if row.get("type") == "agent_result":
+            builder.note("a saved Strands result has only the last message; save `agent.messages` for the tool calls")
         builder.extend(read_reply(row if is_reply(row) else response))
     else:
         return None
@@ -62,7 +88,40 @@ def read_row(row: JsonObject, format: str | None) -> Case | None:
     google.add_configuration(builder, row)
     id = text_at(row, "custom_id") or (text_at(row, "id") if "events" in row else None)
     awaits = not builder.replied if is_transcript else builder.prompt_is_open
-    return builder.case(id=id, reference=reference, awaits_response=awaits)
+    if is_reply(response):
+        builder.note(*other_settings(response, "the response", *_REPLY_KEYS, *_CONFIGURATION_KEYS, "error", "message"))
+    return builder.case(
+        is_transcript=is_transcript and not ends_on_reply,
+        error=row.get("error"),
+        id=id,
+        reference=reference,
+        awaits_response=awaits,
+        columns={key: row[key] for key in _ALSO_COLUMNS if key in row and key not in read},
+    )
+
+
+def _repeats(run: Any, given: Any) -> bool:
+    """Whether a response or an `output` is the whole run, which starts with the messages given beside it."""
+    if not (_holds_messages(run) and isinstance(given, list) and len(run) >= len(given)):
+        return False
+    first, second = (read_items(messages, "assistant") for messages in (given, run[: len(given)]))
+    return [(one.role, one.text) for one in first] == [(one.role, one.text) for one in second]
+
+
+def _output(builder: Builder, output: Any) -> Any:
+    """An `output` as the response. An object that is no message may be an envelope, so it is not graded as one."""
+    output = _reply_in(output, observability=False)
+    if not isinstance(output, dict) or is_message(output) or is_reply(output):
+        return output
+    if _holds_messages(output.get("messages")):  # the state that LangGraph and others return
+        builder.note(*other_settings(output, "`output`", "messages"))
+        return output["messages"]
+    if not builder.ends_with(as_message(output, "assistant")):
+        builder.gap(
+            f"`output` is an object that is not a message: {shown(output)}. "
+            "If it is the answer, name it `response`; if it holds the answer, give that as `response`"
+        )
+    return None
 
 
 def _is_batch_output(row: JsonObject) -> bool:
@@ -72,21 +131,22 @@ def _is_batch_output(row: JsonObject) -> bool:
     )
 
 
-def _request(row: JsonObject, format: str | None) -> JsonObject | None:
-    """The request that a log, a batch or an observability export keeps beside its response."""
-    for key in ("request", "body", "params"):
+def _request(row: JsonObject, format: str | None) -> tuple[str, JsonObject] | None:
+    """The key and value of the request that a log, a batch or an observability export keeps beside its response."""
+    for key in _REQUEST_KEYS:
         request = cell(row.get(key))
         if isinstance(request, dict) and isinstance(request.get("body"), dict):
             request = request["body"]
         if isinstance(request, dict) and isinstance(request.get("input"), str) and "model" in request:
             request = request | {"input": [{"role": "user", "content": request["input"]}]}
         if isinstance(request, dict) and _transcript(request, format):
-            return request
+            return key, request
         if key == "request" and (
             row.get("format") == "observability" or _holds_messages(request) or is_message(request)
         ):
             request = structure(request, "`request`")
-            return {TRANSCRIPT_KEYS.get(format or "", "messages"): request if isinstance(request, list) else [request]}
+            messages = request if isinstance(request, list) else [request]
+            return key, {TRANSCRIPT_KEYS.get(format or "", "messages"): messages}
     return None
 
 
@@ -100,6 +160,8 @@ def _transcript(body: JsonObject, format: str | None) -> tuple[str, Any] | None:
         if (value := body.get(key)) is None:
             continue
         value = cell(value)
+        if key == "steps" and not (isinstance(value, list) and any(map(smolagents.is_step, value))):
+            continue
         if isinstance(value, str) and _STARTS_AS_MESSAGES.match(value):
             structure(value, f"`{key}`")
         if key in ("contents", "input") and is_message(value):
@@ -130,7 +192,7 @@ def _reply_in(response: Any, observability: bool) -> Any:
 
 
 def _add_configuration(builder: Builder, body: JsonObject) -> None:
-    for holder in (body, body.get("config")):
+    for holder in (body, body.get("config"), get(body, "tool_config")):
         if not isinstance(holder, dict):
             continue
         system = get(holder, *SYSTEM_KEYS)
@@ -164,15 +226,16 @@ def _add_body(builder: Builder, body: JsonObject, format: str | None, takes_refe
     return reference
 
 
-def _add_response(builder: Builder, row: JsonObject, response: Any, after_transcript: bool) -> None:
-    """The row's `response` column, which often only repeats how the transcript ends."""
+def _add_response(builder: Builder, row: JsonObject, response: Any, after_transcript: bool) -> bool:
+    """The row's `response`, which often only repeats how the transcript ends. True if it added a single reply."""
     replies = read_reply(response)
     if not replies or builder.just_said(answer := replies[-1]):
-        return
+        return False
     if after_transcript and builder.replied and not answer.calls and not is_reply(response):
         if not (answer.text or answer.media) or builder.ends_with(answer):
-            return
+            return False
         prompt = row.get("prompt")
         if isinstance(prompt, str) and prompt.strip() and not builder.asked(prompt):
             builder.add(as_message(prompt, "user"))  # the transcript was only the history
     builder.extend(replies)
+    return not any(reply.results for reply in replies)

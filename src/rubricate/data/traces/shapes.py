@@ -67,6 +67,28 @@ def text_at(record: JsonObject, *names: str) -> str | None:
     return value if value is None or isinstance(value, str) else as_text(value, f"`{names[0]}`")
 
 
+def take(rest: JsonObject, *names: str) -> Any:
+    """As `get`, and removes the field, so that what is left of a copy is what was not read."""
+    for name in names:
+        if (value := rest.pop(name, None)) is not None or (value := rest.pop(camel(name), None)) is not None:
+            return value
+    return None
+
+
+def take_text(rest: JsonObject, *names: str) -> str | None:
+    value = take(rest, *names)
+    return value if value is None or isinstance(value, str) else as_text(value, f"`{names[0]}`")
+
+
+def take_record(rest: JsonObject, *names: str) -> JsonObject:
+    """A copy, which can be taken from in turn."""
+    return dict(as_record(take(rest, *names), f"`{names[0]}`"))
+
+
+def take_records(rest: JsonObject, *names: str) -> list[JsonObject]:
+    return [dict(record) for record in records_at({names[0]: take(rest, *names)}, names[0])]
+
+
 def without(record: JsonObject, *names: str) -> JsonObject:
     return {key: value for key, value in record.items() if key not in names and value is not None}
 

@@ -37,11 +37,13 @@ def _tools(value: Any, prefix: str = "") -> Iterator[Tool]:
             yield from _tools(item, prefix)
         return
     tool = as_record(value, "a tool declaration")
-    body = record_at(tool, "function", "custom") or tool
+    body = record_at(tool, "function", "custom", "tool_spec") or tool
     if tool.get("type") == "namespace":
         yield from _tools(tool.get("tools"), f"{text_at(tool, 'name')}.")
     elif name := text_at(body, "name"):
         schema = get(body, "parameters", "parameters_json_schema", "input_schema")
+        if isinstance(schema, dict) and schema.keys() == {"json"}:  # Bedrock's wrapper
+            schema = schema["json"]
         parameters = as_record(structure(schema, f"the schema of {name}"), f"the schema of {name}")
         yield Tool(prefix + name, text_at(body, "description") or "", None if schema is None else _schema(parameters))
     elif kind := text_at(tool, "type"):

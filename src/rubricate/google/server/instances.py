@@ -79,7 +79,8 @@ def read_exchange(
     # A response with no text is still the answer. An earlier text must not be graded in its place.
     if is_trace:
         earlier = len(traces.read_messages(history).turns) if history and len(turns) < 2 else 0
-        return _answered_with_nothing(case) if case.answer_turn < earlier < len(case.conversation.turns) else case
+        is_open = case.awaits_response or case.answer_turn < earlier
+        return _answered_with_nothing(case) if is_open and 0 < earlier < len(case.conversation.turns) else case
     if response and case.conversation.turns:
         steps = case.conversation.turns[-1].steps
         if not steps or (steps[-1].text is None and not steps[-1].media):
@@ -138,4 +139,4 @@ def _restates(event: JsonObject, response: list[JsonObject]) -> bool:
 def _answered_with_nothing(case: Case) -> Case:
     *earlier, last = case.conversation.turns
     turns = (*earlier, replace(last, steps=(*last.steps, Step(""))))
-    return replace(case, conversation=replace(case.conversation, turns=turns), awaits_response=False)
+    return replace(case, conversation=replace(case.conversation, turns=turns), awaits_response=False, app_error=None)

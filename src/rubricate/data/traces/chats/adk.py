@@ -9,8 +9,11 @@ from rubricate.data.traces.agents import add_agents
 from rubricate.data.traces.builder import Builder
 from rubricate.data.traces.chats.messages import as_message, read_all, read_content
 from rubricate.data.traces.shapes import JsonObject, as_list, as_record, get, record_at, records_at, text_at, wrong
+from rubricate.data.traces.unread import other_settings
 
 _USES = ("run", "reference")
+_INVOCATION_KEYS = ("user_content", "final_response", "intermediate_data", "rubrics", "app_details")
+_DATA_KEYS = ("invocation_events", "intermediate_responses", "tool_uses", "tool_responses")
 
 
 def add_events(builder: Builder, events: Any) -> None:
@@ -18,7 +21,7 @@ def add_events(builder: Builder, events: Any) -> None:
     for message, following in zip(messages, [*messages[1:], None], strict=False):
         for call in message.calls:
             call.built_in |= call.name == "transfer_to_agent"  # the framework's own, and rarely declared
-        if message.notes and message.texts == [""] and following and following.role == "assistant":
+        if message.error and message.texts == [""] and following and following.role == "assistant":
             continue  # a failed model call that was tried again
         builder.add(message)
 
@@ -111,6 +114,7 @@ def _read_case(case: JsonObject, as_reference: bool) -> Case:
         builder.gap("the eval case has no transcript, only a scenario for a simulated user")
     reference = None
     for invocation in invocations:
+        builder.note(*other_settings(invocation, "an invocation", *_INVOCATION_KEYS))
         add_agents(builder, record_at(record_at(invocation, "app_details"), "agent_details"))
         builder.add(as_message(get(invocation, "user_content"), "user"))
         if as_reference and invocation is invocations[-1]:
@@ -138,6 +142,7 @@ def _read_case(case: JsonObject, as_reference: bool) -> Case:
 
 def _add_invocation(builder: Builder, invocation: JsonObject) -> None:
     data = record_at(invocation, "intermediate_data")
+    builder.note(*other_settings(data, "`intermediate_data`", *_DATA_KEYS))
     events = records_at(data, "invocation_events")
     add_events(builder, events)
     for pair in as_list(get(data, "intermediate_responses"), "`intermediate_responses`"):

@@ -1,18 +1,9 @@
-"""Gemini's contents and responses. OpenTelemetry's `{role, parts}` messages have the same outline."""
+"""Gemini's responses, and the search behind them."""
 
-from rubricate.data.traces.message import Message, Role, failure
-from rubricate.data.traces.parts import add_parts
-from rubricate.data.traces.shapes import JsonObject, get, record_at, records_at, text_at, without
-
-
-def read_message(record: JsonObject, role: Role) -> Message:
-    message = Message(role)
-    add_parts(message, record.get("parts"))
-    if role == "assistant":
-        message.agent = text_at(record, "name")
-    elif role == "tool" and (message.texts or message.media):
-        message.evidence("unknown_tool", message.text).media = tuple(message.media)
-    return message
+from rubricate.data.traces.chats.openai_chat import or_empty_answer, read_message
+from rubricate.data.traces.message import Message, empty_answer
+from rubricate.data.traces.shapes import JsonObject, get, record_at, records_at, without
+from rubricate.data.traces.unread import other_settings
 
 
 def add_grounding(message: Message, holder: JsonObject) -> None:
@@ -28,15 +19,12 @@ def add_grounding(message: Message, holder: JsonObject) -> None:
 def read_response(response: JsonObject) -> list[Message]:
     candidates = records_at(response, "candidates")
     if not candidates:
-        return [
-            failure(get(record_at(response, "prompt_feedback"), "block_reason") or "the response has no candidates")
-        ]
+        blocked = get(record_at(response, "prompt_feedback"), "block_reason")
+        return [empty_answer(blocked or "the response has no candidates")]
     first = candidates[0]
-    message = read_message(record_at(first, "content"), "assistant")
-    if not (message.texts or message.calls or message.media):
-        empty = failure(get(first, "finish_reason") or "it is empty")
-        return [message, empty] if message.thoughts else [empty]
-    add_grounding(message, first)
+    messages = or_empty_answer(read_message(record_at(first, "content"), "assistant"), get(first, "finish_reason"))
+    add_grounding(messages[0], first)
+    messages[0].notes += other_settings(first, "a candidate", "content")
     if len(candidates) > 1:
-        message.notes.append(f"the response has {len(candidates)} candidates; the first is graded")
-    return [message]
+        messages[0].notes.append(f"the response has {len(candidates)} candidates; the first is graded")
+    return messages

@@ -4,12 +4,22 @@ from typing import Any
 
 from rubricate.core.conversation import Media
 from rubricate.core.value import to_text
-from rubricate.data.traces.chats import anthropic, gemini, langchain, openai_chat, openai_responses
-from rubricate.data.traces.message import ROLES, Message, Role, failure, read_role
+from rubricate.data.traces.chats import gemini, langchain, openai_chat, openai_responses, pydantic_ai, smolagents
+from rubricate.data.traces.chats.steps import split_steps
+from rubricate.data.traces.message import ROLES, Message, Role, empty_answer, failure, read_role
 from rubricate.data.traces.parts import add_parts, is_part
-from rubricate.data.traces.shapes import JsonObject, as_list, get, text_at, wrong
+from rubricate.data.traces.shapes import JsonObject, as_list, camel, get, take, text_at, without, wrong
+from rubricate.data.traces.unread import account
 
 _BODIES = ("content", "parts", "text", "tool_calls", "function_call", "refusal")
+_EVENT_KEYS = tuple(
+    spelling
+    for name in (
+        *("author", "content", "actions", "error_message", "error_code", "active_tools", "state_delta", "node_info"),
+        *("logprobs_result", "live_session_resumption_update", "isolation_scope"),
+    )
+    for spelling in (name, camel(name))
+)
 
 
 def is_message(value: Any) -> bool:
@@ -17,27 +27,33 @@ def is_message(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     if isinstance(role := value.get("role"), str):
-        return "parts" in value or (role.strip().lower() in ROLES and any(key in value for key in _BODIES))
+        is_known = role.strip().lower() in ROLES or role in smolagents.ROLES
+        return "parts" in value or (is_known and any(key in value for key in _BODIES))
     if isinstance(value.get("parts"), list):
-        return any(map(is_part, value["parts"]))
+        return any(map(is_part, value["parts"])) or pydantic_ai.is_message(value)
     if isinstance(content := value.get("content"), dict) and "parts" in content:
         return True
     if value.get("author") in ("user", "model") and "content" in value:
         return True
     if "lc" in value and not isinstance(value.get("kwargs"), dict):
         return False
-    return openai_responses.is_item(value) or langchain.unwrap(value) is not None
+    return openai_responses.is_item(value) or smolagents.is_step(value) or langchain.unwrap(value) is not None
 
 
 def read_all(values: Any, default: Role = "user") -> list[Message]:
     """`default` is the role of a message that names none."""
+    values = [values] if isinstance(values, dict) else as_list(values, "the messages")
+    memory = smolagents.Memory() if smolagents.is_memory(values) else None
     messages = []
-    for number, value in enumerate([values] if isinstance(values, dict) else as_list(values, "the messages"), 1):
+    for number, value in enumerate(values, 1):
         try:
-            messages += read_one(value, default)
+            if memory:
+                memory.add(value)
+            else:
+                messages += read_one(value, default)
         except ValueError as error:
             raise ValueError(f"message {number}: {error}") from None
-    return messages
+    return memory.messages if memory else messages
 
 
 def read_one(record: Any, default: Role) -> list[Message]:
@@ -47,6 +63,8 @@ def read_one(record: Any, default: Role) -> list[Message]:
         raise wrong("a message", "an object with a role and content", record)
     if record.get("role") is None:
         content = record.get("content")
+        if pydantic_ai.is_message(record):
+            return pydantic_ai.read_message(record)
         if record.get("author") is not None or (isinstance(content, dict) and "parts" in content):
             return _read_event(record, default)
         if fields := langchain.unwrap(record):
@@ -54,16 +72,14 @@ def read_one(record: Any, default: Role) -> list[Message]:
         elif record.get("type") not in (None, "message"):
             return [openai_responses.read_item(record)]
         elif "parts" not in record and default == "user":
-            raise ValueError("it has no role")
+            raise ValueError(f"it has no role. Its keys are {', '.join(map(str, record)) or 'none'}; add `role`")
     name = text_at(record, "role")
     role = read_role(name) if name else default
-    if record.get("parts") is not None:
-        return [gemini.read_message(record, role)]
-    if role != "assistant":
-        return [openai_chat.read_message(record, role)]
-    messages = [openai_chat.read_message(piece, role) for piece in anthropic.split_steps(record)]
-    langchain.add_provider_fields(messages[-1], record)
-    return messages
+    if role == "assistant":
+        return [openai_chat.read_message(piece, role) for piece in split_steps(record)]
+    if role != "tool" and isinstance(content := record.get("content"), dict) and _is_data(content):
+        record = record | {"content": to_text(content)}
+    return [openai_chat.read_message(record, role)]
 
 
 def read_items(values: Any, default: Role = "user") -> list[Message]:
@@ -84,32 +100,43 @@ def _read_event(event: JsonObject, default: Role) -> list[Message]:
     gemini.add_grounding(message, event)
     if role == "assistant" and author and author.lower() not in ROLES:
         message.agent = author
-    if error := text_at(event, "error_message", "error_code"):
+    account(message, without(event, *_EVENT_KEYS), "an event", empty=content is None)
+    error = text_at(event, "error_message", "error_code")
+    if message.is_empty and not message.texts and not message.gaps:
+        return [failure(error)] if error else [Message("tool", notes=message.notes)] if message.notes else []
+    if error:
         message.notes.append(f"the model failed: {error}")
-    if message.texts or message.thoughts or message.calls or message.results or message.media or message.gaps:
-        return [message]
-    return [failure(error)] if error else []
+    return [message]
 
 
 def as_message(value: Any, role: Role) -> Message:
-    """A text, a Content or a list of parts, said by `role` whatever role it names."""
+    """A text, a Content or a list of parts, said by `role` whatever role it names. Other JSON is its own text."""
     message = Message(role)
-    for item in value if isinstance(value, list | tuple) else [value]:
-        if not isinstance(item, dict) or is_part(item) or ("type" in item and not is_message(item)):
-            add_parts(message, item)
-        elif "parts" in item or "role" in item or is_message(item):
-            add_parts(message, get(langchain.unwrap(item) or item, "parts", "content", "text"))
-            if role == "assistant":
-                openai_chat.add_assistant_fields(message, item)
+    items = value if isinstance(value, list | tuple) else [value]
+    if any(isinstance(item, dict) for item in items) and all(map(_is_data, items)):
+        message.texts.append(to_text(value))
+        return message
+    for item in items:
+        if isinstance(item, dict) and not is_part(item) and ("parts" in item or "role" in item or is_message(item)):
+            rest = dict(langchain.unwrap(item) or item)
+            add_parts(message, take(rest, "parts", "content", "text"))
+            openai_chat.add_other_fields(message, rest)
         else:
-            message.texts.append(to_text(item))
+            add_parts(message, item)
     return message
+
+
+def _is_data(value: Any) -> bool:
+    """Whether this is an object that is neither a part nor a message."""
+    return isinstance(value, dict) and not (is_part(value) or "parts" in value or "role" in value or is_message(value))
 
 
 def read_content(value: Any) -> tuple[str | None, tuple[Media, ...]]:
     """The text and attachments of a string, a Content or a list of parts. Thoughts are left out."""
     speaker = value.get("role") if isinstance(value, dict) else None
     message = as_message(value, "assistant" if speaker in ("model", "assistant") else "user")
+    if message.gaps:
+        raise ValueError(message.gaps[0])
     texts = [*message.passages, *([] if message.text is None else [message.text])]
     return "\n\n".join(texts) if texts else None, tuple(message.media)
 
@@ -123,7 +150,15 @@ def is_reply(value: Any) -> bool:
         or isinstance(get(value, "prompt_feedback"), dict)
         or value.get("object") in ("response", "chat.completion", "text_completion")
         or (isinstance(output := value.get("output"), list) and any(map(is_message, output)))
+        or _lone_message(value) is not None
     )
+
+
+def _lone_message(reply: JsonObject) -> JsonObject | None:
+    """The message in a response of Bedrock's Converse, or in a result that Strands saved."""
+    holder = reply if reply.get("type") == "agent_result" else reply.get("output")
+    message = holder.get("message") if isinstance(holder, dict) else None
+    return message if is_message(message) else None
 
 
 def _first(items: Any) -> JsonObject:
@@ -136,11 +171,14 @@ def read_reply(value: Any) -> list[Message]:
         if "status_code" in value and "body" in value:
             return read_reply(value["body"])
         if is_reply(value) or [] in (value.get("choices"), value.get("candidates")):
+            if message := _lone_message(value):
+                return read_items(message, "assistant")
             if "choices" in value:
                 return openai_chat.read_completion(value)
             if "output" not in value:
                 return gemini.read_response(value)
-            return read_items(value["output"], "assistant") or [failure(value.get("error") or "it is empty")]
+            failed = [failure(value["error"])] if value.get("error") else []
+            return read_items(value["output"], "assistant") + failed or [empty_answer("it is empty")]
         if isinstance(error := value.get("error"), dict) and "message" in error:
             return [failure(error["message"])]
         value = [value] if is_message(value) else value

@@ -1,14 +1,17 @@
 """OpenAI Responses: a flat list of items, of which several make one step."""
 
-from rubricate.core.json import decode_structure
+from rubricate.core.json import decode_cell, decode_structure
 from rubricate.data.traces.media import read_media
 from rubricate.data.traces.message import Message
-from rubricate.data.traces.parts import add_parts, add_result
+from rubricate.data.traces.parts import add_call, add_parts, add_result
 from rubricate.data.traces.shapes import JsonObject, get, text_at, without
+from rubricate.data.traces.unread import account, unknown
 
 HELD_ELSEWHERE = "part of the history is held by the provider, and is not in the trace ({})"
 
 _OUTPUTS = ("results", "outputs", "output", "result", "tools")
+_TOOL_SETUP = ("mcp_list_tools", "mcp_approval_request", "mcp_approval_response", "additional_tools")
+_TOOL_RAISED = "An error occurred while running the tool"  # all that openai-agents shows of an exception
 
 
 def is_item(record: JsonObject) -> bool:
@@ -31,21 +34,27 @@ def read_item(item: JsonObject) -> Message:
         add_parts(message, item)
     elif kind in ("function_call", "custom_tool_call"):
         name = ".".join(filter(None, (text_at(item, "namespace"), text_at(item, "name"))))
-        message.call(name, get(item, "arguments", "input"), call_id)
+        add_call(message, without(item, "namespace", "id") | {"name": name})
     elif kind in ("item_reference", "compaction"):
         return Message("tool", gaps=[HELD_ELSEWHERE.format(kind)])
     elif kind.endswith("_output"):
         message = Message("tool")
-        add_result(message, item.get("output", body), call_id, text_at(item, "name"), item.get("status") == "failed")
+        output = decode_cell(item.get("output", body))  # openai-agents writes a dict as Python prints it
+        failed = item.get("status") == "failed" or (isinstance(output, str) and output.startswith(_TOOL_RAISED))
+        add_result(message, output, call_id, text_at(item, "name"), failed)
+        if "output" in item:
+            account(message, without(body, "output", "namespace"), "a tool result")
     elif kind == "image_generation_call" and (image := read_media({"data": item.get("result")}, "image")):
         message.media.append(image)
     elif call_id and kind.endswith("_call"):
         message.call(kind.removesuffix("_call"), body, call_id, built_in=True)
     elif kind.endswith("_call"):
         _add_provider_call(message, item, body)
-    else:
+    elif kind in _TOOL_SETUP:
         message.evidence(kind, body, id=text_at(item, "id"))
-        message.notes.append(f"an item of type {kind!r} is not known, and is kept as it was written")
+    else:
+        message = Message("tool")
+        unknown(message, f"an item of type {kind!r}", without(item, "type"))
     return message
 
 

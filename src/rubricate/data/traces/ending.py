@@ -1,0 +1,60 @@
+"""How a transcript ends: on an answer, on the user's goodbye, or on a request that got no answer."""
+
+import re
+
+from msgspec.structs import replace
+
+from rubricate.core.case import Case
+from rubricate.core.conversation import Turn
+
+_STOP_TOKEN = re.compile(
+    r"###[A-Z_ -]{2,30}###|</?finished/?>|[<\[]\|?(?i:end|stop|done)(?i:[ _](?:of[ _])?(?:conversation|chat))?\|?[>\]]"
+    r"|\b(?:TERMINATE|END_CONVERSATION)\b"
+)
+_FAREWELL = re.compile(
+    r"\b(thanks?|thank ?you|thx|cheers|appreciate|(good)?bye|see you|that['’]?s (all|it|everything)|that is all"
+    r"|that['’]?ll be all|that will be all|nothing else|have a (good|great|nice)|gracias|adi[oó]s|merci|au revoir"
+    r"|danke?|tschüss|grazie|obrigad[oa]|bedankt|tack|takk|dziękuję|teşekkür\w*|спасибо|дякую|terima kasih|cảm ơn)\b"
+    r"|谢谢|謝謝|再见|ありがとう|감사|고마워|شكر|धन्यवाद|תודה",
+    re.IGNORECASE,
+)
+_REQUEST = re.compile(
+    r"[?？¿؟]|\b(please|(can|could|would) you|i (also )?(need|want) (you|to|a)|i['’]d like)\b"
+    r"|[.,!] +(now|next|also|but|and)\b(?! (i|that|thanks?|you|have)\b)",
+    re.IGNORECASE,
+)
+_ACKNOWLEDGEMENT = re.compile(
+    r"(?:\W*+(?:ok(?:ay)?|great|perfect|good|fine|cool|nice|awesome|excellent|alright|got it|understood|i see|noted"
+    r"|sounds good|will do|that (?:helps|works)|done|end|stop|exit|quit)\b){0,5}\W*",
+    re.IGNORECASE,
+)
+
+
+def with_ending(case: Case, *, user_spoke_last: bool, error: object = None) -> Case:
+    """The case, with the reason if its last request went unanswered. `error` is what the log says went wrong."""
+    turns = case.conversation.turns
+    if case.awaits_response or case.app_error or not turns:
+        return case
+    if user_spoke_last and not _is_goodbye(turns[-1]):
+        why = "the last user message has no answer. If it only ends the conversation, remove it"
+        return replace(case, awaits_response=True, app_error=f"the run failed: {error}" if error else why)
+    last = case.turn.steps[-1] if case.turn.steps else None
+    if last is None or (last is case.answer and not last.calls):
+        return case
+    if error:
+        return replace(case, app_error=f"the run failed: {error}")
+    if case.answer.text is not None or case.answer.media or not any(turn.steps for turn in case.history):
+        return case
+    if last.calls and not any(call.answered for call in last.calls) and case.conversation.tools:
+        return case  # as in a function-calling data set, where the call is the reply
+    doing = f"calling {last.calls[-1].name}" if last.calls else "thinking"
+    return replace(case, app_error=f"the last turn stops after {doing}, as when an agent crashes or runs out of turns")
+
+
+def _is_goodbye(turn: Turn) -> bool:
+    text = turn.user or ""
+    if _STOP_TOKEN.search(text):
+        return True
+    if turn.media or turn.steps or _REQUEST.search(text):
+        return False
+    return bool(_FAREWELL.search(text) or _ACKNOWLEDGEMENT.fullmatch(text))
