@@ -16,7 +16,7 @@ from benchmarks.peers.job import CRITERIA, MODEL
 RUBRICATE = (sys.executable, "-m", "rubricate")
 
 _INHERITED = ("PATH", "TMPDIR", "PYTHONPYCACHEPREFIX")  # and so no key, proxy or judge of the user's
-_WORDS = "the a river city energy market study shows that people often use water light because model data"
+WORDS = "the a river city energy market study shows that people often use water light because model data"
 
 
 class Spent(NamedTuple):
@@ -73,7 +73,7 @@ def write_jsonl(path, rows):
 
 def write_job(folder, rows):
     """Distinct rows of a 200-character prompt and an 800-character response, and five criteria beside them."""
-    rng, words = random.Random(0), _WORDS.split()
+    rng, words = random.Random(0), WORDS.split()
 
     def text(number, length):
         return f"{number} {' '.join(rng.choices(words, k=length // 3))}"[: length - 1] + "."

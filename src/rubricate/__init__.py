@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 # Each name is imported on first use, so that `import rubricate` and `rubricate --help` stay quick.
 _HOMES = {
-    "api": ("Comparisons", "aevaluate", "compare", "evaluate", "metric"),
+    "api": ("Comparisons", "acheck_judge", "aevaluate", "check_judge", "compare", "evaluate", "metric"),
     "result": ("EvaluationResult",),
     "run.config": ("JudgeOptions", "MetricOptions", "ReadingOptions", "RunOptions"),
     "analysis.calibrate": ("Calibration", "calibrate"),
@@ -13,6 +13,7 @@ _HOMES = {
     "analysis.compare": ("Comparison",),
     "analysis.decision": ("Decision",),
     "analysis.gates": ("GateResult",),
+    "analysis.judge_fitness": ("JudgeCheck",),
     "analysis.means": ("Summary",),
     "metrics.metric": ("Metric",),
     "judges.cost.dry_run": ("Estimate",),
@@ -37,9 +38,12 @@ if TYPE_CHECKING:
     from rubricate.analysis.compare import Comparison as Comparison
     from rubricate.analysis.decision import Decision as Decision
     from rubricate.analysis.gates import GateResult as GateResult
+    from rubricate.analysis.judge_fitness import JudgeCheck as JudgeCheck
     from rubricate.analysis.means import Summary as Summary
     from rubricate.api import Comparisons as Comparisons
+    from rubricate.api import acheck_judge as acheck_judge
     from rubricate.api import aevaluate as aevaluate
+    from rubricate.api import check_judge as check_judge
     from rubricate.api import compare as compare
     from rubricate.api import evaluate as evaluate
     from rubricate.api import metric as metric

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Unpack
 from msgspec.structs import replace
 
 from rubricate.analysis.compare import Comparison
+from rubricate.analysis.judge_fitness import JudgeCheck
 from rubricate.analysis.summary import RunSummary
 from rubricate.blocking import wait_for
 from rubricate.configuring import as_spec, configure_project, configure_run
@@ -19,12 +20,14 @@ from rubricate.metrics.metric import Metric
 from rubricate.report.files import remove_old_reports, report_paths
 from rubricate.result import EvaluationResult
 from rubricate.run.config import (
+    JudgeOptions,
     MetricOptions,
     MetricSpec,
     RunConfig,
     RunOptions,
     as_tuple,
     checked_options,
+    judge_settings,
     option_types,
     to_metric,
 )
@@ -91,6 +94,23 @@ def evaluate(
     Raises UsageError for bad input or settings. A row that the judge fails on has no score, and raises nothing.
     """
     return wait_for(aevaluate(dataset, metrics, agent_info=agent_info, **options))
+
+
+@_listing(JudgeOptions)
+async def acheck_judge(**options: Unpack[JudgeOptions]) -> JudgeCheck:
+    """`check_judge` as a coroutine."""
+    from rubricate.run import judge_check
+
+    return await judge_check.check_judge(judge_settings(options))
+
+
+@_listing(JudgeOptions)
+def check_judge(**options: Unpack[JudgeOptions]) -> JudgeCheck:
+    """Tries a judge on clear cases and on every kind of question, without the cache. `fit` says how it did.
+
+    Raises UsageError for a judge that cannot be set up or reached.
+    """
+    return wait_for(acheck_judge(**options))
 
 
 @_listing(MetricOptions)

@@ -44,3 +44,10 @@ def test_a_row_beyond_the_window_gets_no_score(tmp_path):
     line, usage = grade(row, "final_response_match", tmp_path / "out.jsonl")
     assert (line["score"], line["status"], usage.calls) == (None, "failed", 1)
     assert "exceeds the available context" in line["error"]
+
+
+def test_check_judge_finds_the_model_unfit(cli):
+    result = cli("check-judge", "--judge", "openai:judge", "--base-url", URL, "--json")
+    check = json.loads(result.stdout)
+    assert (result.exit_code, check["fit"]) == (1, False)
+    assert any("clear cases wrongly" in reason for reason in check["reasons"]), check

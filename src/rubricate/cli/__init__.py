@@ -25,6 +25,7 @@ COMMANDS = {
     "rubrics": "Write rubrics to a file, to edit and reuse.",
     "inspect": "Show the cases as they are read. Needs no judge.",
     "compare": "Decide whether a saved run is better than a baseline.",
+    "check-judge": "Try a judge on clear cases, and on every kind of question.",
     "calibrate": "Check the judge against people's labels.",
     "report": "Turn saved results into an HTML report.",
     "serve": "Answer Google's evaluation API on a local port.",
@@ -40,7 +41,8 @@ class Commands(click.Group):
         if cmd_name != "serve":
             # Imports and rows leave few cycles, and at Python's own threshold looking takes a sixth of a run's time.
             gc.set_threshold(50_000)
-        return importlib.import_module(f"{__name__}.{cmd_name}").command if cmd_name in COMMANDS else None
+        module = f"{__name__}.{cmd_name.replace('-', '_')}"
+        return importlib.import_module(module).command if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -183,7 +183,7 @@ def describe_problems(summary: RunSummary) -> list[str]:
 
 
 def describe_usage(usage: Usage) -> str:
-    cost = "unknown" if usage.cost is None else _dollars(usage.cost)
+    cost = "unknown" if usage.cost is None else dollars(usage.cost)
     return (
         f"Judge calls: {usage.calls:,}, and {usage.cached:,} from the cache. "
         f"Tokens: {usage.input_tokens:,} in, {usage.output_tokens:,} out. Cost: {cost}."
@@ -192,7 +192,7 @@ def describe_usage(usage: Usage) -> str:
 
 def describe_estimate(estimate: Estimate) -> list[str]:
     most = f" (up to {estimate.most_calls:,})" if estimate.most_calls > estimate.calls else ""
-    cost = " to ".join(map(_dollars, estimate.cost)) if estimate.cost else f"unknown; {option('max_calls')} can cap it"
+    cost = " to ".join(map(dollars, estimate.cost)) if estimate.cost else f"unknown; {option('max_calls')} can cap it"
     return [
         "Dry run: nothing was sent.",
         f"Calls: {estimate.calls:,}{most}, and {estimate.cached:,} from the cache",
@@ -202,5 +202,5 @@ def describe_estimate(estimate: Estimate) -> list[str]:
     ]
 
 
-def _dollars(amount: float) -> str:
+def dollars(amount: float) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.6f}".rstrip("0")
