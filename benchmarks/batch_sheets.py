@@ -53,11 +53,12 @@ def read_requests(folder):
     for line in path.read_bytes().splitlines() if path.exists() else ():
         entry = json.loads(line)
         contents = [message["content"] for message in entry["body"]["messages"]]
-        parts = [part for one in contents for part in ([{"text": one}] if isinstance(one, str) else one)]
-        if any("text" not in part for part in parts):
+        messages = [[{"text": one}] if isinstance(one, str) else one for one in contents]
+        if any("text" not in part for parts in messages for part in parts):
             raise click.UsageError(f"{path}: request {entry['custom_id']} has media, which a sheet cannot show.")
         schema = entry["body"].get("response_format", {}).get("json_schema", {}).get("schema")
-        requests.append(Request(folder, entry["custom_id"], "\n\n".join(part["text"] for part in parts), schema))
+        text = "\n\n".join("".join(part["text"] for part in parts) for parts in messages)
+        requests.append(Request(folder, entry["custom_id"], text, schema))
     return requests
 
 

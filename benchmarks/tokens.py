@@ -26,24 +26,6 @@ from rubricate.metrics.templates import TEMPLATES
 from tools.sim_judge import Config, Instances
 
 ROWS = 50
-    "the",
-    "a",
-    "river",
-    "city",
-    "energy",
-    "market",
-    "study",
-    "shows",
-    "that",
-    "people",
-    "often",
-    "use",
-    "water",
-    "light",
-    "because",
-    "model",
-    "data",
-]
 SIMULATED = Config(0, 0, 0, 0, 0, 0, {}, 0, 0, array_len=2, string="Seen {i}.", text="", random_values=False, models=[])
 CRITERIA = {
     "why ice floats": "The response explains that ice is less dense than water.",

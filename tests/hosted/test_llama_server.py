@@ -46,7 +46,8 @@ def test_a_row_beyond_the_window_gets_no_score(tmp_path):
     assert "exceeds the available context" in line["error"]
 
 
-def test_check_judge_finds_the_model_unfit(cli):
+def test_check_judge_finds_the_model_unfit(cli, monkeypatch):
+    monkeypatch.setattr("rubricate.run.judge_check.PATIENCE", 0)
     result = cli("check-judge", "--judge", "openai:judge", "--base-url", URL, "--json")
     check = json.loads(result.stdout)
     assert (result.exit_code, check["fit"]) == (1, False)
