@@ -36,6 +36,6 @@ class Tree(NamedTuple):
         compileall.compile_dir(folder / "src", quiet=1)
         return cls(folder)
 
-    def timed(self, command, home=None):
+    def timed(self, command, home=None, exits=(0,)):
         """Runs a command that imports rubricate from this tree, and its dependencies from this environment."""
-        return timed(command, {"PYTHONPATH": str(self.folder / "src")}, home=home)
+        return timed(command, {"PYTHONPATH": str(self.folder / "src")}, home=home, exits=exits)

@@ -213,3 +213,82 @@ def test_a_run_that_ends_while_submitting_does_not_submit_again(folder):
         assert len(api.files) == 1
 
     asyncio.run(rounds())
+
+
+def failed(request, words):
+    return {"custom_id": request["custom_id"], "response": {"status_code": 400, "body": {"error": {"message": words}}}}
+
+
+def test_a_rejected_request_is_changed_or_given_up_but_never_sent_again_as_it_was(folder):
+    folder.run(2)
+    first, second = folder.requests()
+    folder.answer([failed(first, "The compiled grammar is too large."), failed(second, "Odd row.")])
+    assert folder.run(2).kinds == ["pending", "bad_input"]
+    [again] = folder.requests()
+    assert "response_format" not in again["body"]
+    assert "fits this JSON Schema" in again["body"]["messages"][0]["content"]
+
+
+def test_two_replies_that_differ_are_no_answer_until_one_is_removed(folder):
+    folder.run(1)
+    [request] = folder.requests()
+    folder.answer([response(request, NO), response(request, YES)])
+    run = folder.run(1)
+    assert (run.kinds, "replies that differ" in str(run.results[0])) == (["pending"], True)
+    folder.answer([response(request, YES)] * 2)
+    assert right(folder.run(1))
+
+
+def test_a_corrected_file_replaces_the_cached_reply(folder):
+    folder.run(1)
+    [request] = folder.requests()
+    folder.answer([response(request, NO)])
+    assert not right(folder.run(1))
+    folder.answer([response(request, YES)])
+    run = folder.run(1)
+    assert right(run)
+    assert "replace earlier ones: 1" in str(run.router.notes())
+    assert right(Run(1, judge="openai:gpt-6-luna"))
+
+
+@pytest.mark.parametrize(("model", "noted"), [("gpt-6-luna-2026-11-02", False), ("tiny-llama", True)])
+def test_replies_from_another_model_are_named(folder, model, noted):
+    folder.run(1)
+    line = response(folder.requests()[0])
+    line["response"]["body"]["model"] = model
+    folder.answer([line])
+    assert (f"another model, {model}" in str(folder.run(1).router.notes())) == noted
+
+
+class SmallQueue(BatchApi):
+    """Fails a batch of more than two requests."""
+
+    def __init__(self, **error):
+        super().__init__()
+        self.status, self.error = "completed", error
+
+    async def batch(self, request):
+        if len(self.files[int(name := request.match_info["id"])]) <= 2:
+            return await super().batch(request)
+        return web.json_response({"id": name, "status": "failed", "errors": {"data": [self.error]}})
+
+
+@pytest.mark.parametrize(("limit", "failures"), [("Limit: 400 enqueued tokens.", 1), ("", 2)])
+def test_batches_shrink_to_fit_the_queue(folder, limit, failures):
+    async def rounds():
+        api = SmallQueue(code="token_limit_exceeded", message=f"Enqueued token limit reached. {limit}")
+        async with TestServer(api.app) as server:
+            pending = [(await submit(server, folder))[0] for _ in range(9)]
+        assert (pending[-1], sum(len(file) > 2 for file in api.files)) == (0, failures)
+
+    asyncio.run(rounds())
+
+
+def test_a_batch_that_fails_whole_stops_the_run(folder):
+    async def rounds():
+        async with TestServer(SmallQueue(code="model_not_found", message="No such model.").app) as server:
+            await submit(server, folder)
+            with pytest.raises(UsageError, match="No such model"):
+                await submit(server, folder)
+
+    asyncio.run(rounds())

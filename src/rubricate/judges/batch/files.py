@@ -67,7 +67,7 @@ def _reply(line: _Line) -> Reply | JudgeError:
     try:
         if line.error or not line.response:
             return read_chat_reply({"error": line.error or "the line has no response"})
-        reply = read_chat_reply(line.response.body)
+        reply = read_chat_reply(line.response.body, line.response.status_code)
     except JudgeError as error:
         return error
     return reply if line.response.status_code < 300 else JudgeError("unavailable", f"HTTP {line.response.status_code}")

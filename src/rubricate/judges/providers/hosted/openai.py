@@ -78,11 +78,11 @@ def batch_body(request: ChatRequest) -> Json:
     return request_body(request, cache_hints=bool(version and (int(version[1]), int(version[2] or 0)) >= (5, 6)))
 
 
-def read_chat_reply(body: Any) -> Reply:
+def read_chat_reply(body: Any, status: int = 200) -> Reply:
     """The reply in a batch file. Raises JudgeError if the body is an error."""
     if not error_in(body):
         return read_safely(read_completion, body)
-    raise read_fault(200, body).for_one_question()
+    raise read_fault(status, body).for_one_question()
 
 
 def request_body(request: ChatRequest, *, cache_hints: bool = False) -> Json:
