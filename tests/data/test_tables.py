@@ -175,7 +175,9 @@ def test_a_second_table_is_refused_unless_hidden(workbook):
     assert values(path) == [{"id": "1", "response": "a"}]
 
 
-@pytest.mark.parametrize(("cell", "message"), [("#NAME?", "row 2.*error #NAME"), ("=1+1", "B2.*never calculated")])
+@pytest.mark.parametrize(
+    ("cell", "message"), [("#NAME?", "row 2.*error #NAME"), ("=1+1", "row 2.*response.*never calculated")]
+)
 def test_text_that_a_spreadsheet_took_for_a_formula_is_not_an_empty_response(workbook, cell, message):
     with pytest.raises(InputError, match=message):
         values(workbook(data=[["id", "response"], [1, cell]]))

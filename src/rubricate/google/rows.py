@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from rubricate.core.case import Case
 from rubricate.core.text import column_key
 from rubricate.data.cases import ReadOptions
-from rubricate.data.cases.columns import HEADER_NAMES
+from rubricate.data.cases.records import dataset_records
 from rubricate.data.tables import read_records
 from rubricate.google.types import EvaluationDataset
 from rubricate.storage.places import shards
@@ -29,11 +29,10 @@ def source_rows(source: Any, read: ReadOptions) -> Iterator[SourceRow]:
     if not isinstance(source, str | os.PathLike):
         yield from (SourceRow(record.where, record.value, None) for record in read_records(source))
         return
-    names = [*HEADER_NAMES, *read.columns.values()]
     for shard in shards(source):
         with shard.local() as path:
             folder = None if shard.files else path.expanduser().parent
-            for record in read_records(path, encoding=read.encoding, names=names, verbatim=True):
+            for record in dataset_records(path, read):
                 yield SourceRow(record.where.replace(str(path), shard.name), record.value, folder)
 
 

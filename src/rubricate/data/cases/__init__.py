@@ -18,7 +18,6 @@ from rubricate.data.cases.app_errors import read_app_error
 from rubricate.data.cases.borrowing import as_answer, borrowed_fields, is_answer, unquoted
 from rubricate.data.cases.cells import is_dialogue, read_context, read_id, read_images, read_text, structured
 from rubricate.data.cases.columns import (
-    HEADER_NAMES,
     Columns,
     Layout,
     column_option,
@@ -31,6 +30,7 @@ from rubricate.data.cases.flat_rows import flat_conversation
 from rubricate.data.cases.media_paths import MediaFolders
 from rubricate.data.cases.options import ReadOptions as ReadOptions
 from rubricate.data.cases.paths import nested_paths
+from rubricate.data.cases.records import dataset_records
 from rubricate.data.cases.selection import Selection
 from rubricate.data.notes import OnNote, ReadingNotes
 from rubricate.data.rubric_files.criteria import read_rubric_groups, read_rubric_list
@@ -137,8 +137,7 @@ class _Reader:
         self._columns = Columns(options.columns)
         home = Path(source).expanduser().parent if isinstance(source, str | os.PathLike) else Path.cwd()
         self._media = MediaFolders(home, options.allow_media)
-        names = [*HEADER_NAMES, *options.columns.values()]
-        self._records = read_records(source, encoding=options.encoding, names=names, verbatim=True, note=note)
+        self._records = dataset_records(source, options, note)
 
     def cases(self) -> Iterator[Case]:
         try:

@@ -29,8 +29,6 @@ FIELDS = {
 }
 _ALIASES = {alias: name for name, others in FIELDS.items() for alias in others} | {"source": "prompt"}
 _TRACE_NAMES = {column_key(key): key for key in sorted(TRACE_KEYS)}
-HEADER_NAMES = frozenset(FIELDS) | {"conversation_history", "agent_data", "intermediate_events", "request"}
-HEADER_NAMES |= {"context.trace_id", "trace_id"}  # tables of spans
 
 
 class Layout(Value, frozen=True):
@@ -102,6 +100,8 @@ class Columns:
         used = renamed | {name for name in chosen.values() if column_key(name) != "instruction"}
         others = [(ours, name) for ours, name in chosen.items() if ours not in FIELDS]
         others += [(name, name) for name in names if name not in used and name not in dict(others)]
+        if "context" in chosen and "context" in borrowed:
+            others.append(("original_context", chosen["context"]))
         fields = tuple((ours, name) for ours, name in chosen.items() if ours in FIELDS)
         exports = tuple(
             export
@@ -128,6 +128,8 @@ class Columns:
                 borrowed[field] = (found[0],)
             else:
                 unclear[field] = found
+        if "answer" in free and "response" not in {*chosen, *borrowed, *unclear, *self._renames}:
+            unclear["response"] = free["answer"]
         return borrowed, unclear
 
 
@@ -141,6 +143,11 @@ def describe_borrowed(borrowed: dict[str, tuple[str, ...]]) -> str:
 
 
 def describe_unclear(field: str, names: list[str]) -> str:
+    if len(names) == 1:
+        return (
+            f"{names[0]!r} may be the response or the reference, so it was read as neither. "
+            f"Pass {column_option('response', names[0])} or {column_option('reference', names[0])}."
+        )
     return (
         f"{' or '.join(map(repr, names))} may be the {field}, so none was read as it. "
         f"Choose one, as in {column_option(field, names[0])}."

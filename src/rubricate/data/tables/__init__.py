@@ -18,6 +18,7 @@ from rubricate.storage.places import JSON_SUFFIXES, TABLE_SUFFIXES, WORKBOOK_SUF
 
 # A row that holds these is the header, and whatever stands above it is a title.
 _HEADER_NAMES = frozenset({"id", "prompt", "response", "context", "reference", "history", "messages", "label"})
+_ESSENTIAL = {"prompt": "prompt", "response": "response"}
 
 
 def read_records(
@@ -26,6 +27,8 @@ def read_records(
     encoding: str | None = None,
     names: Iterable[str] = (),
     verbatim: bool = False,
+    as_shown: bool = False,
+    essential: Mapping[str, str] = _ESSENTIAL,
     name: str = "dataset",
     note: OnNote = ignore,
 ) -> Iterator[Record]:
@@ -33,15 +36,22 @@ def read_records(
 
     `names` are more column names to know the header by. Unless `verbatim`, a CSV cell loses the apostrophe that
     `write_table` puts before text that looks like a formula. `name` stands in messages for rows held in memory.
-    `note` is told of whatever is passed over.
+    With `as_shown`, a workbook's numbers and dates follow their formats. `essential` gives, for a column's key, the
+    input that a short row must not lack. `note` is told of whatever is passed over.
     """
     if not isinstance(source, str | os.PathLike):
         yield from _read_memory(name, source, note)
         return
     if "://" in os.fspath(source):
         raise InputError(f"{source}: only local files are read. Download it first.")
+    path, known = Path(source).expanduser(), _HEADER_NAMES | set(map(column_key, names))
     try:
-        yield from _read_file(Path(source).expanduser(), encoding, set(map(column_key, names)), verbatim, note)
+        if path.suffix.lower() in WORKBOOK_SUFFIXES:
+            from rubricate.data.tables.workbooks import read_workbook
+
+            yield from read_workbook(path, known, note, as_shown)
+        else:
+            yield from _read_file(path, encoding, known, essential, verbatim, note)
     except OSError as error:
         raise InputError(f"{source}: it cannot be read: {error.strerror or error}") from None
 
@@ -50,12 +60,10 @@ def source_name(source: Any) -> str:
     return str(source) if isinstance(source, str | os.PathLike) else "dataset"
 
 
-def _read_file(path: Path, encoding: str | None, names: set[str], verbatim: bool, note: OnNote) -> Iterator[Record]:
-    suffix, known = path.suffix.lower(), _HEADER_NAMES | names
-    if suffix in WORKBOOK_SUFFIXES:
-        from rubricate.data.tables.workbooks import read_workbook
-
-        return read_workbook(path, known, note)
+def _read_file(
+    path: Path, encoding: str | None, known: frozenset[str], essential: Mapping[str, str], verbatim: bool, note: OnNote
+) -> Iterator[Record]:
+    suffix = path.suffix.lower()
     if suffix == ".parquet":
         return _numbered(str(path), parquet_rows(path))
     if suffix == ".eval":
@@ -67,7 +75,7 @@ def _read_file(path: Path, encoding: str | None, names: set[str], verbatim: bool
         is_json, lines = first.lstrip().startswith(("{", "[")), chain([first], lines)
     if is_json:
         return read_json(path, lines, note)
-    records = read_delimited(str(path), lines, known, {"prompt", "response"}, note)
+    records = read_delimited(str(path), lines, known, essential, note)
     if verbatim:
         return records
     return (Record(r.where, {unguard(name): unguard(cell) for name, cell in r.value.items()}) for r in records)

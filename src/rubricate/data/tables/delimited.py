@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 
 from rubricate.core.errors import InputError
@@ -27,7 +27,7 @@ def unguard(text: str) -> str:
 
 
 def read_delimited(
-    name: str, lines: Iterator[str], known: frozenset[str], essential: set[str], note: OnNote
+    name: str, lines: Iterator[str], known: frozenset[str], essential: Mapping[str, str], note: OnNote
 ) -> Iterator[Record]:
     """A row may leave out its last cells, unless one of them is in an `essential` column."""
     csv.field_size_limit(max(MAX_ROW, csv.field_size_limit()))
@@ -121,11 +121,13 @@ def _are_rows(lines: list[str], width: int) -> bool:
 
 
 def _aligned(
-    name: str, rows: Iterable[GridRow], titles: list[str], separator: str, essential: set[str]
+    name: str, rows: Iterable[GridRow], titles: list[str], separator: str, essential: Mapping[str, str]
 ) -> Iterator[GridRow]:
     """A row of another length usually means an unquoted separator or line break, which moves text between columns."""
     width = len(titles)
-    least = max((index for index, title in enumerate(titles, 1) if column_key(title) in essential), default=0)
+    keys = [column_key(title) for title in titles]
+    needed = [key for key in keys if key in essential and (essential[key] == key or essential[key] not in keys)]
+    least = keys.index(needed[-1]) + 1 if needed else 0
     for number, cells in rows:
         if len(cells) != width and (len(cells) < least or filled(cells[width:])):
             raise InputError(

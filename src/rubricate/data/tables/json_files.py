@@ -12,8 +12,10 @@ from rubricate.core.text import column_key, shorten
 from rubricate.data.notes import OnNote
 from rubricate.data.tables.records import MAX_DOCUMENT, MAX_ROW, Record
 
-_WRAPPERS = ("data", "rows", "records", "items", "examples", "cases", "results", "samples")
-_WRAPPERS += ("test_cases", "testCases", "goldens", "instances")
+_WRAPPERS = (
+    *("data", "rows", "records", "items", "examples", "cases", "results"),
+    *("samples", "test_cases", "testCases", "goldens", "instances"),
+)
 _UNFINISHED = ("started", "cancelled", "error")
 _ROW_KEYS = {"prompt", "response", "messages", "contents", "request", "input", "question", "query", "user_input"}
 

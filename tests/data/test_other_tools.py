@@ -1,0 +1,212 @@
+"""The files of other tools, read with no options."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import rubricate
+from rubricate.core.errors import InputError
+from rubricate.data.cases import ReadOptions, read_cases
+from rubricate.data.notes import ReadingNotes
+
+SAMPLES = Path(__file__).parent / "samples"
+HERB = ("Name a herb.", "Basil.", None, None)
+SHUT = ("When do you shut?", "At six.", ("The shop shuts at six.",))
+ASKED = [{"role": "user", "content": "Q"}]
+
+
+def read(source, **options):
+    notes = ReadingNotes()
+    cases = list(read_cases([source] if isinstance(source, dict) else source, ReadOptions(**options), notes))
+    return cases, " ".join(notes.sentences())
+
+
+def inputs(case):
+    return case.prompt, None if case.awaits_response else case.response, case.context, case.reference
+
+
+def sample(name):
+    text = (SAMPLES / name).read_text()
+    return json.loads(text.splitlines()[0] if name.endswith(".jsonl") else text)
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "note"),
+    [
+        ("input-output.jsonl", [("And when do you shut?", "At six.", None, "At six.")], "response from 'output'"),
+        ("retrieved-contexts.jsonl", [(*SHUT, None)], "Ragas"),
+        ("alpaca.json", [("Put these in order.\n\npear, apple, fig", "apple, fig, pear", None, None), HERB], "Alpaca"),
+        ("source-column.jsonl", [(*SHUT[:2], None, None)], "prompt from 'question'"),
+        ("double-encoded.jsonl", [HERB, HERB], "response from 'output'"),
+        ("promptfoo-results.json", [HERB], "promptfoo's"),
+        ("promptfoo-rows.json", [HERB], "promptfoo's"),
+        ("bedrock-model.jsonl", [(*HERB[:3], "Basil.")], "Bedrock"),
+        ("bedrock-rag.jsonl", [(*SHUT, "At six.")], "Bedrock"),
+        ("azure-conversation.jsonl", [HERB], "Azure"),
+        ("sharegpt.json", [HERB], "ShareGPT"),
+        ("inspect-log.json", [("Is it raining?", "No.", None, "No")], "Inspect"),
+    ],
+)
+def test_samples(name, right, note):
+    cases, notes = read(SAMPLES / name)
+    assert list(map(inputs, cases)) == right
+    assert note in notes
+    assert not any(case.conversation.system or case.conversation.gaps for case in cases)
+
+
+def test_a_quote_in_a_tsv_file_swallows_no_row(tmp_path):
+    with pytest.raises(InputError, match="row 2: a quote joins 2 lines"):
+        read(SAMPLES / "quote.tsv")
+    text = (SAMPLES / "quote.tsv").read_text().replace('"To be', '"""To be"')  # as the message advises
+    (tmp_path / "a.tsv").write_text(text)
+    assert [case.response for case in read(tmp_path / "a.tsv")[0]] == ['"To be', 'or not"', "Quoted reply"]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"question": "Q", "answer": "A", "contexts": ["C"], "ground_truth": "R"},
+        {"user_input": "Q", "response": "A", "retrieved_contexts": "['C']", "reference": "R"},
+        {"input": "Q", "actualOutput": "A", "retrievalContext": ["C"], "context": ["Ideal"], "expectedOutput": "R"},
+        {"input": "Q", "actual_output": "A", "retrieval_context": None, "context": ["C"], "expected_output": "R"},
+        {"query": "Q", "response": "A", "context": "C", "ground_truth": "R"},
+        {"inputs.query": "Q", "outputs.response": "A", "inputs.context": "C", "inputs.ground_truth": "R"},
+        {"input": ASKED, "completion": "A", "context": "C", "ideal": "R"},
+        {"item": {"input": "Q", "context": "C", "ideal": "R"}, "sample": {"output_text": "A"}},
+        {"instruction": "Q", "context": "C", "response": "A", "reference": "R"},
+        {"prompt": "Q", "response": "A", "context": "C", "reference": "R", "query": "x", "output": "x", "ideal": "x"},
+    ],
+)
+def test_usual_names_are_read_and_stay_columns(row):
+    (case,), _ = read(row)
+    assert inputs(case) == ("Q", "A", ("C",), "R")
+    assert case.columns.keys() >= row.keys() - {"prompt", "response", "context", "reference", "input"}
+
+
+def test_a_function_still_finds_a_column_by_its_own_name():
+    def same(instance):
+        return float(instance["ground_truth"] == instance["answer"] and instance["question"] == "Q")
+
+    result = rubricate.evaluate([{"question": "Q", "answer": "A", "ground_truth": "A"}], [same])
+    assert [score.score for score in result.scores] == [1]
+    assert "older Ragas" in " ".join(result.notes)
+
+
+@pytest.mark.parametrize(
+    ("row", "advice"),
+    [
+        ({"question": "Q", "answer": "A"}, "question, answer"),
+        ({"prompt": "Q", "output": "A", "completion": "B"}, "output, completion"),
+        ({"prompt": "Q", "output": {"answer": "A", "ms": 3}}, "will do too: output.answer"),
+        ({"prompt": "Q", "modelResponses": [{"response": "A"}, {"response": "B"}]}, r"modelResponses\[0\].response"),
+    ],
+)
+def test_an_unclear_response_is_not_guessed(row, advice):
+    with pytest.raises(InputError, match=f"it has no response.*{advice}"):
+        rubricate.evaluate([row], ["fluency"], judge=lambda prompt: "")
+
+
+def test_an_unclear_prompt_is_not_guessed():
+    (case,), notes = read({"question": "Q", "query": "q", "response": "A"})
+    assert (case.prompt, "'question' or 'query' may be the prompt" in notes) == (None, True)
+
+
+def test_options_and_our_own_names_come_first():
+    (case,), notes = read(
+        {"instruction": "I", "input": "Q", "output": "R"}, columns={"prompt": "input", "reference": "output"}
+    )
+    assert (inputs(case), case.conversation.system, notes) == (("Q", None, None, "R"), "I", "")
+
+
+def test_a_plan_for_a_conversation_is_kept_as_it_is():
+    row = {"starting_prompt": "Hi", "conversation_plan": "Book a seat.", "session_inputs": {"state": {"a": 1}}}
+    (case,), notes = read(row)
+    assert (case.columns, case.awaits_response, notes) == (row, True, "")
+
+
+def test_a_short_row_under_other_names_is_not_an_empty_answer(tmp_path):
+    (tmp_path / "a.csv").write_text("input,actual_output\nQ,first line\nsecond line\n")
+    with pytest.raises(InputError, match="row 3: it has 1 cell"):
+        read(tmp_path / "a.csv")
+
+
+def test_paths_lead_into_nested_data_and_json_text():
+    row = {"in": '{"Text": "Q"}', "output": {"choices": [{"text": "A"}]}, "docs": [{"body": "C"}, {"body": "D"}]}
+    paths = {"prompt": "in.text", "response": "output.choices[0].text", "context": "docs[*].body"}
+    (case,), _ = read(row, columns=paths | {"reference": "docs[-1].body"})
+    assert inputs(case) == ("Q", "A", ("C", "D"), "D")
+    assert case.columns == row
+    with pytest.raises(InputError, match=r"no column 'output.text'.*output.choices\[0\].text"):
+        read(row, columns={"response": "output.text"})
+
+
+def promptfoo(provider="a", test=0, prompt=0, **fields):
+    row = sample("promptfoo-rows.json")[0]
+    return row | {"provider": {"id": provider, "label": ""}, "testIdx": test, "promptIdx": prompt} | fields
+
+
+@pytest.mark.parametrize(
+    ("row", "error"),
+    [
+        (promptfoo(response={"error": "Timed out"}), "Timed out"),
+        (promptfoo(response=None, error="Timed out", failureReason=2), "Timed out"),
+        (promptfoo(error="Expected mint", failureReason=1), None),
+        (sample("inspect-log.json")["samples"][0] | {"error": {"message": "Timed out"}}, "Timed out"),
+        ({"input": "Q", "output": None, "error": "Timed out"}, "Timed out"),
+        ({"input": ASKED, "output": None, "error": "Timed out"}, "Timed out"),
+        ({"input": "Q", "output": "", "error": ""}, None),
+    ],
+)
+def test_a_failed_row_is_an_app_error(row, error):
+    assert read(row)[0][0].app_error == error
+
+
+def test_several_candidates_are_read_one_at_a_time(cli, jsonl):
+    path = jsonl([promptfoo(name, test, index) for test in (0, 1) for index, name in enumerate(["a", "a", "b"])])
+    refused = cli("inspect", path)
+    assert refused.exit_code == 2
+    assert "a#0, a#1, b#2. Read one at a time, as in --select a#0" in refused.stderr
+    for name, candidate in (("a#1", "a#1"), ("b", "b#2")):
+        cases, _ = read(path, select=name)
+        assert [(case.id, case.columns["candidate"]) for case in cases] == [("0", candidate), ("1", candidate)]
+    with pytest.raises(InputError, match="2 candidates"):
+        read(path, select="a")
+    with pytest.raises(InputError, match="no candidate 'c'"):
+        read(path, select="c")
+
+
+def calls(case):
+    steps = case.conversation.numbered_steps()
+    return [(call.name, call.arguments, call.result, call.is_error) for _, step in steps for call in step.calls]
+
+
+def test_inspect_calls_errors_attachments_and_epochs():
+    (first,) = sample("inspect-log.json")["samples"]
+    second = json.loads(json.dumps(first)) | {"epoch": 2, "attachments": {"k": "No idea."}, "events": [{"event": "x"}]}
+    second["messages"][2] |= {"content": "", "error": {"type": "timeout", "message": "Too slow"}}
+    second["messages"][3]["content"] = "attachment://k"
+    cases, _ = read([first, second])
+    assert [(case.id, case.response, calls(case)) for case in cases] == [
+        ("1", "No.", [("weather", {"town": "Orsa"}, "dry", False)]),
+        ("1#2", "No idea.", [("weather", {"town": "Orsa"}, "Too slow", True)]),
+    ]
+
+
+def test_sharegpt_calls():
+    call = '{"name": "weather", "arguments": {"town": "Orsa"}}'
+    turns = {"system": "Be brief.", "human": "Rain?", "function_call": call, "observation": "dry", "gpt": "No."}
+    (case,), _ = read({"conversations": [{"from": name, "value": text} for name, text in turns.items()]})
+    assert (case.conversation.system, case.response) == ("Be brief.", "No.")
+    assert calls(case) == [("weather", {"town": "Orsa"}, "dry", False)]
+
+
+def test_an_azure_answer_has_the_passages_of_its_own_turn():
+    turns = [[*ASKED, {"role": "assistant", "content": "A", "context": text}] for text in ("Earlier", "Now")]
+    (case,), _ = read({"conversation": {"context": "Always", "messages": turns[0] + turns[1]}})
+    assert case.context == ("Always", "Now")
+
+
+def test_alpaca_history():
+    (case,), _ = read({"instruction": "Q2", "input": "", "output": "A2", "history": [["Q1", "A1"]]})
+    assert [(turn.user, turn.steps[0].text) for turn in case.conversation.turns] == [("Q1", "A1"), ("Q2", "A2")]
