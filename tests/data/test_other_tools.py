@@ -207,6 +207,24 @@ def test_an_azure_answer_has_the_passages_of_its_own_turn():
     assert case.context == ("Always", "Now")
 
 
+def test_a_chat_history_is_read_if_it_is_messages():
+    earlier = [*ASKED, {"role": "assistant", "content": "A"}]
+    (case,), _ = read({"query": "Q2", "response": "A2", "chat_history": earlier})
+    assert [turn.user for turn in case.history] == ["Q"]
+    (case,), notes = read({"query": "Q2", "response": "A2", "chat_history": "User: Q"})
+    assert (case.history, "not read as the history" in notes) == ((), True)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "advice"),
+    [("a.eval", "PK", "inspect log convert"), ("a.jsonl", "version https://git-lfs.github.com/spec/v1\n", "lfs pull")],
+)
+def test_a_file_that_needs_a_step_first_says_which(name, text, advice, tmp_path):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=advice):
+        read(tmp_path / name)
+
+
 def test_alpaca_history():
     (case,), _ = read({"instruction": "Q2", "input": "", "output": "A2", "history": [["Q1", "A1"]]})
     assert [(turn.user, turn.steps[0].text) for turn in case.conversation.turns] == [("Q1", "A1"), ("Q2", "A2")]

@@ -7,7 +7,7 @@ from rubricate.core.text import column_key
 from rubricate.core.value import to_text
 from rubricate.data.cases.app_errors import APP_ERROR_COLUMN
 from rubricate.data.cases.cells import is_content, is_dialogue, structured
-from rubricate.data.cases.columns import Layout, column_option, describe_borrowed, describe_unclear
+from rubricate.data.cases.columns import FIELDS, Layout, column_option, describe_borrowed, describe_unclear
 from rubricate.data.notes import OnNote
 from rubricate.data.tables.records import is_blank
 from rubricate.data.traces.chats.messages import is_reply
@@ -19,8 +19,8 @@ def borrowed_fields(
     row: dict[str, Any], own: dict[str, Any], layout: Layout, note: OnNote, *, is_trace: bool
 ) -> dict[str, Any]:
     """A trace has its own prompt, response and tools."""
-    wanted = ("context", "reference") if is_trace else ("prompt", "response", "context", "reference", "tools")
-    for field in layout.unclear.keys() & wanted:
+    wanted = ("context", "reference") if is_trace else FIELDS
+    for field in filter(wanted.__contains__, layout.unclear):
         note(describe_unclear(field, layout.unclear[field]))
     taken = {field: names for field, names in layout.borrowed.items() if field in wanted}
     fields = {field: unquoted(row[names[0]]) for field, names in taken.items()}
@@ -28,6 +28,10 @@ def borrowed_fields(
         fields |= _alpaca(*(row[name] for name in halves), own.get("history"))
     if "context" in taken and "context" in own and is_blank(fields["context"]):
         del fields["context"], taken["context"]
+    if "history" in taken and not is_dialogue(history := decode_cell(fields["history"])):
+        if history and not is_blank(history):
+            note(f"{taken['history'][0]!r} is not a list of messages, so it was not read as the history.")
+        del fields["history"], taken["history"]
     if "response" in taken:
         fields["response"] = as_answer(fields["response"])
         if not is_answer(fields["response"]):

@@ -204,7 +204,7 @@ EXPORTS = (
         "an Inspect log: the conversation from messages and the reference from target. Its events are not kept",
         _inspect,
         ("target",),
-        left_out=("messages", "events", "attachments"),
+        left_out=("messages", "events", "transcript", "attachments"),
     ),
     Export(
         "Bedrock's model evaluation: the response from modelResponses, where it holds just one",
@@ -226,5 +226,10 @@ EXPORTS = (
         ("conversation", "conversations", "turns"),
         unless=("prompt", "messages"),
     ),
-    Export("OpenAI evals' items: the columns from item", _item, ("item",), unless=("prompt", "response", "messages")),
+    Export(
+        "OpenAI evals' items: the columns from item, and the response from sample.output_text unless item has one",
+        _item,
+        ("item",),
+        unless=("prompt", "response", "messages"),
+    ),
 )

@@ -23,6 +23,7 @@ _NAMES = {
         "response": "inputs.response inputs.answer outputs.response outputs.answer __outputs.answer",
         "context": "inputs.context outputs.context",
         "reference": "ground_truth inputs.ground_truth",
+        "history": "chat_history",
         "tools": "tool_definitions",
     },
     "Bedrock": {"reference": "reference_response"},
@@ -30,7 +31,7 @@ _NAMES = {
     "Inspect": {"prompt": "input", "reference": "target"},
     "Alpaca": {"prompt": "instruction input", "response": "output"},
     "": {
-        "prompt": "source",
+        "prompt": "source user_query user_question user_prompt user_message",
         "response": "completion prediction generated_answer model_answer model_output model_response",
         "reference": "expected_answer expected_response reference_answer gold_answer correct_answer",
     },
