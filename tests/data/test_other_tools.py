@@ -225,6 +225,20 @@ def test_a_file_that_needs_a_step_first_says_which(name, text, advice, tmp_path)
         read(tmp_path / name)
 
 
+@pytest.mark.parametrize("rest", [{"ideal": "R"}, {"output": {"answer": "A2", "ms": 3}}])
+def test_an_example_in_the_input_is_not_graded_as_the_answer(rest):
+    examples = [*ASKED, {"role": "assistant", "content": "A"}]
+    (case,), _ = read({"input": [*examples, {"role": "user", "content": "Q2"}], **rest})
+    assert (case.prompt, case.awaits_response, case.conversation.gaps, case.app_error) == ("Q2", True, (), None)
+
+
+def test_what_stands_beside_a_transcript_is_kept():
+    messages = [*ASKED, {"role": "assistant", "content": "A"}]
+    (case,), _ = read({"messages": messages, "prompt": "Other", "history": ASKED, "output": "label"})
+    assert case.response == "A"
+    assert case.columns == {"output": "label", "original_prompt": "Other", "original_history": ASKED}
+
+
 def test_alpaca_history():
     (case,), _ = read({"instruction": "Q2", "input": "", "output": "A2", "history": [["Q1", "A1"]]})
     assert [(turn.user, turn.steps[0].text) for turn in case.conversation.turns] == [("Q1", "A1"), ("Q2", "A2")]

@@ -32,6 +32,7 @@ from rubricate.data.cases.options import ReadOptions as ReadOptions
 from rubricate.data.cases.paths import nested_paths
 from rubricate.data.cases.records import dataset_records
 from rubricate.data.cases.selection import Selection
+from rubricate.data.cases.trace_rows import kept_columns, trace_cases
 from rubricate.data.notes import OnNote, ReadingNotes
 from rubricate.data.rubric_files.criteria import read_rubric_groups, read_rubric_list
 from rubricate.data.tables import read_records, source_name
@@ -214,7 +215,8 @@ class _Reader:
         columns = {ours: row[name] for ours, name in layout.others}
         cases = None
         if layout.may_be_trace or self._options.trace_format:
-            cases = self._row_as_trace(fields, columns, None if is_export else layout)
+            (output,) = (None,) if is_export else layout.borrowed.get("response", (None,))
+            cases = trace_cases(fields, columns, output, self._trace, self._note)
         if layout.borrowed or layout.unclear:
             fields |= borrowed_fields(row, fields, layout, self._note, is_trace=cases is not None)
         groups = read_rubric_groups(fields["rubric_groups"]) if "rubric_groups" in fields else {}
@@ -231,7 +233,7 @@ class _Reader:
 
         if len(cases) > 1 or columns.get("custom_id"):  # a batch's own id differs from run to run
             row_id = None
-        columns = {name: cell for name, cell in columns.items() if not _is_read_as_trace(name, cell)}
+        columns = kept_columns(fields, columns, cases, self._note)
         return [
             replace(
                 case,
@@ -246,22 +248,6 @@ class _Reader:
             )
             for number, case in enumerate(cases, 1)
         ]
-
-    def _row_as_trace(
-        self, fields: dict[str, Any], columns: dict[str, Any], layout: Layout | None
-    ) -> list[Case] | None:
-        """A response under another tool's name follows the transcript, unless that already ends with the answer."""
-        row = _as_trace(fields, columns)
-        cases = self._trace(row)
-        if not (cases and len(cases) == 1 and layout and "response" in layout.borrowed) or is_reply(row):
-            return cases
-        (name,) = layout.borrowed["response"]
-        turns = cases[0].conversation.turns
-        is_answered = bool(turns and turns[-1].steps and turns[-1].steps[-1].text is not None)
-        if (is_answered and not is_dialogue(row.get("input"))) or not is_answer(response := as_answer(columns[name])):
-            return cases
-        self._note(describe_borrowed({"response": (name,)}))
-        return self._trace(row | {"response": "" if response is None else response})
 
     def _trace(self, value: Any) -> list[Case] | None:
         return traces.read_trace(value, format=self._options.trace_format, adk_evalset=self._options.adk_evalset)
@@ -284,33 +270,6 @@ class _Reader:
 
         steps = (replace(step, media=tuple(map(local, step.media))) if step.media else step for step in turn.steps)
         return Turn(turn.user, tuple(steps), tuple(map(local, turn.media)))
-
-
-def _as_trace(fields: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]:
-    """The row under the names that the trace readers know, with JSON in its cells decoded."""
-    row = {name: fields[name] for name in ("id", "prompt", "system") if not is_blank(fields.get(name))}
-    row |= {name: decode_cell(fields[name]) for name in ("history", "tools") if not is_blank(fields.get(name))}
-    for name, cell in columns.items():
-        if not is_blank(cell):
-            known = trace_name(name)
-            row[known or name] = decode_cell(unquoted(cell)) if known else cell
-    if "messages" in row and row.get("system") is row.get("instruction"):
-        row.pop("system", None)  # beside a transcript, "instruction" describes the task and was not sent
-    if "prompt" in row:
-        row["prompt"] = structured(row["prompt"])
-    if "response" in fields:
-        row["response"] = "" if fields["response"] is None and not row.get("error") else fields["response"]
-    return row
-
-
-def _is_read_as_trace(name: str, cell: Any) -> bool:
-    """Some of the names that traces use also hold a user's own data, which is then kept as a column."""
-    known = trace_name(name)
-    if known == "output":
-        return is_reply({known: cell})
-    if known in ("input", "request", "body", "params", "contents", "events"):
-        return not isinstance(decode_cell(unquoted(cell)), str) or is_blank(cell)
-    return known is not None
 
 
 def _thread_of(message: Any) -> str | None:

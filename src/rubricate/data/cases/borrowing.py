@@ -7,7 +7,7 @@ from rubricate.core.text import column_key
 from rubricate.core.value import to_text
 from rubricate.data.cases.app_errors import APP_ERROR_COLUMN
 from rubricate.data.cases.cells import is_content, is_dialogue, structured
-from rubricate.data.cases.columns import FIELDS, Layout, column_option, describe_borrowed, describe_unclear
+from rubricate.data.cases.columns import FIELDS, Layout, describe_borrowed, describe_unclear, describe_wrapper
 from rubricate.data.notes import OnNote
 from rubricate.data.tables.records import is_blank
 from rubricate.data.traces.chats.messages import is_reply
@@ -37,10 +37,7 @@ def borrowed_fields(
         if not is_answer(fields["response"]):
             del fields["response"]
             (name,) = taken.pop("response")
-            note(
-                f"{name!r} holds an object that may only wrap the answer, so it was not read as the response. Name a "
-                f"path into it, or grade it whole with {column_option('response', name)}."
-            )
+            note(describe_wrapper(name))
     if taken:
         note(describe_borrowed(taken))
     response = row[layout.borrowed["response"][0]] if "response" in layout.borrowed else own.get("response")
