@@ -11,20 +11,13 @@ from msgspec.structs import replace
 from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation, Media, Tool, Turn
 from rubricate.core.errors import InputError, UsageError
-from rubricate.core.json import decode_cell, to_jsonable
+from rubricate.core.json import to_jsonable
 from rubricate.core.text import column_key
 from rubricate.data import traces
 from rubricate.data.cases.app_errors import read_app_error
-from rubricate.data.cases.borrowing import as_answer, borrowed_fields, is_answer, unquoted
-from rubricate.data.cases.cells import is_dialogue, read_context, read_id, read_images, read_text, structured
-from rubricate.data.cases.columns import (
-    Columns,
-    Layout,
-    column_option,
-    describe_borrowed,
-    list_names,
-    trace_name,
-)
+from rubricate.data.cases.borrowing import borrowed_fields
+from rubricate.data.cases.cells import read_context, read_id, read_images, read_text
+from rubricate.data.cases.columns import Columns, column_option, list_names
 from rubricate.data.cases.exports import CANDIDATE
 from rubricate.data.cases.flat_rows import flat_conversation
 from rubricate.data.cases.media_paths import MediaFolders
@@ -38,7 +31,7 @@ from rubricate.data.rubric_files.criteria import read_rubric_groups, read_rubric
 from rubricate.data.tables import read_records, source_name
 from rubricate.data.tables.records import Record, is_blank
 from rubricate.data.traces.builder import NO_TOOL_LIST
-from rubricate.data.traces.chats.messages import is_message, is_reply
+from rubricate.data.traces.chats.messages import is_message
 from rubricate.data.traces.spans.records import is_span_record
 from rubricate.data.traces.tools import read_tools
 from rubricate.storage.places import shards

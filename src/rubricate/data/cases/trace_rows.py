@@ -12,7 +12,9 @@ from rubricate.data.cases.cells import is_dialogue, structured
 from rubricate.data.cases.columns import describe_borrowed, describe_wrapper, trace_name
 from rubricate.data.notes import OnNote
 from rubricate.data.tables.records import is_blank
-from rubricate.data.traces.chats.messages import is_reply
+from rubricate.data.traces.chats.messages import is_message, is_reply
+
+_REQUEST_KEYS = ("messages", "contents", "input", "body")
 
 
 def trace_cases(
@@ -43,8 +45,9 @@ def trace_cases(
 
 def kept_columns(fields: dict[str, Any], columns: dict[str, Any], cases: list[Case], note: OnNote) -> dict[str, Any]:
     """The row's other columns, and a prompt or history that its transcript leaves unused."""
-    kept = {name: cell for name, cell in columns.items() if not _is_read_as_trace(name, cell)}
-    if any(trace_name(name) == "messages" and not is_blank(cell) for name, cell in columns.items()):
+    has_messages = any(trace_name(name) == "messages" and not is_blank(cell) for name, cell in columns.items())
+    kept = {name: cell for name, cell in columns.items() if not _is_read_as_trace(name, cell, has_messages)}
+    if has_messages:
         asked = {(turn.user or "").strip() for case in cases for turn in case.conversation.turns}
         prompt, history = fields.get("prompt"), decode_cell(fields.get("history"))
         if isinstance(prompt, str) and prompt.strip() not in {"", *asked}:
@@ -72,11 +75,15 @@ def _as_trace(fields: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]
     return row
 
 
-def _is_read_as_trace(name: str, cell: Any) -> bool:
+def _is_read_as_trace(name: str, cell: Any, has_messages: bool) -> bool:
     """Some of the names that traces use also hold a user's own data, which is then kept as a column."""
     known = trace_name(name)
     if known == "output":
         return is_reply({known: cell})
-    if known in ("input", "request", "body", "params", "contents", "events"):
-        return not isinstance(decode_cell(unquoted(cell)), str) or is_blank(cell)
-    return known is not None
+    if known not in ("input", "request", "body", "params", "contents", "events") or is_blank(cell):
+        return known is not None
+    value = decode_cell(unquoted(cell))
+    if isinstance(value, dict) and known != "input" and not value.keys().isdisjoint(_REQUEST_KEYS):
+        return True
+    holds_messages = any(map(is_message, value if isinstance(value, list) else [value]))
+    return holds_messages and not (known == "input" and has_messages)
