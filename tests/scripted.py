@@ -4,7 +4,7 @@ import re
 
 from tools.sim_judge import Config, Instances
 
-_CONFIG = Config(0, 0, 0, 0, 0, 0, {}, 0, 0, array_len=1, string="Seen.", text="", random_values=False, models=[])
+_CONFIG = Config(0, 0, 0, 0, 0, 0, {}, 0, 0, 0, 0, array_len=1, string="Seen.", text="", random_values=False, models=[])
 
 
 class ScriptedJudge:

@@ -184,9 +184,11 @@ def calls(case):
 def test_inspect_calls_errors_attachments_and_epochs():
     (first,) = sample("inspect-log.json")["samples"]
     second = json.loads(json.dumps(first)) | {"epoch": 2, "attachments": {"k": "No idea."}, "events": [{"event": "x"}]}
+    second["output"] = {"model": "m", "choices": []}
     second["messages"][2] |= {"content": "", "error": {"type": "timeout", "message": "Too slow"}}
     second["messages"][3]["content"] = "attachment://k"
     cases, _ = read([first, second])
+    assert not cases[1].conversation.gaps
     assert [(case.id, case.response, calls(case)) for case in cases] == [
         ("1", "No.", [("weather", {"town": "Orsa"}, "dry", False)]),
         ("1#2", "No idea.", [("weather", {"town": "Orsa"}, "Too slow", True)]),
@@ -225,18 +227,17 @@ def test_a_file_that_needs_a_step_first_says_which(name, text, advice, tmp_path)
         read(tmp_path / name)
 
 
-@pytest.mark.parametrize("rest", [{"ideal": "R"}, {"output": {"answer": "A2", "ms": 3}}])
-def test_an_example_in_the_input_is_not_graded_as_the_answer(rest):
+def test_an_example_in_the_input_is_not_graded_as_the_answer():
     examples = [*ASKED, {"role": "assistant", "content": "A"}]
-    (case,), _ = read({"input": [*examples, {"role": "user", "content": "Q2"}], **rest})
+    (case,), _ = read({"input": [*examples, {"role": "user", "content": "Q2"}], "ideal": "R"})
     assert (case.prompt, case.awaits_response, case.conversation.gaps, case.app_error) == ("Q2", True, (), None)
 
 
 def test_what_stands_beside_a_transcript_is_kept():
     messages = [*ASKED, {"role": "assistant", "content": "A"}]
-    (case,), _ = read({"messages": messages, "prompt": "Other", "history": ASKED, "output": "label"})
+    (case,), _ = read({"messages": messages, "prompt": "Other", "history": ASKED})
     assert case.response == "A"
-    assert case.columns == {"output": "label", "original_prompt": "Other", "original_history": ASKED}
+    assert case.columns == {"original_prompt": "Other", "original_history": ASKED}
 
 
 def test_alpaca_history():

@@ -7,7 +7,7 @@ from rubricate.core.text import column_key
 from rubricate.core.value import to_text
 from rubricate.data.cases.app_errors import APP_ERROR_COLUMN
 from rubricate.data.cases.cells import is_content, is_dialogue, structured
-from rubricate.data.cases.columns import FIELDS, Layout, describe_borrowed, describe_unclear, describe_wrapper
+from rubricate.data.cases.columns import FIELDS, Layout, column_option, describe_borrowed, describe_unclear
 from rubricate.data.notes import OnNote
 from rubricate.data.tables.records import is_blank
 from rubricate.data.traces.chats.messages import is_reply
@@ -34,10 +34,13 @@ def borrowed_fields(
         del fields["history"], taken["history"]
     if "response" in taken:
         fields["response"] = as_answer(fields["response"])
-        if not is_answer(fields["response"]):
+        if not _is_answer(fields["response"]):
             del fields["response"]
             (name,) = taken.pop("response")
-            note(describe_wrapper(name))
+            note(
+                f"{name!r} holds an object that may only wrap the answer, so it was not read as the response. Name a "
+                f"path into it, or grade it whole with {column_option('response', name)}."
+            )
     if taken:
         note(describe_borrowed(taken))
     response = row[layout.borrowed["response"][0]] if "response" in layout.borrowed else own.get("response")
@@ -63,7 +66,7 @@ def as_answer(cell: Any) -> Any:
     return value if is_dialogue(messages) and messages[-1].get("role") in ("assistant", "model") else cell
 
 
-def is_answer(value: Any) -> bool:
+def _is_answer(value: Any) -> bool:
     """Whether it is text or a message, and not some object that may hold the answer among other things."""
     if isinstance(value, dict):
         return is_content(value) or is_reply(value) or is_dialogue([value])

@@ -142,13 +142,6 @@ def describe_borrowed(borrowed: dict[str, tuple[str, ...]]) -> str:
     )
 
 
-def describe_wrapper(name: str) -> str:
-    return (
-        f"{name!r} holds an object that may only wrap the answer, so it was not read as the response. Name a path "
-        f"into it, or grade it whole with {column_option('response', name)}."
-    )
-
-
 def describe_unclear(field: str, names: list[str]) -> str:
     if len(names) == 1:
         return (

@@ -66,10 +66,11 @@ def _inspect(row: JsonObject) -> JsonObject | None:
     attachments = record_at(row, "attachments")
     messages = [_inspect_message(_attached(message, attachments)) for message in records_at(row, "messages")]
     output, error, epoch = row.get("output"), row.get("error"), row.get("epoch")
+    ours = {"output": None} if messages else {}  # it repeats the model's last message
     if not messages:
         asked = _attached(row["input"], attachments)
         messages = asked if is_dialogue(asked) else [{"role": "user", "content": asked}]
-    return _present(
+    return ours | _present(
         id=None if epoch in (None, 1) else f"{row.get('id')}#{epoch}",
         messages=messages,
         response=(output.get("completion") if isinstance(output, dict) else output) or None,

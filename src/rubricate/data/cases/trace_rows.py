@@ -7,14 +7,12 @@ from msgspec.structs import replace
 
 from rubricate.core.case import Case
 from rubricate.core.json import decode_cell
-from rubricate.data.cases.borrowing import as_answer, is_answer, unquoted
+from rubricate.data.cases.borrowing import as_answer, unquoted
 from rubricate.data.cases.cells import is_dialogue, structured
-from rubricate.data.cases.columns import describe_borrowed, describe_wrapper, trace_name
+from rubricate.data.cases.columns import describe_borrowed, trace_name
 from rubricate.data.notes import OnNote
 from rubricate.data.tables.records import is_blank
-from rubricate.data.traces.chats.messages import is_message, is_reply
-
-_REQUEST_KEYS = ("messages", "contents", "input", "body")
+from rubricate.data.traces.chats.messages import is_reply
 
 
 def trace_cases(
@@ -26,28 +24,30 @@ def trace_cases(
 ) -> list[Case] | None:
     """None if the row is no trace. `output` is the column that holds the response under another tool's name, if any."""
     row = _as_trace(fields, columns)
+    if output:
+        row["output"] = as_answer(columns[output])
     cases = read(row)
-    if not cases or len(cases) > 1 or is_reply(row):
+    if not cases or len(cases) > 1:
         return cases
-    turns = cases[0].conversation.turns
-    last_step = turns[-1].steps[-1] if turns and turns[-1].steps else None
-    is_request = is_dialogue(row.get("input")) and "messages" not in row
-    if output and (is_request or last_step is None or last_step.text is None):
-        if is_answer(response := as_answer(columns[output])):
-            note(describe_borrowed({"response": (output,)}))
-            return read(row | {"response": "" if response is None else response})
-        note(describe_wrapper(output))
-        return [replace(cases[0], awaits_response=True)]
-    if is_request and last_step is None and "response" not in row:  # its earlier answers are examples
-        return [replace(cases[0], awaits_response=True)]
+    (case,) = cases
+    if output and "output" not in case.columns and not is_reply(row):
+        note(describe_borrowed({"response": (output,)}))
+    if _is_unanswered_request(row, case):
+        return [replace(case, awaits_response=True, app_error=None)]
     return cases
+
+
+def _is_unanswered_request(row: dict[str, Any], case: Case) -> bool:
+    """An `input` alone is a question yet to be asked, whose earlier answers are examples. It is no crashed run."""
+    if not is_dialogue(row.get("input")) or not row.keys().isdisjoint(("messages", "response", "output", "error")):
+        return False
+    return bool(case.conversation.turns) and not case.conversation.turns[-1].steps
 
 
 def kept_columns(fields: dict[str, Any], columns: dict[str, Any], cases: list[Case], note: OnNote) -> dict[str, Any]:
     """The row's other columns, and a prompt or history that its transcript leaves unused."""
-    has_messages = any(trace_name(name) == "messages" and not is_blank(cell) for name, cell in columns.items())
-    kept = {name: cell for name, cell in columns.items() if not _is_read_as_trace(name, cell, has_messages)}
-    if has_messages:
+    kept = {name: cell for name, cell in columns.items() if not trace_name(name)}
+    if any(trace_name(name) == "messages" and not is_blank(cell) for name, cell in columns.items()):
         asked = {(turn.user or "").strip() for case in cases for turn in case.conversation.turns}
         prompt, history = fields.get("prompt"), decode_cell(fields.get("history"))
         if isinstance(prompt, str) and prompt.strip() not in {"", *asked}:
@@ -73,17 +73,3 @@ def _as_trace(fields: dict[str, Any], columns: dict[str, Any]) -> dict[str, Any]
     if "response" in fields:
         row["response"] = "" if fields["response"] is None and not row.get("error") else fields["response"]
     return row
-
-
-def _is_read_as_trace(name: str, cell: Any, has_messages: bool) -> bool:
-    """Some of the names that traces use also hold a user's own data, which is then kept as a column."""
-    known = trace_name(name)
-    if known == "output":
-        return is_reply({known: cell})
-    if known not in ("input", "request", "body", "params", "contents", "events") or is_blank(cell):
-        return known is not None
-    value = decode_cell(unquoted(cell))
-    if isinstance(value, dict) and known != "input" and not value.keys().isdisjoint(_REQUEST_KEYS):
-        return True
-    holds_messages = any(map(is_message, value if isinstance(value, list) else [value]))
-    return holds_messages and not (known == "input" and has_messages)
