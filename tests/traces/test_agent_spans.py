@@ -19,7 +19,7 @@ ASK, TIME, BOOK, SORRY = (
 )
 CALLS = [("next_ferry", {"island": "Orsa"}, False), ("book", {"time": "14:20", "seats": 2}, True)]
 FERRY = [
-    *("pydantic-ai", "smolagents", "smolagents-code"),
+    *("pydantic-ai", "smolagents", "smolagents-code", "strands", "strands-latest", "strands-default-spans", "vercel"),
     *("compare-v1-spans", "langsmith-root-runs", "mlflow-trace-to-json"),
 ]
 MARK = "zqmarkqz"
@@ -61,7 +61,7 @@ def test_two_turns_with_a_tool_error(name):
     assert not [note for note in case.conversation.notes if note.startswith("the span")]
 
 
-@pytest.mark.parametrize("name", ["smolagents", "pydantic-ai"])
+@pytest.mark.parametrize("name", ["smolagents", "pydantic-ai", "strands"])
 def test_the_last_trace_alone_holds_the_history(name):
     spans = rows(name)
     assert_ferry(one([span for span in spans if span["context"]["trace_id"] == spans[-1]["context"]["trace_id"]]))
@@ -80,7 +80,7 @@ def test_a_run_out_of_turns_has_no_answer_and_no_score(cli):
     assert (done.exit_code, "Max turns exceeded" in done.stdout + done.stderr) == (3, True)
 
 
-@pytest.mark.parametrize("name", ["pydantic-ai", "smolagents"])
+@pytest.mark.parametrize("name", ["pydantic-ai", "smolagents", "strands"])
 def test_a_crash_counts_only_in_the_last_run(name):
     for index, error in ((0, None), (1, "boom")):
         spans = rows(name)
