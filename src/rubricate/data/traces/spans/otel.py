@@ -104,7 +104,7 @@ def _read_tool(activity: Activity, attributes: JsonObject) -> None:
         events = {event.name: event.fields for event in activity.span.events}
         arguments = arguments or events.get("gen_ai.tool.message", {}).get("content")
         if output := output or events.get("gen_ai.choice", {}).get("message"):
-            output = read_content(decode_structure(output))[0]
+            output = _strands_result(decode_structure(output))
     activity.kind = "tool"
     activity.call = tool_run(name, arguments, text_at(attributes, "gen_ai.tool.call.id"), output)
 
@@ -124,6 +124,9 @@ def _read_content(activity: Activity, attributes: JsonObject) -> None:
     tools = whole("gen_ai.tool.definitions") or list(indexed(attributes, "llm.request.functions").values())
     inputs = read_items(whole("gen_ai.input.messages"))
     outputs = read_items(whole("gen_ai.output.messages"), "assistant")
+    if _is_strands(activity.span):
+        for result in (result for message in inputs for result in message.results):
+            result.value = _strands_result(result.value)
     if request := as_record(whole(_ADK + "llm_request"), "`llm_request`"):
         config = record_at(request, "config")
         activity.system = activity.system or read_content(get(config, "system_instruction"))[0]
@@ -159,6 +162,13 @@ def _listed_events(attributes: JsonObject) -> list[Event]:
 
 def _is_strands(span: Span) -> bool:
     return text_at(span.attributes, "gen_ai.system", "gen_ai.provider.name") == "strands-agents"
+
+
+def _strands_result(blocks: Any) -> Any:
+    """A result is a list of Bedrock's content blocks. One that holds more than text and JSON stays whole."""
+    if isinstance(blocks, list) and all(isinstance(one, dict) and list(one) in (["text"], ["json"]) for one in blocks):
+        return decode_structure("\n".join(to_text(value) for block in blocks for value in block.values()))
+    return blocks
 
 
 def _choice(span: Span, message: Any) -> JsonObject:

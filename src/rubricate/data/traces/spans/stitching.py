@@ -13,7 +13,7 @@ import msgspec
 from rubricate.core.case import Case
 from rubricate.core.conversation import Agent
 from rubricate.data.traces.builder import Builder
-from rubricate.data.traces.message import DraftCall, Message, failure
+from rubricate.data.traces.message import DraftCall, Message, empty_answer
 from rubricate.data.traces.spans import outcome
 from rubricate.data.traces.spans.activity import NOT_RECORDED, Activity, enclosing_run
 
@@ -58,7 +58,7 @@ class Stitcher:
         self._spoken = False
         self._unrecorded: list[DraftCall] = []
         self._last_calls: list[DraftCall] = []  # of the lead's last reply
-        self._error: str | None = None  # why the last run ended with no answer
+        self._lead_depth = 0
 
     def read(self, traces: list[list[Activity]], name: str) -> Case:
         retried = self._retried([a for trace in traces for a in trace if a.kind in ("model", "tool")])
@@ -68,8 +68,7 @@ class Stitcher:
             self.builder.gap("the spans hold no model call")
         if any(not call.answered for call in self._unrecorded):
             self.builder.gap("a tool ran, but its result was not recorded, or was cut short")
-        case = self.builder.case(id=name)
-        return msgspec.structs.replace(case, app_error=self._error, awaits_response=False) if self._error else case
+        return self.builder.case(id=name)
 
     def _retried(self, activities: list[Activity]) -> set[int]:
         retried = set()
@@ -122,11 +121,8 @@ class Stitcher:
     def _finish(self, trace: list[Activity], last: Activity | None, answered: bool) -> None:
         """Ends a run as the spans around its last model call say that it ended."""
         around = outcome.spans_around(last, trace) if last else [a for a in trace if a.kind == "agent"]
-        if not around:
-            return
-        self._error = outcome.run_error(around, answered)
-        if self._error:
-            self.builder.add(failure(self._error))
+        if error := outcome.run_error(around, answered):
+            self.builder.add(msgspec.structs.replace(empty_answer(error), error=error))
             return
         runs = (a for a in reversed(around[1:]) if a.kind in ("agent", "other") and (a.outputs or a.unread))
         run = next(runs, None)
@@ -178,7 +174,7 @@ class Stitcher:
 
     def _unread(self, model: Activity, leads: bool) -> list[Message]:
         if model.rewritten and (self._asked or not leads):
-            return self._unread_retold(model.inputs) if leads and model.inputs else []
+            return self._unread_retold(model.inputs) if model.inputs and model.depth == self._lead_depth else []
         keys = [message_key(message) for message in model.inputs]
         extends = leads and self._history and not model.rewritten
         if extends and [a for key in keys for a in key][: len(self._history)] == self._history:
@@ -201,8 +197,9 @@ class Stitcher:
         if last.role == "user" and last.texts:
             return [one for one in history[-2:-1] if one.texts and self._said.isdisjoint(message_key(one))] + [last]
         for call in self._last_calls:
-            if last.results and not call.answered:  # it had no tool span
-                call.result, call.is_error, call.answered = last.results[0].value, last.results[0].is_error, True
+            if last.calls and not call.answered:  # it had no tool span
+                told = next((one for one in last.calls if one.name == call.name), last.calls[0])
+                call.result, call.is_error, call.answered = told.result, told.is_error, told.answered
         return []
 
     def _add_inputs(self, model: Activity, leads: bool) -> None:
@@ -228,6 +225,7 @@ class Stitcher:
             )
         if leads:
             self._history = _keys(model.inputs + model.outputs)
+            self._lead_depth = model.depth
             self._last_calls = [call for message in model.outputs for call in message.calls]
             if not (model.outputs or model.span.error or model.gaps or model.unread):
                 builder.gap(_DROPPED if model.span.dropped else NOT_RECORDED)
