@@ -121,6 +121,8 @@ class Stitcher:
     def _finish(self, trace: list[Activity], last: Activity | None, answered: bool) -> None:
         """Ends a run as the spans around its last model call say that it ended."""
         around = outcome.spans_around(last, trace) if last else [a for a in trace if a.kind == "agent"]
+        if not around:
+            return
         if error := outcome.run_error(around, answered):
             self.builder.add(msgspec.structs.replace(empty_answer(error), error=error))
             return
