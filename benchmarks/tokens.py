@@ -16,6 +16,7 @@ import tempfile
 from bisect import bisect
 from itertools import takewhile
 from pathlib import Path
+from types import SimpleNamespace
 
 import rubricate
 from benchmarks.calls import draw, first_row
@@ -23,10 +24,10 @@ from benchmarks.speed_tools import WORDS
 from benchmarks.trees import RELEASE, Tree
 from rubricate.metrics.managed import MANAGED
 from rubricate.metrics.templates import TEMPLATES
-from tools.sim_judge import Config, Instances
+from tools.sim_judge import Instances
 
 ROWS = 50
-SIMULATED = Config(0, 0, 0, 0, 0, 0, {}, 0, 0, array_len=2, string="Seen {i}.", text="", random_values=False, models=[])
+SIMULATED = SimpleNamespace(array_len=2, string="Seen {i}.", random_values=False)  # all that Instances reads
 CRITERIA = {
     "why ice floats": "The response explains that ice is less dense than water.",
     "a ten-year-old": "The response uses words that a child would know.",
