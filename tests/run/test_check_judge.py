@@ -52,7 +52,7 @@ def test_every_kind_of_question_is_sent_again_each_time(monkeypatch):
     sent, complete = [], FunctionProvider.complete
     monkeypatch.setattr(FunctionProvider, "complete", lambda *given: sent.append(given[1]) or complete(*given))
     first, second = (rubricate.check_judge(judge=text_judge(), judge_name="same") for _ in range(2))
-    assert {question.kind for question in sent} == set(get_args(QuestionKind))
+    assert {question.kind for question in sent} == set(get_args(QuestionKind)) - {"play_user", "write_scenarios"}
     assert any(f"c{MOST_SLOTS}" in question.schema["properties"] for question in sent if question.schema)
     assert first.usage.calls == second.usage.calls > 30
 
