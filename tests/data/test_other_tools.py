@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import rubricate
+from rubricate import types
 from rubricate.core.errors import InputError
 from rubricate.data.cases import ReadOptions, read_cases
 from rubricate.data.notes import ReadingNotes
@@ -117,6 +118,26 @@ def test_options_and_our_own_names_come_first():
         {"instruction": "I", "input": "Q", "output": "R"}, columns={"prompt": "input", "reference": "output"}
     )
     assert (inputs(case), case.conversation.system, notes) == (("Q", None, None, "R"), "I", "")
+
+
+@pytest.mark.parametrize("rest", [{"history": ASKED}, {"source": "Q"}, {"contents": ASKED}, {"question": "Q"}])
+def test_an_instruction_beside_a_question_is_the_systems(rest):
+    (case,), _ = read({"instruction": "I", "response": "A", **rest})
+    assert (case.conversation.system, case.prompt, case.response) == ("I", "Q", "A")
+
+
+def test_a_template_still_finds_a_column_by_its_own_name():
+    seen = []
+
+    def judge(prompt):
+        seen.append(prompt)
+        return '{"explanation": "Fine.", "score": 1}'
+
+    metric = types.LLMMetric(name="follows", prompt_template="Rate {response} against {instruction} and {input}.")
+    rubricate.evaluate(
+        [{"instruction": "Sort these.", "input": "pear, fig", "output": "fig, pear"}], [metric], judge=judge
+    )
+    assert all(text in seen[0] for text in ("Sort these.", "pear, fig", "fig, pear"))
 
 
 def test_a_plan_for_a_conversation_is_kept_as_it_is():

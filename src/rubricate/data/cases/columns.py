@@ -93,7 +93,7 @@ class Columns:
                     break
 
         free = {key: found for key, found in by_key.items() if renamed.isdisjoint(found)}
-        borrowed, unclear = self._borrow(chosen, free, by_key.keys() | self._renames.keys())
+        borrowed, unclear = self._borrow(chosen, _without_system(free, chosen), by_key.keys() | self._renames.keys())
         if chosen.get("system") in borrowed.get("prompt", ()):
             del chosen["system"]
 
@@ -131,6 +131,15 @@ class Columns:
         if "answer" in free and "response" not in {*chosen, *borrowed, *unclear, *self._renames}:
             unclear["response"] = free["answer"]
         return borrowed, unclear
+
+
+def _without_system(free: dict[str, list[str]], chosen: dict[str, str]) -> dict[str, list[str]]:
+    """Beside a conversation or Google's `source`, an `instruction` is the system's. Elsewhere it may be the prompt."""
+    has_trace = any(trace_name(key) for key in free if key not in ("input", "output"))
+    is_alpaca = not free.keys().isdisjoint(("input", "output"))
+    if has_trace or (not is_alpaca and ("history" in chosen or "source" in free)):
+        return {key: names for key, names in free.items() if key != "instruction"}
+    return free
 
 
 def describe_borrowed(borrowed: dict[str, tuple[str, ...]]) -> str:
