@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 _HOMES = {
     "api": ("Comparisons", "acheck_judge", "aevaluate", "check_judge", "compare", "evaluate", "metric"),
     "result": ("EvaluationResult",),
-    "run.config": ("JudgeOptions", "MetricOptions", "ReadingOptions", "RunOptions"),
+    "run.config": ("AnswerOptions", "JudgeOptions", "MetricOptions", "ReadingOptions", "RunOptions"),
     "analysis.calibrate": ("Calibration", "calibrate"),
     "analysis.causes": ("Cause",),
     "analysis.compare": ("Comparison",),
@@ -69,6 +69,7 @@ if TYPE_CHECKING:
     from rubricate.metrics.custom import scale as scale
     from rubricate.metrics.metric import Metric as Metric
     from rubricate.result import EvaluationResult as EvaluationResult
+    from rubricate.run.config import AnswerOptions as AnswerOptions
     from rubricate.run.config import JudgeOptions as JudgeOptions
     from rubricate.run.config import MetricOptions as MetricOptions
     from rubricate.run.config import ReadingOptions as ReadingOptions

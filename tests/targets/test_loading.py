@@ -6,12 +6,6 @@ from rubricate import UsageError
 from rubricate.core.loading import load_object
 
 
-@pytest.fixture(autouse=True)
-def own_imports(monkeypatch, tmp_path):
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.chdir(tmp_path)
-
-
 def write(folder, **files):
     folder.mkdir(exist_ok=True)
     for name, text in files.items():

@@ -90,7 +90,8 @@ class RowKey(NamedTuple):
 
 
 def _detail(case: Case) -> str:
-    return digest(case.context, case.reference)
+    """The context goes by the prompt's key, which leaves out what a target retrieved."""
+    return digest(case.prompt_key.partition(".")[2] if case.context else "", case.reference)
 
 
 class DuplicateItemError(Exception):

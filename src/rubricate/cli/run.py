@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from contextlib import redirect_stdout
 from typing import Any
 
 import click
@@ -15,6 +16,7 @@ from rubricate.run.config import DEFAULT_METRIC, name_candidates
 from rubricate.run.project import Project, read_project
 from rubricate.run.runner import run
 from rubricate.storage.places import Place, as_place
+from rubricate.targets.settings import DEFAULT_CONCURRENCY, DEFAULT_MAX_TURNS, DEFAULT_TIMEOUT
 
 
 @click.command("run", cls=deciding.DecidingCommand)
@@ -26,6 +28,32 @@ from rubricate.storage.places import Place, as_place
     multiple=True,
     metavar="METRIC",
     help=f"A name, a metric file or FILE.py:NAME. Repeatable. Default: {DEFAULT_METRIC}.",
+)
+@click.option(
+    "--target",
+    "targets",
+    multiple=True,
+    metavar="[NAME=]SPEC",
+    help="The app that answers DATA: FILE.py:NAME, MODULE:NAME, an http(s):// address or a model. "
+    "Repeatable; the first is the baseline.",
+)
+@click.option("--tries", type=int, metavar="N", help="Ask each question N times.")
+@click.option("--resume", is_flag=True, help="Reuse the answers that the app gave in the last run of these questions.")
+@click.option("--user", metavar="SPEC", help="The model that plays the user in scenarios. Default: the judge.")
+@click.option(
+    "--max-turns", type=int, metavar="N", help=f"The most turns of a scenario.  [default: {DEFAULT_MAX_TURNS}]"
+)
+@click.option(
+    "--target-concurrency",
+    type=int,
+    metavar="N",
+    help=f"Most calls to an app at once.  [default: {DEFAULT_CONCURRENCY}]",
+)
+@click.option(
+    "--target-timeout",
+    type=float,
+    metavar="SECONDS",
+    help=f"For one answer. Default: --timeout, else {DEFAULT_TIMEOUT:g}.",
 )
 @click.option(
     "--rubrics", type=deciding.FILE, help="Your own criteria: text with one a line, a rubric file, or saved results."
@@ -63,14 +91,15 @@ def command(data: tuple[Place, ...], metrics: tuple[str, ...], as_json: bool, **
 
     Exit status: 0 done, 2 bad usage or input, 3 incomplete. With any gate: 0 ship, 1 don't ship, 4 can't tell.
     """
-    if project := read_project():
-        project = Project({"progress": True} | project.options)
-        config, notes = configure_project(project, typed(options | {"data": data, "metrics": metrics}))
-    elif data:
-        config, notes = configure_run(name_candidates(data), metrics or None, options | {"progress": True})
-    else:
-        raise click.UsageError("Missing argument 'DATA...'. Name a file, or start a project with `rubricate init`.")
-    summary = asyncio.run(run(config))
+    with redirect_stdout(sys.stderr):  # what the user's own code prints is no part of the result
+        if project := read_project():
+            project = Project({"progress": True} | project.options)
+            config, notes = configure_project(project, typed(options | {"data": data, "metrics": metrics}))
+        elif data:
+            config, notes = configure_run(name_candidates(data), metrics or None, options | {"progress": True})
+        else:
+            raise click.UsageError("Missing argument 'DATA...'. Name a file, or start a project with `rubricate init`.")
+        summary = asyncio.run(run(config))
     summary.notes += notes
     deciding.print_result(summary, as_json=as_json)
     sys.exit(summary.exit_status)

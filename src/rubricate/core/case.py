@@ -5,6 +5,7 @@ from pathlib import PurePath
 from typing import Any
 
 from rubricate.core.conversation import Conversation, Media, Step, Turn
+from rubricate.core.errors import FailureKind
 from rubricate.core.rubric import Rubric
 from rubricate.core.text import column_key
 from rubricate.core.value import Value, digest
@@ -31,7 +32,13 @@ class Case(Value, frozen=True):
     numbered: bool = False  # the row has no id of its own, so the run gave it one
     attempt: int | None = None  # which try it is, from 1, where several rows have its id
     cluster: str | None = None  # what it shares with the other recorded tries of its case
-    latency: float | None = None  # seconds that the app took, where this run asked it
+    latency: float | None = None  # seconds that the app took, where this run asked it; in a scenario, for a mean turn
+    # These are set only where a target ran.
+    question_key: str | None = None  # the `prompt_key` as it was asked, which nothing retrieved or simulated changes
+    plan: str | None = None  # what the simulated user of a scenario wants
+    opening_turn: int = 0  # the index of that scenario's first turn, after any history
+    stop_reason: str | None = None  # why that conversation ended: user_done, user_gave_up, max_turns, or a failure
+    error_kind: FailureKind | None = None  # of `app_error`, which may be the simulated user's or a cap's
 
     @property
     def answer_turn(self) -> int:
@@ -72,7 +79,7 @@ class Case(Value, frozen=True):
     @property
     def expected_columns(self) -> dict[str, Any]:
         """The columns that, like the reference, say what the right answer is."""
-        return {name: cell for name, cell in self.columns.items() if column_key(name).startswith(_EXPECTED)}
+        return {name: cell for name, cell in self.columns.items() if is_expected(name)}
 
     @property
     def reference_key(self) -> str:
@@ -86,12 +93,21 @@ class Case(Value, frozen=True):
     @property
     def request_key(self) -> str:
         """Stands for everything the user said. Candidates that share it are judged on the same rubrics."""
+        if self.question_key:
+            return request_of(self.question_key)
         return digest([(turn.user, [_media_key(one) for one in turn.media]) for turn in self.conversation.turns])
 
     @property
     def prompt_key(self) -> str:
         """The request and its context: "Summarise this" is a new prompt with each document."""
+        if self.question_key:
+            return self.question_key
         return f"{self.request_key}.{digest(self.context)}" if self.context else self.request_key
+
+
+def is_expected(column: str) -> bool:
+    """Whether a column of this name says what the right answer is."""
+    return column_key(column).startswith(_EXPECTED)
 
 
 def has_no_prompt(prompt_key: str) -> bool:

@@ -17,6 +17,7 @@ FailureKind = Literal[
     "pending",  # waiting in a batch
     "bad_input",  # this row cannot be judged, such as a corrupt image
     "app_error",  # the app under test raised, or was stopped by a cap, so there is no answer to judge
+    "user_error",  # the simulated user gave no usable message, which is no fault of the app's
     "missing",  # the candidate's data lacks the row
     "check_error",  # the user's own function raised
     "interrupted",

@@ -63,7 +63,7 @@ def _own_row(case: Case | None, originals: list[tuple[Any, Any]] | None) -> tupl
     if originals and (position := _POSITION.match(case.where)):
         label, row = originals[int(position[1]) - 1]
         if isinstance(row, Mapping):
-            return label, row
+            return label, {**row, "response": case.response} if case.question_key else row
     read = {"prompt": case.prompt, "response": case.response, "reference": case.reference}
     return None, {name: cell for name, cell in read.items() if cell is not None} | case.columns
 

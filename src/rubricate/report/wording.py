@@ -21,6 +21,7 @@ _PROBLEMS = {
     "abstained": "The judge abstained on {}",
     "pending": "Waiting for the batch: {}",
     "app_error": "Not judged, as the app gave no answer: {}",
+    "user_error": "Not judged, as the simulated user failed: {}",
 }
 
 

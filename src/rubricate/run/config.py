@@ -1,5 +1,6 @@
 """The description of a run. Every door builds one from its own arguments, and it is checked here alone."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -27,6 +28,8 @@ from rubricate.metrics.metric import Metric
 from rubricate.report.files import report_paths
 from rubricate.run.history import find_results
 from rubricate.storage.places import Place, as_place, short_name
+from rubricate.targets.base import Target
+from rubricate.targets.settings import AnswerSettings
 
 DEFAULT_METRIC = "general_quality"
 
@@ -82,9 +85,22 @@ class MetricOptions(TypedDict, total=False):
     criteria_per_call: int | None
 
 
-class RunOptions(JudgeOptions, ReadingOptions, MetricOptions, total=False):
+class AnswerOptions(TypedDict, total=False):
+    """How targets are run."""
+
+    tries: int | None
+    resume: bool | None
+    user: JudgeSpec | None
+    max_turns: int | None
+    target_concurrency: int | None
+    target_timeout: float | None
+
+
+class RunOptions(JudgeOptions, ReadingOptions, MetricOptions, AnswerOptions, total=False):
     """Every option of a run. None means the default."""
 
+    targets: object  # one, a list or a dict by name; each a spec, a function, an ADK agent or a dict of settings
+    target: object  # the same
     rubrics: object  # a file, a list of criteria or entries, or an earlier result
     gates: str | Sequence[str] | None
     baseline: FilePath | HasScores | Iterable[Score] | None
@@ -108,6 +124,9 @@ class RunConfig(Value, frozen=True, kw_only=True):
     metrics: tuple[Metric, ...]
     judge: JudgeSettings
     read: ReadOptions
+    targets: dict[str, Target] = {}  # by name; they are then the candidates
+    questions: tuple[Any, ...] = ()  # the data that the targets answer
+    answering: AnswerSettings = AnswerSettings()
     rubrics: object = None
     gates: tuple[Gate, ...] = ()
     baseline: Results | None = None
@@ -126,7 +145,7 @@ class RunConfig(Value, frozen=True, kw_only=True):
     @property
     def chooses_questions(self) -> bool:
         """Whether a row that only a saved baseline has was left out on purpose."""
-        return self.sample is not None
+        return self.sample is not None or bool(self.targets)
 
     @classmethod
     def of(cls, candidates: Mapping[str, Any], metrics: Sequence[MetricSpec], options: Mapping[str, Any]) -> Self:
@@ -136,8 +155,12 @@ class RunConfig(Value, frozen=True, kw_only=True):
         files = [one for one in metrics if _is_metric_file(one)]
         files += [given.get(name) for name in ("rubrics", "baseline", "tools")]  # type: ignore[misc]
         system = [given["system"]] if isinstance(given.get("system"), Path) else []
+        targets, sources = _targets(given, candidates), tuple(candidates.values())
         return cls(
-            candidates=dict(candidates),
+            candidates=dict.fromkeys(targets, sources[0]) if targets else dict(candidates),
+            targets=targets,
+            questions=sources if targets else (),
+            answering=answer_settings(_among(given, AnswerOptions)),
             metrics=tuple(_with_defaults(to_metric(one), _among(given, MetricOptions)) for one in metrics),
             judge=judge_settings(_among(given, JudgeOptions)),
             read=read_options(_among(given, ReadingOptions)),
@@ -173,6 +196,34 @@ def judge_settings(options: Mapping[str, Any]) -> JudgeSettings:
     settings = JudgeSettings(**checked_options(options, JudgeOptions))
     check_settings(settings)
     return settings
+
+
+def answer_settings(options: Mapping[str, Any]) -> AnswerSettings:
+    given = checked_options(options, AnswerOptions)
+    given |= {name: _at_least(1, name, given) for name in given.keys() & {"tries", "max_turns", "target_concurrency"}}
+    if not 0 < given.get("target_timeout", 1) < math.inf:
+        raise UsageError(f"{option('target_timeout').rstrip('=')} must be a number of seconds above 0.")
+    return AnswerSettings(**given)
+
+
+def _targets(given: Mapping[str, Any], data: Mapping[str, Any]) -> dict[str, Target]:
+    named = [given[name] for name in ("target", "targets") if given.get(name, ()) not in ((), [], {})]
+    if not named:
+        if needless := [name for name, value in _among(given, AnswerOptions).items() if value]:
+            recorded = f" For tries that were recorded elsewhere, use {option('cluster')}." * ("tries" in needless)
+            raise UsageError(f"{option(needless[0])} needs an app to run, named with {option('target')}.{recorded}")
+        return {}
+    if len(named) > 1:
+        raise UsageError("Give target= or targets=, not both.")
+    if "ray" in given:
+        raise UsageError(f"Targets run on this machine, so {option('target')} does not go with {option('ray')}.")
+    if given.get("resume") and given.get("cache") is False:
+        raise UsageError(f"{option('resume')} needs the cache, where an app's answers are kept.")
+    if not data or (len(data) > 1 and not all(isinstance(one, str | os.PathLike) for one in data.values())):
+        raise UsageError("Targets answer one dataset of questions, which may be in several files.")
+    from rubricate.run.targets import to_targets
+
+    return to_targets(named[0])
 
 
 def read_options(options: Mapping[str, Any]) -> ReadOptions:

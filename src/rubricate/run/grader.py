@@ -11,6 +11,7 @@ from rubricate.analysis.scales import scale_of
 from rubricate.analysis.sides import as_side
 from rubricate.analysis.yardstick import changed_models, yardstick_of
 from rubricate.core.case import Case
+from rubricate.core.conversation import Turn
 from rubricate.core.errors import JudgeError
 from rubricate.core.question import Answer, Exchange, Judge, Question
 from rubricate.core.rubric import Rubric, RubricVerdict
@@ -21,6 +22,7 @@ from rubricate.metrics.checks import check_identity
 from rubricate.metrics.metric import Metric
 from rubricate.metrics.procedures.asking import together
 from rubricate.metrics.procedures.verdicts import score_verdicts
+from rubricate.metrics.prompting import prompt
 from rubricate.run.plan import Plan
 from rubricate.run.row import Row
 
@@ -87,9 +89,11 @@ class Grader:
         notes: list[str] = []
         try:
             if case.app_error:
-                raise JudgeError("app_error", case.app_error)
+                raise JudgeError(case.error_kind or "app_error", case.app_error)
             if case.conversation.gaps:
                 raise JudgeError("bad_input", explain_gaps(case))
+            if case.question_key:
+                self._plan.check_answer(metric, peers.with_reference(case))
             rubrics = peers.supplied(self._plan, metric)
             notes += [_RUBRICS_DIFFER] if metric.full_name in peers.rubrics_differ else []
             if procedure.reads_reference(metric) or any(callable(one.check) for one in rubrics or ()):
@@ -106,7 +110,7 @@ class Grader:
                     return saved
                 if rubrics is None and procedure.writes_rubrics:
                     notes += [_WRITTEN_ANEW] if self._plan.book else []
-                    notes += [] if peers.common_ground is peers.cases[0] else [_SET_UP_DIFFERS]
+                    notes += [] if _same_set_up(peers.answered) else [_SET_UP_DIFFERS]
                     rubrics = await procedure.write_rubrics(metric, peers.common_ground, recorder)
                 if saved and _same_yardstick(saved, replace(yardstick, rubrics=self._rubrics_key(rubrics))):
                     return saved
@@ -142,7 +146,8 @@ def _same_yardstick(saved: Score, today: Fingerprint) -> bool:
 class _Peers:
     """The cases of one row that had the same request. What they share is worked out once for all of them."""
 
-    def __init__(self) -> None:
+    def __init__(self, grounds: dict[str, Case] | None) -> None:
+        self._grounds = grounds
         self.cases: list[Case] = []
         self.own: list[Case] = []  # without a saved baseline's, whose rubrics and reference are not today's
         self.rubrics_differ: set[str] = set()  # the metrics for which they do
@@ -174,13 +179,20 @@ class _Peers:
             return False
 
     @cached_property
+    def answered(self) -> list[Case]:
+        """An app that failed told nothing of its instruction or tools."""
+        return [case for case in self.cases if not case.app_error] or self.cases
+
+    @cached_property
     def common_ground(self) -> Case:
-        return _common_ground(self.cases)
+        ground = _common_ground(self.answered)
+        ground = _as_one_request(ground) if ground.plan else ground
+        return ground if self._grounds is None else self._grounds.setdefault(ground.request_key, ground)
 
 
 def _group_peers(row: Row) -> dict[str, _Peers]:
     """By side, for the sides that have a case."""
-    groups: defaultdict[str, _Peers] = defaultdict(_Peers)
+    groups: defaultdict[str, _Peers] = defaultdict(lambda: _Peers(row.grounds))
     found = {}
     for side, case in row.cases.items():
         if case:
@@ -243,11 +255,23 @@ def _input_notes(metric: Metric, case: Case) -> list[str]:
     return []
 
 
+def _same_set_up(peers: Sequence[Case]) -> bool:
+    first, *others = (case.conversation for case in peers)
+    return all((c.system, c.tools, c.agents) == (first.system, first.tools, first.agents) for c in others)
+
+
+def _as_one_request(case: Case) -> Case:
+    """A scenario as its rubrics are written from: the opening and the plan, and nothing of how it went."""
+    *history, opening = case.conversation.turns[: case.opening_turn + 1]
+    asked = Turn(f"{opening.user or ''}\n\n{prompt('scenario_plan')}\n{case.plan}", media=opening.media)
+    return replace(case, conversation=replace(case.conversation, turns=(*history, asked)), awaits_response=True)
+
+
 def _common_ground(peers: Sequence[Case]) -> Case:
     """What the rubric writer sees: only the configuration that all candidates share, so that it favours none."""
-    first, *others = (case.conversation for case in peers)
-    if all((c.system, c.tools, c.agents) == (first.system, first.tools, first.agents) for c in others):
+    if _same_set_up(peers):
         return peers[0]
+    first, *others = (case.conversation for case in peers)
     theirs = [set(split_sentences(c.system or "")) for c in others]
     their_tools = [{tool.name for tool in c.tools or ()} for c in others]
     shared = replace(

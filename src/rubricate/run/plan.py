@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from rubricate.core.case import Case
-from rubricate.core.errors import InputError, UsageError
+from rubricate.core.errors import InputError, JudgeError, UsageError
 from rubricate.core.question import QuestionKind
 from rubricate.core.rubric import Rubric
 from rubricate.core.score import unversioned
@@ -87,6 +87,18 @@ class Plan:
         except ValueError:
             return False
         return metric.procedure.kinds(rubrics) <= self.kinds[metric.full_name]
+
+    def check_answer(self, metric: Metric, case: Case) -> None:
+        """Raises JudgeError if a target's answer lacks an input that only it could bring."""
+        if "context" in metric.needs and case.context is None:
+            raise JudgeError(
+                "bad_input",
+                "The target returned no context, and the row has none. Return a dict with `response` and `context`.",
+            )
+        try:
+            self._check_inputs(metric, case)
+        except ValueError as error:
+            raise JudgeError("bad_input", f"The target's answer cannot be graded: {error}") from None
 
     def supplied(self, metric: Metric, case: Case) -> tuple[Rubric, ...] | None:
         """The user's rubrics for a case. A rubric file replaces the row's own, except for those that must pass."""

@@ -3,7 +3,8 @@
 import os
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,6 +25,7 @@ from rubricate.run.config import RunConfig
 from rubricate.run.grader import explain_gaps
 from rubricate.run.plan import Plan
 from rubricate.run.row import Row
+from rubricate.targets.questions import Questions, as_question, is_scenario
 
 
 class PreparedRun:
@@ -39,11 +41,16 @@ class PreparedRun:
         self._any_whole = False
         self.columns: set[str] = set()
         self.reading = ReadingNotes()
+        self.questions = Questions(config.targets)
+        self._grades = grades
         book = None if config.rubrics is None else RubricBook.load(config.rubrics)
         self.plan = Plan(config.metrics, book, grades=grades)
         try:
-            for name, source in config.candidates.items():
-                self._add_cases(name, source)
+            if config.targets:
+                self._add_cases(list(config.targets), config.questions)
+            else:
+                for name, source in config.candidates.items():
+                    self._add_cases([name], [source])
             if not self._any_whole:
                 raise InputError(self._first_gap or "The dataset has no rows.")
             self.baseline = (
@@ -58,7 +65,7 @@ class PreparedRun:
             raise RubricateError(
                 f"Cannot set the rows aside in the temporary folder ({error}). Free some space, or set TMPDIR."
             ) from None
-        self.notes = self.reading.sentences() + self.plan.finish() + self._join.notes + sampled
+        self.notes = self.reading.sentences() + self.plan.finish() + self._join.notes + sampled + self.questions.notes
         self.count, self.own_count = self._join.count(), self._join.count(*self.sides.own)
         self.baseline_media = baseline_media(config) if self.baseline else None
         if self.baseline:
@@ -74,7 +81,11 @@ class PreparedRun:
         self._join.close()
 
     def __iter__(self) -> Iterator[Row]:
+        grounds: dict[str, Case] | None = None
+        last_id = None
         for row_id, items in self._join:
+            if self._config.targets and row_id != last_id:
+                grounds, last_id = {}, row_id
             cases: dict[str, Case | None] = {}
             for side in self.sides.all:
                 found = items.get(side, [None])
@@ -82,7 +93,7 @@ class PreparedRun:
                 cases[side] = case if case is None or case.id == row_id else replace(case, id=row_id)
             saved = {side: {score.metric: score for score in items.get(side, ())} for side in self.sides.saved}
             attempt = next((found[0].attempt for found in items.values() if found[0].attempt), None)
-            yield Row(row_id, cases, saved, attempt)
+            yield Row(row_id, cases, saved, attempt, grounds)
 
     def check_judges(self, router: JudgeRouter) -> None:
         """Raises UsageError if the judges cannot serve a metric, or the run could not be compared in the end."""
@@ -102,15 +113,17 @@ class PreparedRun:
         kept = self._join.count(*self.sides.own)
         return [f"This is a sample of {kept:,} of {rows:,} rows, drawn with seed {self._config.seed}."] * (kept < rows)
 
-    def _add_cases(self, name: str, source: Any) -> None:
+    def _add_cases(self, sides: list[str], sources: Sequence[Any]) -> None:
+        """A candidate's answers, or the questions for every target and try."""
         read = self._config.read
         if any({"image", "video"}.intersection(metric.needs) for metric in self.plan.metrics):
             read = replace(read, media_response=True)
-        hold = not isinstance(source, str | os.PathLike)  # cases from memory may hold Python checks
+        hold = not isinstance(sources[0], str | os.PathLike)  # cases from memory may hold Python checks
         alone = len(self._config.candidates) == 1 and self._config.baseline is None and not self._config.sample
         key_of = RowKey.of_id if alone else RowKey.of_case
         column, tries = self._config.cluster, Counter[str | None]()
-        for number, case in enumerate(read_cases(source, read, self.reading), 1):
+        attempts = range(1, self._config.answering.tries + 1)
+        for number, case in enumerate(chain.from_iterable(read_cases(one, read, self.reading) for one in sources), 1):
             if case.id is None:
                 case = replace(case, id=row_number(number), numbered=True)
             if column:
@@ -118,14 +131,19 @@ class PreparedRun:
                 if column_key(column) == "id":  # then rows with one id are its tries
                     tries[case.id] += 1
                     case = replace(case, attempt=tries[case.id])
-            self.plan.admit(case)
+            if self._config.targets or (not self._grades and is_scenario(case)):
+                case = as_question(case)
+                self.questions.add(case)
+            self.plan.admit(self.questions.stand_in(case) if self._config.targets else case)
             self.columns.update(case.columns)
             if not case.conversation.gaps:
                 self._any_whole = True
             elif self._first_gap is None:
                 self._first_gap = f"{case.where}: {explain_gaps(case)}"
             try:
-                self._join.add(name, key_of(case), case, hold=hold)
+                for one in [replace(case, attempt=attempt) for attempt in attempts] if len(attempts) > 1 else (case,):
+                    for side in sides:
+                        self._join.add(side, key_of(one), one, hold=hold)
             except DuplicateItemError as error:
                 raise InputError(
                     f"{case.where}: duplicate id {case.id!r}, first used in {error.first.where}."

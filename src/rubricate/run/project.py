@@ -20,6 +20,7 @@ PROJECT_FORMAT = 1
 _VARIABLES = {"judge": "RUBRICATE_JUDGE", "cache": "RUBRICATE_CACHE"}
 _JUDGES = ("judge", "rubric_judge", "second_judge")
 # These belong to the judges that the file names.
+_TARGETS = ("target", "targets")  # two names of one option
 _ADDRESS = ("base_url", "api_key_env", "headers", "header_env", "request_fields")
 
 
@@ -44,6 +45,8 @@ class Project(Value, frozen=True):
         chosen = {name: value for name, variable in _VARIABLES.items() if (value := os.environ.get(variable))}
         chosen |= {name: value for name, value in given.items() if value is not None}
         own = dict(self.options)
+        if not chosen.keys().isdisjoint(_TARGETS):
+            own = {name: value for name, value in own.items() if name not in _TARGETS}
         if any(chosen.get(name, own.get(name)) != own.get(name) for name in (*_JUDGES, "base_url")):
             own.pop("judge_name", None)  # it vouches for the file's judge alone
             if not self._address_holds(chosen):

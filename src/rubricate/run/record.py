@@ -39,6 +39,8 @@ def _settings(config: RunConfig, judge: str | None) -> dict[str, Any]:
         "judge": judge,
         "max_cost": None if config.judge.max_cost is None else float(config.judge.max_cost),
         "max_calls": config.judge.max_calls,
+        "tries": config.answering.tries if config.targets else None,
+        "user": config.answering.user if isinstance(config.answering.user, str) else None,
         "cluster": config.cluster,
         "sample": config.sample,
         "seed": config.sample and config.seed,

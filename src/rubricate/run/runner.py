@@ -10,11 +10,14 @@ from rubricate.analysis.gates import require_baseline
 from rubricate.analysis.scales import is_missing
 from rubricate.analysis.sides import Sides
 from rubricate.analysis.summary import RunSummary, SummaryBuilder
+from rubricate.core.errors import UsageError
 from rubricate.core.functions import in_thread
 from rubricate.core.score import RunRecord, Score
+from rubricate.core.text import option
 from rubricate.core.value import to_plain
 from rubricate.data.results_writer import ResultsWriter, results_output
 from rubricate.judges.router import JudgeRouter
+from rubricate.metrics.procedures.asking import together
 from rubricate.report.files import Reports, report_outputs
 from rubricate.report.progress import progress_bar
 from rubricate.run.config import RunConfig
@@ -23,25 +26,30 @@ from rubricate.run.history import PROJECT_FILE, RunKeeper
 from rubricate.run.prepare import PreparedRun
 from rubricate.run.ray import grade_on_ray
 from rubricate.run.record import opening_record
+from rubricate.run.row import Row
 from rubricate.run.streaming import stream
 from rubricate.storage.outputs import check_outputs
+from rubricate.targets.answerer import Answerer, guests
 
 OnRow = Callable[[list[Score]], None]
 
 
 async def run(config: RunConfig, on_row: OnRow = lambda row: None) -> RunSummary:
     """`on_row` gets each row's scores in input order, a saved baseline's included. Raises UsageError for bad input."""
-    router = JudgeRouter(config.judge)
+    router = JudgeRouter(config.judge, guests=guests(config.targets, config.answering, config.judge))
     # Reading may take long, and the caller's loop may have other work.
     with await in_thread(lambda: _prepare(config)) as prepared:
         builder = SummaryBuilder(prepared.sides, prepared.plan.scales, prepared.columns, config.gates, config.slices)
         builder.leave_out_notes(prepared.reading.on_cases)
+        if builder.gates_latency and not config.targets:
+            raise UsageError(f"A gate on latency needs an app to time. Name one with {option('target')}.")
         prepared.check_judges(router)
+        answerer = Answerer(prepared.questions, config.answering, config.judge, router) if config.targets else None
         if config.judge.dry_run:
             prepared.notes += [f"This run uses {PROJECT_FILE}."] * config.in_project
-            await _grade(prepared, router, lambda placeholders: None)
+            await _grade(prepared, router, answerer, lambda placeholders: None)
             return RunSummary(sides=prepared.sides, estimate=router.estimate, notes=prepared.notes + router.notes())
-        return await _grade_and_write(config, prepared, router, builder, on_row)
+        return await _grade_and_write(config, prepared, router, answerer, builder, on_row)
 
 
 def _prepare(config: RunConfig) -> PreparedRun:
@@ -52,14 +60,30 @@ def _prepare(config: RunConfig) -> PreparedRun:
     return PreparedRun(config)
 
 
-async def _grade(prepared: PreparedRun, router: JudgeRouter, deliver: OnRow) -> None:
+async def _grade(prepared: PreparedRun, router: JudgeRouter, answerer: Answerer | None, deliver: OnRow) -> None:
     async with router:
         grader = Grader(prepared.plan, router, router.fingerprint, router.address)
-        await stream(prepared, grader.grade, deliver, lambda: router.rows_in_flight)
+        if answerer is None:
+            await stream(prepared, grader.grade, deliver, lambda: router.rows_in_flight)
+            return
+
+        async def answer_and_grade(row: Row) -> list[Score]:
+            questions = {side: case for side in prepared.sides.own if (case := row.cases[side])}
+            answers = await together([answerer.answer(side, case) for side, case in questions.items()])
+            return await grader.grade(replace(row, cases=row.cases | dict(zip(questions, answers, strict=True))))
+
+        async with answerer:
+            await stream(prepared, answer_and_grade, deliver, lambda: answerer.rows_in_flight)
+        prepared.notes += answerer.notes()
 
 
 async def _grade_and_write(
-    config: RunConfig, prepared: PreparedRun, router: JudgeRouter, builder: SummaryBuilder, on_row: OnRow
+    config: RunConfig,
+    prepared: PreparedRun,
+    router: JudgeRouter,
+    answerer: Answerer | None,
+    builder: SummaryBuilder,
+    on_row: OnRow,
 ) -> RunSummary:
     judge = router.fingerprint if any(prepared.plan.kinds.values()) else None
     record = opening_record(config, judge, prepared.own_count)
@@ -83,7 +107,7 @@ async def _grade_and_write(
                     advance()
 
                 if config.ray is None:
-                    await _grade(prepared, router, deliver)
+                    await _grade(prepared, router, answerer, deliver)
                 else:
                     router = await grade_on_ray(prepared, config.judge, config.ray, deliver)
             summary = builder.finish()
@@ -107,6 +131,8 @@ async def _grade_and_write(
             if writer and (partial := writer.abandon()):
                 resumes = "" if config.judge.cache is False else " The same command goes on from the cache."
                 error.add_note(f"The rows finished so far are in {partial}.{resumes}")
+            if answerer and answerer.can_resume:
+                error.add_note(f"With {option('resume')}, the app is not asked again for the answers that it gave.")
             raise
         reports.write(summary)
     return summary

@@ -23,6 +23,8 @@ from rubricate.metrics.prompting.rendering import Renderer
 
 TOP_GRADE = 100  # on a coarser scale, replies of much the same quality tie too often
 _NO_ATTEMPT = 0.05
+# A scenario's rubrics are about all of it.
+_WHOLE_CONVERSATION = "Under test: the assistant's replies in <history> and <response>, taken together."
 
 
 @cache
@@ -91,7 +93,7 @@ class Checklist(Procedure):
                 instructions=self._instructions(),
                 material=material,
                 media=renderer.media,
-                task=self._task(criteria),
+                task=join(case.plan and _WHOLE_CONVERSATION, self._task(criteria)),
                 schema=verdicts_schema(len(group)),
                 parts=Parts(items=criteria, prompt=case.prompt or "", response=case.response),
                 shares_material=len(groups) > 1,

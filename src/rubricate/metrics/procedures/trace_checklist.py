@@ -102,7 +102,7 @@ class TraceChecklist(Checklist):
         return questions
 
     def _subject(self, case: Case) -> str:
-        if self.scope == "conversation":
+        if self.scope == "conversation" or case.plan:  # a scenario's rubrics are about all of it
             return "Under test: the whole conversation."
         if self.scope == "response":
             return f"Under test: the final response, in step {case.answer_step}. Other steps are its context."
