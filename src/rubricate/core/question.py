@@ -18,9 +18,7 @@ QuestionKind = Literal[
     "policies_kept",
     "look",  # questions answered from an image or video
     "rate",  # a template metric
-    "generate",  # free text, with no schema
-    "play_user",  # a simulated user's next message
-    "write_scenarios",
+    "generate",  # anything but a judgement: free text, a simulated user's message, scenarios
 ]
 
 

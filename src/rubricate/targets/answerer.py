@@ -59,7 +59,7 @@ class Answerer:
     ) -> None:
         self._settings, self._judge, self._router = settings, judge, router
         self._user = _USER if _USER in guests({}, settings, judge) else None
-        if questions.has_scenarios and not (provider := router.provider(self._user)).serves("play_user"):
+        if questions.has_scenarios and not (provider := router.provider(self._user)).serves("generate"):
             raise UsageError(
                 f"The data has scenarios, and {provider.spec} cannot play their user. "
                 f"Name a model that can, such as:\n  {option('user', EXAMPLE_JUDGE)}"

@@ -17,7 +17,7 @@ def next_message(plan: str, conversation: Conversation, attempt: int) -> Questio
         *(join(fence("user", turn.user), fence("assistant", _shown(turn))) for turn in conversation.turns)
     )
     return Question(
-        kind="play_user",
+        kind="generate",
         material=join(fence("goals", plan), f"<history>\n{transcript}\n</history>"),
         task=prompt("play_user"),
         schema=_SCHEMA,

@@ -38,7 +38,7 @@ def answer_tokens(question: Question) -> int:
     """Ample for the answer itself."""
     if count := slot_count(question.schema):
         return min(256 + 160 * count, MOST_REPLY_TOKENS)
-    return question.token_limit or (4096 if question.kind in ("generate", "write_scenarios") else 2048)
+    return question.token_limit or (4096 if question.kind == "generate" else 2048)
 
 
 def first_max_tokens(provider: Provider, question: Question) -> int:
