@@ -125,7 +125,8 @@ def test_each_provider_gets_them_in_its_own_words(server, kind, reply, expected)
 def test_a_model_elsewhere_does_not_get_the_judges_key(server, monkeypatch):
     monkeypatch.setenv("JUDGE_KEY", "sk-the-judges-own")
     judge, model = server(lambda body: completion()), server(lambda body: completion())
-    run({"model": "openai:m", "base_url": model.url}, judge="openai:j", base_url=judge.url, api_key_env="JUDGE_KEY")
+    extras = {"api_key_env": "JUDGE_KEY", "header_env": {"X-Team": "JUDGE_KEY"}, "request_fields": {"user": "sk-"}}
+    run({"model": "openai:m", "base_url": model.url}, judge="openai:j", base_url=judge.url, **extras)
     assert len(model.seen) == 1 and "sk-" not in repr(model.seen)
 
 

@@ -9,7 +9,7 @@ from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation, Step
 from rubricate.core.errors import UsageError
 from rubricate.core.question import Answer, Chat, Question
-from rubricate.judges.settings import JudgeSettings
+from rubricate.judges.settings import ADDRESS_SETTINGS, EXTRA_SETTINGS, JudgeSettings
 from rubricate.judges.spec import judge_kind, settings_for
 from rubricate.metrics.prompting import fence
 from rubricate.targets.base import AppReply, Request, Target
@@ -22,6 +22,8 @@ class ModelSettings(TypedDict, total=False):
     system: str | None
     base_url: str | None
     api_key_env: str | None
+    header_env: Mapping[str, str] | None
+    request_fields: Mapping[str, object] | None
     temperature: float | None
     top_p: float | None
     top_k: int | None
@@ -40,7 +42,9 @@ class ModelTarget(Target):
         generation = dict(settings)
         self.name = self.identity = generation.pop("model").strip()
         self._system = generation.pop("system", None)
-        self._address = {name: generation.pop(name) for name in ("base_url", "api_key_env") if name in generation}
+        self._address = {
+            name: generation.pop(name) for name in (*ADDRESS_SETTINGS, *EXTRA_SETTINGS) if name in generation
+        }
         if "stop" in generation:
             generation["stop"] = [stop] if isinstance(stop := generation["stop"], str) else list(stop)
         if generation.get("max_tokens", 1) < 1:
@@ -51,9 +55,9 @@ class ModelTarget(Target):
 
     def settings(self, judge: JudgeSettings) -> JudgeSettings:
         """Beside a judge of its own kind it is at the judge's address, unless it has one of its own."""
-        own = replace(settings_for(self.name, judge), judge_name=None)
+        own = replace(settings_for(self.name, judge), judge_name=None, request_fields=None)
         if "base_url" in self._address:
-            own = replace(own, api_key_env=None)
+            own = replace(own, api_key_env=None, headers=None, header_env=None)
         return replace(own, **self._address)
 
     def check(self, question: Case) -> str | None:
