@@ -61,7 +61,7 @@ def _blamed_metrics(summary: RunSummary) -> set[str]:
 
 
 def _fails_must_pass(score: Score) -> bool:
-    return any(one.evaluated_rubric.must_pass and one.verdict is False for one in score.rubric_verdicts)
+    return any(one.evaluated_rubric.must_pass and one.passed is False for one in score.rubric_verdicts)
 
 
 def _describe(score: Score) -> Iterator[str]:

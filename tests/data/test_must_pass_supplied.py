@@ -127,7 +127,7 @@ def test_a_file_does_not_replace_a_rows_own_must_pass_criteria(run):
         ({"description": "A", "showstop": "x"}, "use 'must_pass'"),
         ({"description": "A", "severity": "Blocker"}, "use 'must_pass'"),
         ({"description": "A", "enabled": False}, "would have no effect"),
-        ({"description": "A", "points": 5}, "Rename it to 'weight'"),
+        ({"description": "A", "pts": 5}, "Rename it to 'weight'"),
         ({"rubrics": [{"description": "A", "required": True}]}, "Rename it to 'must_pass'"),
         ({"criteria": ["A"], "must_pass": True}, "beside a list"),
     ],

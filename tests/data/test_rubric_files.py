@@ -90,7 +90,7 @@ def test_a_sheet_saved_in_french(load):
         ("r.txt", "\n# nothing\n", "holds no rubrics"),
         ("r.csv", "description,weight\nA,1\nB,heavy\n", "row 3: the weight 'heavy' is not a number"),
         ("r.csv", "description,weight\nA,1\nTotal,1\n", "row 3: it is a total"),
-        ("r.csv", "description,weight\nA,-1\n", "negative"),
+        ("r.csv", "description,weight,points\nA,1,-1\n", "differ"),
         ("r.csv", "description,wieght\nA,2\n", "Rename it to 'weight'"),
         ("r.csv", "description,must_pass\nA,maybe\n", "yes or no"),
         ("r.csv", "description,check\nA,{kind\n", "a check is a JSON object"),

@@ -28,6 +28,16 @@ class Failure(msgspec.Struct, frozen=True):
     text: str  # the criterion or the sentence
     evidence: str
     is_criterion: bool = False
+    is_penalty: bool = False
+
+    @property
+    def label(self) -> str:
+        return "Penalty" if self.is_penalty else "Not met" if self.is_criterion else self.kind
+
+    @property
+    def title(self) -> str:
+        """The name of a criterion that is a cause of its own."""
+        return f"{self.label}: {self.text}"
 
 
 class Example(msgspec.Struct, frozen=True):
@@ -57,11 +67,13 @@ def failures(score: Score) -> Iterator[Failure]:
                 yield Failure(_LABELS[one.label], one.sentence, one.rationale + excerpt)
     elif score.rubric_verdicts:
         for verdict in score.rubric_verdicts:
-            if verdict.verdict is False:
+            if verdict.passed is False:
                 rubric, evidence = verdict.evaluated_rubric, verdict.reasoning or verdict.measured or ""
                 kind = (rubric.type or "").replace("_", " ").strip().lower()
                 if is_safety(score):
                     yield Failure(f"Policy violated: {kind}", rubric.description, evidence)
+                elif rubric.is_penalty:
+                    yield Failure("Penalties", rubric.description, evidence, is_criterion=True, is_penalty=True)
                 else:
                     yield Failure(kind.capitalize() or OTHER, rubric.description, evidence, is_criterion=True)
     elif score.explanation and is_short(score):
@@ -101,7 +113,7 @@ class Causes:
         self._candidates = dict.fromkeys(candidates)
         self._judged: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._kinds: defaultdict[str, dict[str, _Group]] = defaultdict(dict)
-        self._criteria: dict[tuple[str, str], tuple[str, _Group]] = {}  # by metric and text, each with its kind
+        self._criteria: dict[tuple[str, str], tuple[str, _Group]] = {}  # by metric and title, each with its kind
 
     def add(self, score: Score) -> None:
         self._candidates[score.candidate] = None
@@ -118,7 +130,7 @@ class Causes:
                 kinds.setdefault(kind, _Group())
             group = kinds[kind]
             if failure.is_criterion:
-                key = (score.metric, failure.text)
+                key = (score.metric, failure.title)
                 _, group = self._criteria.get(key) or self._criteria.setdefault(key, (kind, _Group(score.row_name)))
             text, evidence = shorten(failure.text, EXAMPLE_LENGTH), shorten(failure.evidence, EXAMPLE_LENGTH)
             group.count(Example(score.row_name, score.candidate, text, evidence))
@@ -139,7 +151,7 @@ class Causes:
                 if key[0] == metric:
                     kind, group = self._criteria[key]
                     if group.repeated and len(own) < OWN_CAUSES:
-                        own.append((f"Not met: {key[1]}", group))
+                        own.append((key[1], group))
                     else:
                         kinds[kind].absorb(group)
             groups = sorted([*own, *kinds.items()], key=lambda item: -item[1].counts.total())

@@ -258,7 +258,7 @@ def _weighted(score: Score | None, value: float | None, candidate: Score | None)
     if score is None or value is None:
         return None
     verdicts, theirs = score.rubric_verdicts, candidate.rubric_verdicts if candidate else ()
-    if verdicts and len(verdicts) == len(theirs):
+    if verdicts and len(verdicts) == len(theirs) and not score.no_response:
         pairs = zip(verdicts, theirs, strict=True)
         weighted = weighted_score([replace(own, evaluated_rubric=other.evaluated_rubric) for own, other in pairs])
     else:

@@ -261,7 +261,7 @@ class MustPass(msgspec.Struct):
         for verdict in score.rubric_verdicts:
             if verdict.evaluated_rubric.must_pass:
                 self.checked += 1
-                if verdict.verdict is False or score.no_response:
+                if verdict.passed is False or score.no_response:
                     self._fail(score, verdict.evaluated_rubric.description)
                 elif verdict.verdict is None:
                     self.unknown += 1

@@ -6,6 +6,7 @@ from typing import Any
 
 from rubricate.core.conversation import Conversation, Media, Step, Turn
 from rubricate.core.errors import FailureKind
+from rubricate.core.references import right_answers
 from rubricate.core.rubric import Rubric
 from rubricate.core.text import column_key
 from rubricate.core.value import Value, digest
@@ -75,6 +76,11 @@ class Case(Value, frozen=True):
     @property
     def response(self) -> str:
         return self.answer.text or ""
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        """The right answers: the reference, or each of those that it lists."""
+        return () if self.reference is None else right_answers(self.reference, self.response)
 
     @property
     def expected_columns(self) -> dict[str, Any]:

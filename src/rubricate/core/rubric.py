@@ -19,7 +19,7 @@ class Rubric(Value, frozen=True):
     type: str | None = None
     importance: str | None = None
     source: str | None = None  # the words of the prompt, instruction or guidelines that asked for it
-    weight: float = 1.0
+    weight: float = 1.0  # below zero for a penalty
     must_pass: bool = False
     check: Any = None  # decides it in code: {"kind": ..., **arguments}, or a Python function
     choices: tuple[str, ...] = ()  # for a question about an image or video
@@ -34,6 +34,11 @@ class Rubric(Value, frozen=True):
     def description(self) -> str:
         return self.content.property.description
 
+    @property
+    def is_penalty(self) -> bool:
+        """Whether it describes what a response should not do."""
+        return self.weight < 0
+
 
 class RubricVerdict(Value, frozen=True):
     evaluated_rubric: Rubric
@@ -42,3 +47,8 @@ class RubricVerdict(Value, frozen=True):
     close: bool = False
     steps: tuple[int, ...] = ()  # the steps of a trace that it rests on
     measured: str | None = None  # what a check found
+
+    @property
+    def passed(self) -> bool | None:
+        """Whether the verdict is the good one: yes for a criterion, and no for a penalty."""
+        return None if self.verdict is None else self.verdict != self.evaluated_rubric.is_penalty

@@ -44,7 +44,7 @@ def find_clusters(
 
     def example(found: Example) -> types.LossExample:
         score = scores[found.id]
-        failed = (one.evaluated_rubric for one in score.rubric_verdicts if one.verdict is False)
+        failed = (one.evaluated_rubric for one in score.rubric_verdicts if one.passed is False)
         rubric = next((one for one in failed if one.description.startswith(found.text.removesuffix("…"))), None)
         reason = types.FailedRubric(
             rubric_id=rubric.rubric_id if rubric else None, classification_rationale=found.evidence

@@ -7,13 +7,13 @@ from typing import Any, cast
 
 from rubricate.core.errors import FailureKind, JudgeError
 from rubricate.core.question import Json, Question
+from rubricate.core.reasoning import CLOSES, OPENS, split_reasoning
 from rubricate.core.text import shorten
 from rubricate.judges.providers.base import Reply
 from rubricate.judges.schemas import Conflict, conform
 
-_THOUGHT = "think|thinking|thought|reasoning"
-_LANDMARK = re.compile(rf'<(?P<opens>{_THOUGHT})>|</(?P<closes>{_THOUGHT})>|\{{\s*["}}]')
-_LEADING_THOUGHT = re.compile(r"\A\s*<think>.*?</think>\s*", re.DOTALL)
+_LANDMARK = re.compile(rf'(?P<opens>{OPENS})|(?P<closes>{CLOSES})|\{{\s*["}}]')
+_CLOSES = re.compile(CLOSES)
 _ONLY_FENCE = re.compile(r"\s*+(?:```\w*+)?\s*+")
 _LAYOUT = re.compile(r"[\s\\]+")
 _MOST_OBJECTS = 500  # each false start costs a pass over the reply
@@ -48,7 +48,7 @@ def read_reply(reply: Reply, question: Question, *, can_abstain: bool = False) -
         raise JudgeError(cast(FailureKind, reply.failure), message, reply=reply.text)
     try:
         if question.schema is None:
-            data: Json = {"text": _LEADING_THOUGHT.sub("", reply.text)}
+            data: Json = {"text": split_reasoning(reply.text)[0]}
         else:
             data = _verdict(reply.text, question, question.schema, can_abstain)
         if question.verify:
@@ -88,10 +88,9 @@ def _objects(text: str) -> tuple[list[tuple[Json, int, int]], int]:
             return found, begins
         position = mark.end()
         if mark["opens"]:
-            closing = f"</{mark['opens']}>"
-            if (end := text.find(closing, position)) < 0:
+            if not (closing := _CLOSES.search(text, position)):
                 return found, begins
-            position = end + len(closing)
+            position = closing.end()
             begins = begins if found else position
         elif mark["closes"]:  # some chat templates open the block themselves
             found, begins = [], position

@@ -32,7 +32,11 @@ def as_instance(case: Case) -> Json:
         "rubric_groups": {name: {"rubrics": to_plain(one)} for name, one in case.rubric_groups.items()} or None,
     }
     texts = {"id": case.id, "prompt_text": case.prompt, "response_text": case.response}
-    instance = texts | {"reference_text": case.reference} | deepcopy(case.columns)
+    instance = (
+        texts
+        | {"reference_text": case.reference, "reference_texts": list(case.references) or None}
+        | deepcopy(case.columns)
+    )
     return {name: value for name, value in [*instance.items(), *fields.items()] if value is not None}
 
 

@@ -156,7 +156,7 @@ def _print_worst(console: Console, worst: Sequence[Score]) -> None:
 def _print_failures(console: Console, score: Score) -> None:
     found = list(failures(score))
     for failure in found[:_FAILURES_SHOWN]:
-        kind = "Not met" if failure.is_criterion else failure.kind
+        kind = failure.label
         # A policy's rubric says that it is kept, which would read as the opposite here.
         text = f": {_brief(failure.text)}" if failure.text and not is_safety(score) else ""
         console.print(Text.assemble("    ", (one_line(kind), "red"), text), soft_wrap=True)

@@ -14,6 +14,7 @@ from rubricate.core.case import Case
 from rubricate.core.conversation import Turn
 from rubricate.core.errors import JudgeError
 from rubricate.core.question import Answer, Exchange, Judge, Question
+from rubricate.core.reasoning import split_reasoning
 from rubricate.core.rubric import Rubric, RubricVerdict
 from rubricate.core.score import Fingerprint, Score
 from rubricate.core.sentences import split_sentences
@@ -67,6 +68,8 @@ class Grader:
         case, saved = row.cases[side], row.saved.get(side, {}).get(metric.full_name)
         if saved and scale_of(saved) != metric.scale:
             saved = None
+        if saved and case and (plain := _without_reasoning(case)) is not case:
+            case, reuse = plain, False
         if case is None or peers is None or (side in row.saved and not peers.can_grade(self._plan, metric, case)):
             score = saved or Score(status="failed", error="The candidate's data lacks this row.", error_kind="missing")
         else:
@@ -124,10 +127,11 @@ class Grader:
         return score
 
     def _rubrics_key(self, rubrics: Sequence[Rubric] | None) -> str | None:
-        """Weights and ids are left out: they change no verdict."""
+        """Ids and the sizes of weights are left out: they change no plain score."""
         if not rubrics:
             return None
-        return digest([(one.description, self._check_key(one.check), one.choices, one.expected) for one in rubrics])
+        criteria = [(one.description, self._check_key(one.check), one.choices, one.expected) for one in rubrics]
+        return digest(criteria, *(place for place, one in enumerate(rubrics) if one.is_penalty))
 
     def _check_key(self, check: object) -> object:
         if not callable(check):
@@ -135,6 +139,16 @@ class Grader:
         if id(check) not in self._python_checks:
             self._python_checks[id(check)] = check, check_identity(check)
         return self._python_checks[id(check)][1]
+
+
+def _without_reasoning(case: Case) -> Case:
+    """A saved answer as it is read today. Earlier releases left most reasoning in the text that they graded."""
+    if (text := split_reasoning(case.response))[0] == case.response:
+        return case
+    answer, turns = replace(case.answer, text=text[0], reasoning=text[1]), list(case.conversation.turns)
+    steps = tuple(answer if step is case.answer else step for step in case.turn.steps)
+    turns[case.answer_turn] = replace(case.turn, steps=steps)
+    return replace(case, conversation=replace(case.conversation, turns=tuple(turns)))
 
 
 def _same_yardstick(saved: Score, today: Fingerprint) -> bool:
@@ -242,6 +256,7 @@ def _unanswered(metric: Metric, rubrics: Sequence[Rubric] | None) -> Score:
     reason = "The response is empty."
     score = score_verdicts([RubricVerdict(rubric, False, reason) for rubric in rubrics]) if rubrics else Score()
     score.score, score.grade, score.no_response = metric.scale.worst, 0.0, True
+    score.weighted_score = score.weighted_score and 0.0  # silence incurs no penalty, and earns nothing by that
     score.explanation = metric.procedure.explain_silence(reason)
     score.notes = (f"{reason} It has the worst score.",)
     return score

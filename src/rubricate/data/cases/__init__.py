@@ -16,7 +16,7 @@ from rubricate.core.text import column_key
 from rubricate.data import traces
 from rubricate.data.cases.app_errors import read_app_error
 from rubricate.data.cases.borrowing import borrowed_fields
-from rubricate.data.cases.cells import read_context, read_id, read_images, read_text
+from rubricate.data.cases.cells import read_context, read_id, read_images, read_reference
 from rubricate.data.cases.columns import Columns, column_option, list_names
 from rubricate.data.cases.exports import CANDIDATE
 from rubricate.data.cases.flat_rows import flat_conversation
@@ -217,7 +217,7 @@ class _Reader:
             groups["default"] = groups.get("default", ()) + rubrics
         row_id = read_id(fields.get("id"))
         context = read_context(fields.get("context"))
-        reference = read_text(fields.get("reference"))
+        reference = read_reference(fields.get("reference"))
         app_error = read_app_error(fields)
 
         if cases is None:

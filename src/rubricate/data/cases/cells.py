@@ -16,6 +16,7 @@ _PART_KEYS = {
     *("executable_code", "code_execution_result", "video_metadata", "media_resolution", "part_metadata"),
 }
 _PART_TYPES = ("text", "input_text", "output_text", "image", "image_url", "input_image", "tool_use", "thinking")
+_PROSE_KEYS = {"text", "thought"}
 _SPEAKERS = ("user", "assistant", "model", "system", "developer", "human", "ai")
 _PASSAGE_BODIES = ("text", "page_content", "content")
 _NOTHING: tuple[Any, ...] = (None, "", [], {})
@@ -48,6 +49,14 @@ def is_content(value: Any) -> bool:
     return _is_part(value, typed=False) and "text" not in value
 
 
+def is_json_answer(value: Any) -> bool:
+    """Whether a bare list that looks like a message's parts is rather a model's own JSON, as a list of tasks is."""
+    if not isinstance(value, list) or not all(isinstance(one, dict) and one.keys() <= _PROSE_KEYS for one in value):
+        return False
+    thoughts = [one["thought"] for one in value if "thought" in one]
+    return any(isinstance(thought, str) for thought in thoughts) or (len(value) > 1 and not thoughts)
+
+
 def is_dialogue(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(map(is_message, value))
 
@@ -77,6 +86,10 @@ def read_text(cell: Any) -> str | None:
         cell = cell["response"]  # as in Google's EvalCase
     text, _ = text_and_media(structured(cell))
     return None if is_blank(text) else text
+
+
+def read_reference(cell: Any) -> str | None:
+    return to_text(cell) if is_json_answer(cell) else read_text(cell)
 
 
 def read_context(cell: Any) -> tuple[str, ...] | None:

@@ -6,8 +6,18 @@ from msgspec.structs import replace
 
 from rubricate.core.conversation import Conversation, Step, Turn
 from rubricate.core.json import decode_cell
+from rubricate.core.reasoning import text_step
+from rubricate.core.value import to_text
 from rubricate.data import traces
-from rubricate.data.cases.cells import is_content, is_dialogue, read_images, read_text, structured, text_and_media
+from rubricate.data.cases.cells import (
+    is_content,
+    is_dialogue,
+    is_json_answer,
+    read_images,
+    read_text,
+    structured,
+    text_and_media,
+)
 from rubricate.data.cases.media_paths import MediaFolders, is_data_url
 from rubricate.data.tables.records import is_blank
 from rubricate.data.traces.builder import NO_TOOL_LIST, Builder
@@ -94,9 +104,11 @@ def _answer(cell: Any, folders: MediaFolders, is_path: bool) -> tuple[tuple[Step
     if isinstance(value, str):
         if is_data_url(value) or (is_path and not is_blank(value)):
             return (Step(media=(folders.named(value),)),), _NOTHING
-        return (Step(value),), _NOTHING
+        return (text_step(value),), _NOTHING
     if value is None:
         return _NO_ANSWER, _NOTHING
+    if is_json_answer(value):
+        return (Step(to_text(value)),), _NOTHING
     if not (is_content(value) or is_dialogue(value) or is_reply(value)):
         return (Step(text_and_media(value)[0]),), _NOTHING
     reply = _reply(value)

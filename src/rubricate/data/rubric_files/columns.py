@@ -8,6 +8,7 @@ from typing import Any
 from rubricate.core.text import closest
 
 DESCRIPTION_NAMES = ("description", "criterion", "criteria", "rubric", "text", "question")
+WEIGHT_NAMES = ("weight", "points")
 FIELD_NAMES = ("weight", "must_pass", "check", "type", "importance", "source", "choices", "expected", "rubric_id")
 
 YES = {"true", "yes", "y", "1", "1.0", "x", "vrai", "oui", "wahr", "ja", "verdadero", "sí", "si", "sim", "vero"}
@@ -25,7 +26,7 @@ _NOTE_WORDS = {"note", "notes", "comment", "comments", "reviewed", "approved", "
 _SWITCHES = {word for word in YES | NO if word.isalpha()} | {"must", "required", "mandatory", "critical", "blocker"}
 _WORD = re.compile(r"[^\W_]+")
 _SCORING = ("weight", "must_pass", "check")
-_READ = {*DESCRIPTION_NAMES, *FIELD_NAMES, "id", "prompt", "rubrics", "content", "rubric_content"}
+_READ = {*DESCRIPTION_NAMES, *FIELD_NAMES, *WEIGHT_NAMES, "id", "prompt", "rubrics", "content", "rubric_content"}
 _OWN_IDS = {"rubric_id", "criterion_id", "criteria_id", "group_id"}
 _AS_NOTE = "If it is only a note, begin its name with 'note'"
 
@@ -36,7 +37,8 @@ def refuse_unread(fields: Mapping[str, Any]) -> None:
         if name in _READ or _is_note(name):
             continue
         if (meant := _meant(name)) and meant not in fields:
-            raise ValueError(f"{name!r} is not a field of a rubric. Rename it to {meant!r}. {_AS_NOTE}")
+            sign = ", with a penalty below zero" if "penalty" in name else ""
+            raise ValueError(f"{name!r} is not a field of a rubric. Rename it to {meant!r}{sign}. {_AS_NOTE}")
         if isinstance(cell, str | bool) and str(cell).strip().casefold() in _SWITCHES:
             raise ValueError(
                 f"{name!r} is not a field of a rubric, so {cell!r} would have no effect. "

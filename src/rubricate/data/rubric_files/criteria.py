@@ -9,7 +9,14 @@ from rubricate.core.json import decode_cell, to_jsonable
 from rubricate.core.rubric import Rubric
 from rubricate.core.text import column_key, shorten
 from rubricate.core.value import to_text
-from rubricate.data.rubric_files.columns import DESCRIPTION_NAMES, NO, YES, refuse_unread, refuse_unread_beside_list
+from rubricate.data.rubric_files.columns import (
+    DESCRIPTION_NAMES,
+    NO,
+    WEIGHT_NAMES,
+    YES,
+    refuse_unread,
+    refuse_unread_beside_list,
+)
 from rubricate.data.tables.records import cell_text, is_blank, parse_number
 
 _GROUP_KEYS = {"rubrics", "group_id", "display_name"}
@@ -47,7 +54,7 @@ def rubric_from_fields(fields: dict[str, Any]) -> Rubric:
     return Rubric.of(
         description,
         rubric_id=None if rubric_id is None else cell_text(rubric_id),
-        weight=_weight(fields["weight"]) if "weight" in fields else 1.0,
+        weight=_weight(fields),
         must_pass="must_pass" in fields and _flag(fields["must_pass"]),
         check=check,
         choices=tuple(map(cell_text, choices)),
@@ -75,14 +82,14 @@ def _description(fields: dict[str, Any], check: Any) -> str:
     raise ValueError(f"a rubric has no description{found}. Put its text under the name 'description'")
 
 
-def _weight(value: Any) -> float:
+def _weight(fields: dict[str, Any]) -> float:
     try:
-        weight = parse_number(value)
+        weights = {parse_number(fields[name]) for name in WEIGHT_NAMES if name in fields}
     except ValueError as error:
         raise ValueError(f"the weight {error}") from None
-    if weight < 0:
-        raise ValueError(f"the weight {value} is negative. Word the criterion as what a good response does")
-    return weight
+    if len(weights) > 1:
+        raise ValueError("its 'weight' and its 'points' differ, and they mean the same. Keep one")
+    return weights.pop() if weights else 1.0
 
 
 def _flag(value: Any) -> bool:

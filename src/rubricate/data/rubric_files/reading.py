@@ -19,6 +19,7 @@ from rubricate.core.text import column_key
 from rubricate.data.rubric_files.columns import (
     DESCRIPTION_NAMES,
     FIELD_NAMES,
+    WEIGHT_NAMES,
     refuse_unread_beside_list,
     refuse_unread_scope,
 )
@@ -126,7 +127,7 @@ def _read_entry(row: Any, guarded: bool) -> RubricEntry:
             raise ValueError(f"it has several rubric groups ({', '.join(groups)}). Keep them in the data file")
         rubrics = next(iter(groups.values()), ())
     elif "rubrics" in fields:
-        if not fields.keys().isdisjoint(("weight", "must_pass", "check")):  # a column of criteria headed "Rubrics"
+        if not fields.keys().isdisjoint((*WEIGHT_NAMES, "must_pass", "check")):  # a column of criteria headed "Rubrics"
             rubrics = (rubric_from_fields({**fields, "description": fields["rubrics"]}),)
         else:
             refuse_unread_beside_list(fields)
@@ -161,7 +162,7 @@ def _as_saved(values: Any) -> tuple[Rubric, ...] | None:
         rubrics = msgspec.convert([{"content": {"property": value}} | value for value in values], _RUBRICS)
     except msgspec.ValidationError:
         return None
-    sound = (r.description.strip() and r.weight >= 0 and (r.check is None or type(r.check) is dict) for r in rubrics)
+    sound = (r.description.strip() and (r.check is None or type(r.check) is dict) for r in rubrics)
     return rubrics if all(sound) else None
 
 

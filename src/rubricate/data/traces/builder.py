@@ -1,6 +1,5 @@
 """Turns a run of messages into a Conversation: pairs calls with results, and groups steps into turns."""
 
-import re
 from collections import deque
 from collections.abc import Hashable, Iterable
 from typing import Any
@@ -10,13 +9,12 @@ from msgspec import Struct
 from rubricate.core.case import Case
 from rubricate.core.conversation import Agent, Conversation, Media, Step, Tool, ToolCall, Turn
 from rubricate.core.json import decode_structure
+from rubricate.core.reasoning import split_reasoning
 from rubricate.data.traces.ending import with_ending
 from rubricate.data.traces.message import DraftCall, Message, Result
 
 NO_TOOL_LIST = "the trace has no tool list, so its calls cannot be checked against their declarations"
 REDACTED = "__REDACTED__"
-
-_THINK = re.compile(r"\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
 
 
 class _Turn(Struct):
@@ -217,8 +215,9 @@ class Builder:
 
 def _step(message: Message) -> Step:
     text, thoughts = message.text, message.thoughts
-    if text and (think := _THINK.match(text)):
-        text, thoughts = text[think.end() :], [*thoughts, think[1].strip()]
+    if text:
+        text, thought = split_reasoning(text)
+        thoughts = [*thoughts, thought] if thought else thoughts
     if text is not None and not text.strip() and (message.calls or message.media):
         text = None
     calls = tuple(

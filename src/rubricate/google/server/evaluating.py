@@ -4,9 +4,10 @@ import asyncio
 import re
 
 from rubricate.core.case import Case
-from rubricate.core.conversation import Conversation, Step, Turn
+from rubricate.core.conversation import Conversation, Turn
 from rubricate.core.errors import InputError
 from rubricate.core.question import Json
+from rubricate.core.reasoning import text_step
 from rubricate.core.score import Score
 from rubricate.data.traces.shapes import JsonObject, camel, get, record_at, records_at, text_at
 from rubricate.google.server import specs
@@ -104,7 +105,9 @@ async def _compute(body: JsonObject, kind: str, judges: Judges) -> Json:
 def _pair(instance: JsonObject, where: str) -> Case:
     if (prediction := text_at(instance, "prediction")) is None:
         raise ValueError(f"{where} has no `prediction`")
-    return Case(Conversation((Turn(steps=(Step(prediction),)),)), where=where, reference=text_at(instance, "reference"))
+    return Case(
+        Conversation((Turn(steps=(text_step(prediction),)),)), where=where, reference=text_at(instance, "reference")
+    )
 
 
 async def _score(metric: Metric, case: Case, judge: Chosen) -> Score:

@@ -13,6 +13,8 @@ from rubricate.core.text import shorten
 from rubricate.metrics.checks import counts, language, schemas, tools, wording
 from rubricate.metrics.checks.base import Check, CheckResult
 
+VERSION = 2  # raise with any change to how a check decides, so that saved scores are graded again
+
 _CHECKS: tuple[type[Check], ...] = (
     counts.Words,
     counts.Characters,
@@ -46,8 +48,6 @@ _CHECKS: tuple[type[Check], ...] = (
     tools.CallsValid,
 )
 KINDS = {str(check.__struct_config__.tag): check for check in _CHECKS}
-
-# Reading a function's code is too slow to do for each row. Each function is held, so that its id stays taken.
 
 
 def _decode(check: Any) -> Check:

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from rubricate.core.case import Case
+from rubricate.core.json import decode_cell
 from rubricate.core.question import Judge, QuestionKind
+from rubricate.core.references import REFERENCES_VERSION, same_json
 from rubricate.core.rubric import Rubric
 from rubricate.core.score import Score
 from rubricate.metrics.computed import call_matching, overlap
@@ -22,7 +24,7 @@ class Computed(Procedure):
         return set()
 
     def fingerprint(self) -> str:
-        return "computed 1"
+        return f"computed 2, references {REFERENCES_VERSION}"
 
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         return Score(score=self.compute(case))
@@ -41,7 +43,9 @@ class TextOverlap(Computed):
             overlap.require(self.library)
 
     def compute(self, case: Case) -> float:
-        return self.measure(case.response, case.reference or "")
+        response = case.response
+        # The same JSON is the same answer, however it is spaced and ordered.
+        return max(self.measure(one if same_json(response, one) else response, one) for one in case.references)
 
 
 class _OnCalls(Computed):
@@ -64,7 +68,7 @@ class ToolCallMatch(_OnCalls):
         made = [named_call(one.name, one.arguments) for step in case.turn.steps for one in step.calls]
         if not made:
             try:
-                made = read_calls(case.response)
+                made = read_calls(case.response, by_model=True)
             except ValueError:
                 if '"tool_calls"' in case.response:  # a broken attempt at a call; prose is no call at all
                     return 0.0
@@ -127,7 +131,7 @@ def _calls_in(what: str, text: str | None) -> list[NamedCall]:
     if text is None:
         raise ValueError(f"{what} is missing or empty.")
     try:
-        return read_calls(text)
+        return read_calls(decode_cell(text))
     except ValueError as error:
         raise ValueError(f"{what} {error}.") from None
 

@@ -1,10 +1,11 @@
 """Tool calls compared with the calls that were expected."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rubricate.core.json import json_key, json_or_text
+from rubricate.core.text import column_key
 
 
 class NamedCall(NamedTuple):
@@ -15,22 +16,56 @@ class NamedCall(NamedTuple):
 NamedCalls = Sequence[NamedCall]
 
 
-def read_calls(value: Any) -> list[NamedCall]:
-    """From a list of calls or {"tool_calls": [...]}, or either as JSON. Raises ValueError for anything else."""
+# The arguments of a call that is given by its name alone. In a reference, it stands for any arguments.
+_UNSTATED: dict[str, Any] = {}
+
+_WRAPPER_KEYS = ("function", "function_call", "tool_use", "tool_call")
+_NAME_KEYS = ("name", "tool_name", "function_name", "tool", "function", "action")
+_ARGUMENT_KEYS = (
+    *("arguments", "args", "tool_input", "input", "inputs", "input_parameters", "parameters", "params", "kwargs"),
+    *("tool_args", "tool_arguments", "action_input"),
+)
+_OTHER_KEYS = (
+    *("id", "call_id", "tool_call_id", "tool_use_id", "type", "index", "timestamp", "status", "error", "is_error"),
+    *("output", "tool_output", "result", "response", "observation", "description", "reasoning", "thought", "log"),
+)
+_KNOWN_KEYS = {*_WRAPPER_KEYS, *_NAME_KEYS, *_ARGUMENT_KEYS, *_OTHER_KEYS}
+_EMPTY: tuple[Any, ...] = (None, "", [], {})
+
+
+def read_calls(value: Any, *, by_model: bool = False) -> list[NamedCall]:
+    """From a list of calls or {"tool_calls": [...]}, or either as JSON. Raises ValueError for anything else.
+
+    A key that may hold a call's arguments is refused too, unless the model wrote it: then it counts as an argument.
+    """
     value = json_or_text(value)
     if isinstance(value, Mapping) and ("tool_calls" in value or "content" in value):
-        value = value.get("tool_calls") or []
+        parts = value["content"] if isinstance(value.get("content"), list) else ()
+        value = value.get("tool_calls") or [p for p in parts if isinstance(p, Mapping) and p.get("type") == "tool_use"]
     if not isinstance(value, list) or not all(isinstance(item, Mapping | str) for item in value):
         raise ValueError('is not JSON such as {"tool_calls": [{"name": "search", "arguments": {"q": "tea"}}]}')
-    return [NamedCall(item, {}) if isinstance(item, str) else _read_call(item) for item in value]
+    return [NamedCall(item, _UNSTATED) if isinstance(item, str) else _read_call(item, by_model) for item in value]
 
 
-def _read_call(item: Mapping[str, Any]) -> NamedCall:
-    if isinstance(item.get("function"), Mapping):
-        item = item["function"]
-    name = item.get("name", item.get("tool_name"))
-    given = (item.get(key) for key in ("arguments", "args", "tool_input"))
-    return named_call(name if isinstance(name, str) else "", next((one for one in given if one is not None), None))
+def _read_call(item: Mapping[str, Any], by_model: bool) -> NamedCall:
+    for key, inner in item.items():
+        if column_key(key) in _WRAPPER_KEYS and isinstance(inner, Mapping):
+            return _read_call({other: item[other] for other in item if other != key} | dict(inner), by_model)
+    fields = {column_key(key): one for key, one in item.items()}
+    name = next((fields[key] for key in _NAME_KEYS if isinstance(fields.get(key), str)), "")
+    given = {key: json_or_text(fields[key]) for key in _ARGUMENT_KEYS if fields.get(key) not in (None, "")}
+    filled = {key: one for key, one in given.items() if one not in _EMPTY}
+    if len({json_key(one) for one in filled.values()}) > 1:  # such as args and kwargs
+        return NamedCall(name, filled)
+    unread = {key: one for key, one in item.items() if column_key(key) not in _KNOWN_KEYS and one not in _EMPTY}
+    if given:  # beside the arguments, a number or a text is a note on the call
+        unread = {key: one for key, one in unread.items() if not filled and isinstance(one, Mapping)}
+    if unread and name and not by_model:
+        raise ValueError(
+            f"has a call to {name} with the key {next(iter(unread))!r}, which is not understood. "
+            "Put the call's arguments under 'arguments', as {} if it has none"
+        )
+    return NamedCall(name, unread or next(iter((filled or given).values()), {}))
 
 
 def named_call(name: str, arguments: Any) -> NamedCall:
@@ -39,8 +74,17 @@ def named_call(name: str, arguments: Any) -> NamedCall:
 
 def in_expected_order(parallel: NamedCalls, expected: NamedCalls) -> list[NamedCall]:
     """Calls made at once have no order of their own, so they get the one that suits the reference."""
-    places = {json_key(one): place for place, one in reversed(list(enumerate(expected)))}
-    return sorted(parallel, key=lambda one: places.get(json_key(one), len(expected)))
+    places = {_wanted(one): place for place, one in reversed(list(enumerate(expected)))}
+    return sorted(parallel, key=lambda one: places.get(json_key(one), places.get(one.name, len(expected))))
+
+
+def _wanted(expected: NamedCall) -> Hashable:
+    """What a call must have to match: a name, or a name and arguments."""
+    return expected.name if expected.arguments is _UNSTATED else json_key(expected)
+
+
+def _matches(made: NamedCall, expected: NamedCall) -> bool:
+    return _wanted(expected) in (made.name, json_key(made))
 
 
 def valid(made: NamedCalls, expected: NamedCalls) -> float:
@@ -62,7 +106,12 @@ def values_match(made: NamedCalls, expected: NamedCalls) -> float:
 def _parameter_overlap(made: NamedCalls, expected: NamedCalls, compared: Callable[[Any], Any]) -> float:
     """Matching parameters over all that either side names. A call is paired with its closest of the same tool."""
 
+    stated = {one.name for one in expected if one.arguments is not _UNSTATED}
+    named_only = {one.name for one in expected} - stated
+
     def parameters(one: NamedCall) -> dict[str, Any]:
+        if one.name in named_only:
+            return {"": None}
         if not isinstance(one.arguments, dict):
             return {"": object()}  # matches nothing
         return {name: compared(value) for name, value in one.arguments.items()} or {"": None}
@@ -86,12 +135,12 @@ def _parameter_overlap(made: NamedCalls, expected: NamedCalls, compared: Callabl
 
 
 def exact_match(made: NamedCalls, expected: NamedCalls) -> float:
-    return float(json_key(made) == json_key(expected))
+    return float(len(made) == len(expected) and all(map(_matches, made, expected)))
 
 
 def in_order_match(made: NamedCalls, expected: NamedCalls) -> float:
-    remaining = map(json_key, made)
-    return float(all(json_key(one) in remaining for one in expected))
+    remaining = iter(made)
+    return float(all(any(_matches(call, one) for call in remaining) for one in expected))
 
 
 def any_order_match(made: NamedCalls, expected: NamedCalls) -> float:
@@ -107,4 +156,9 @@ def recall(made: NamedCalls, expected: NamedCalls) -> float:
 
 
 def _shared(made: NamedCalls, expected: NamedCalls) -> int:
-    return (Counter(map(json_key, made)) & Counter(map(json_key, expected))).total()
+    wanted = Counter(map(_wanted, expected))
+    for call in made:
+        # A call goes to an entry with its arguments if there is one, as any call will do for a bare name.
+        if key := next((key for key in (json_key(call), call.name) if wanted[key]), None):
+            wanted[key] -= 1
+    return len(expected) - wanted.total()

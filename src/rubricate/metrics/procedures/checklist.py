@@ -50,7 +50,8 @@ class Checklist(Procedure):
         return set() if all(rubric.check for rubric in rubrics) else {self._kind()}
 
     def fingerprint(self) -> str:
-        return digest(self.writer and self.writer.fingerprint(), prompts_digest(*self.judging, "close_judging"))
+        judging = prompts_digest(*self.judging, "close_judging")
+        return digest(self.writer and self.writer.fingerprint(), judging, checks.VERSION)
 
     async def write_rubrics(self, metric: Metric, case: Case, judge: Judge) -> tuple[Rubric, ...]:
         assert self.writer
@@ -127,7 +128,7 @@ def _unless_no_attempt(verdicts: list[RubricVerdict], grade: float | None) -> li
     if not any(verdict.evaluated_rubric.type == "core_task" for verdict in judged):
         return verdicts
     void = "The judge found no real attempt at the task, so this earns nothing. "
-    return [replace(v, verdict=False, reasoning=void + v.reasoning) if v.verdict else v for v in verdicts]
+    return [replace(v, verdict=False, reasoning=void + v.reasoning) if v.verdict and v.passed else v for v in verdicts]
 
 
 def _verdict(rubric: Rubric, slot: Json) -> RubricVerdict:

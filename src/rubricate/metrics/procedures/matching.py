@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from rubricate.core.case import Case
 from rubricate.core.question import Judge, Parts, Question, QuestionKind, slots_schema
+from rubricate.core.references import REFERENCES_VERSION, shown_reference
 from rubricate.core.rubric import Rubric
 from rubricate.core.score import Score
+from rubricate.core.value import digest
 from rubricate.metrics.metric import Metric, Procedure
 from rubricate.metrics.procedures.verdicts import abstention
 from rubricate.metrics.prompting import fence, join, prompt, prompts_digest
@@ -21,7 +23,7 @@ class ReferenceMatch(Procedure):
         return {"answer_matches"}
 
     def fingerprint(self) -> str:
-        return prompts_digest("judge_match", "close_judging")
+        return digest(prompts_digest("judge_match", "close_judging"), REFERENCES_VERSION)
 
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         renderer = Renderer()
@@ -32,7 +34,7 @@ class ReferenceMatch(Procedure):
                 instructions=prompt("judge_match"),
                 material=material,
                 media=renderer.media,
-                task=join(fence("reference", case.reference), prompt("close_judging")),
+                task=join(fence("reference", shown_reference(case.reference)), prompt("close_judging")),
                 schema=_SCHEMA,
                 parts=Parts(prompt=case.prompt or "", response=case.response, reference=case.reference or ""),
                 metric=metric.full_name,

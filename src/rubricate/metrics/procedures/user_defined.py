@@ -10,6 +10,7 @@ from rubricate.core.case import Case
 from rubricate.core.errors import JudgeError
 from rubricate.core.functions import UserFunction
 from rubricate.core.question import STRING, Json, Judge, Question, QuestionKind, one_of, record
+from rubricate.core.references import REFERENCES_VERSION
 from rubricate.core.rubric import Rubric
 from rubricate.core.score import NOT_APPLICABLE, Scale, Score
 from rubricate.core.value import digest
@@ -55,8 +56,9 @@ class TemplateRating(_CustomRating):
         return {"rate"}
 
     def fingerprint(self) -> str:
+        rules = [REFERENCES_VERSION] if "reference" in (*self.optional, *placeholders(self.template)) else []
         # The template sets the layout, so only our wording counts.
-        return digest(self.template, self.system, digest([prompt("rate")]), *self.ratings, *self.optional)
+        return digest(self.template, self.system, digest([prompt("rate")]), *self.ratings, *self.optional, *rules)
 
     def check_input(self, metric: Metric, case: Case) -> None:
         fill(self.template, case, metric.rubric_group)

@@ -7,17 +7,19 @@ from rubricate.core.score import Score
 
 
 def score_verdicts(verdicts: Sequence[RubricVerdict], grade: float | None = None) -> Score:
-    """The share of criteria met. One undecided criterion leaves the row without a score."""
+    """The share of criteria met and penalties avoided. One undecided criterion leaves the row without a score."""
     total = len(verdicts)
     if undecided := [verdict for verdict in verdicts if verdict.verdict is None]:
         first = undecided[0]
         reason = f"{first.evaluated_rubric.description} ({first.reasoning})"
         return abstention(f"{len(undecided)} of {total} criteria", reason, rubric_verdicts=tuple(verdicts))
 
-    failed = [verdict.evaluated_rubric.description for verdict in verdicts if not verdict.verdict]
+    failed = [verdict.evaluated_rubric for verdict in verdicts if not verdict.passed]
     explanation = f"{total - len(failed)} of {total} criteria met."
-    if failed:
-        explanation += " Not met: " + " | ".join(failed)
+    if unmet := [rubric.description for rubric in failed if not rubric.is_penalty]:
+        explanation += " Not met: " + " | ".join(unmet)
+    if penalties := [rubric.description for rubric in failed if rubric.is_penalty]:
+        explanation += " Penalty: " + " | ".join(penalties)
     return Score(
         score=(total - len(failed)) / total,
         grade=grade,
@@ -32,7 +34,11 @@ def abstention(what: str, reason: str, *, rubric_verdicts: tuple[RubricVerdict, 
 
 
 def weighted_score(verdicts: Sequence[RubricVerdict]) -> float | None:
+    """The points earned, less penalties, over the most that could be earned; never below 0."""
     weights = [verdict.evaluated_rubric.weight for verdict in verdicts]
-    if all(weight == 1 for weight in weights) or not sum(weights):
+    if all(weight == 1 for weight in weights) or not any(weights):
         return None
-    return sum(weight for weight, verdict in zip(weights, verdicts, strict=True) if verdict.verdict) / sum(weights)
+    earned = sum(weight for weight, verdict in zip(weights, verdicts, strict=True) if verdict.verdict)
+    if possible := sum(weight for weight in weights if weight > 0):
+        return max(earned / possible, 0.0)
+    return 1 - earned / sum(weights)  # there are only penalties

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation, Media
+from rubricate.core.references import shown_reference
 from rubricate.core.text import column_key, option
 from rubricate.core.value import to_text
 from rubricate.metrics.prompting import fence, join, numbered
@@ -88,7 +89,7 @@ def fill(template: str, case: Case, rubric_group: str | None = None) -> tuple[st
             case "response" if not case.awaits_response:
                 text = with_media(case.response, case.answer.media)
             case "reference":
-                text = case.reference
+                text = shown_reference(case.reference)
             case "context" if case.context is not None:
                 text = "\n\n".join(case.context)
             case "instruction":

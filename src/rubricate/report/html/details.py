@@ -71,7 +71,7 @@ def _verdict(verdict: RubricVerdict) -> dict[str, Any]:
         "source": rubric.source,
         "weight": rubric.weight,
         "mustPass": rubric.must_pass,
-        "met": verdict.verdict,
+        "met": verdict.passed,
         "evidence": verdict.reasoning,
         "measured": verdict.measured,
         "close": verdict.close,

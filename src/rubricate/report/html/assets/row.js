@@ -106,7 +106,7 @@ function scoreCell({ series, grade, weighted, error, explanation, verdicts }, ro
 }
 
 function criterionCell({ criterion, source, weight, mustPass }) {
-  const tags = [mustPass && "must pass", weight !== 1 && `weight ${weight}`].filter(Boolean);
+  const tags = [mustPass && "must pass", weight < 0 && "penalty: met by not doing this", weight !== 1 && `weight ${weight}`].filter(Boolean);
   return [h(".criterion", prose(criterion)), source && h(".muted.source", prose(`“${source}”`)),
     tags.length > 0 && h(".tags", tags.map((tag) => h("span.tag", tag)))];
 }

@@ -14,7 +14,7 @@ from rubricate.judges.providers.local.builtin.grounding import label_sentences
 from rubricate.judges.providers.local.builtin.matching import match_answer
 from rubricate.judges.providers.local.models import Batcher, require_local
 
-VERSION = 2  # raise with any change to a threshold or a rule, so that cached replies are not reused
+VERSION = 3  # raise with any change to a threshold or a rule, so that cached replies are not reused
 
 PROCEDURES: dict[QuestionKind, Callable[[Parts, Read], Awaitable[Sequence[Finding]]]] = {
     "sentences_supported": label_sentences,

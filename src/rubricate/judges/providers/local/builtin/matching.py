@@ -6,6 +6,7 @@ import unicodedata
 from math import isclose
 
 from rubricate.core.question import Parts
+from rubricate.core.references import right_answers, same_json
 from rubricate.core.sentences import split_sentences
 from rubricate.judges.providers.local.builtin.chatter import claim_in
 from rubricate.judges.providers.local.builtin.claims import plain
@@ -30,8 +31,9 @@ _NOTATION = re.compile(r"[{}\[\]=<>^\\+#*_]|\d ?/ ?\d|\w\(|\d-\d+-\d")
 
 
 async def match_answer(parts: Parts, read: Read, thresholds: Thresholds = THRESHOLDS) -> list[Finding]:
-    alternatives = [answer.strip() for answer in parts.reference.split(" OR ") if answer.strip()]
-    if _bare(parts.response) in map(_bare, [parts.reference, *alternatives]):
+    listed = right_answers(parts.reference, parts.response)
+    alternatives = [answer.strip() for one in listed for answer in one.split(" OR ") if answer.strip()]
+    if any(_bare(parts.response) == _bare(one) or same_json(parts.response, one) for one in (*listed, *alternatives)):
         return [Finding("yes", "The response is the reference.")]
     if all(_NUMBER.fullmatch(_bare(text)) for text in (parts.response, *alternatives)) and any(
         not missing_figures(answer, parts.response) for answer in alternatives
