@@ -1,11 +1,12 @@
 """Why rows fail: failed criteria grouped into a few named causes, with no judge call."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
-from rubricate.analysis.scales import ROUNDING, is_safety, scale_of, value_of
+from rubricate.analysis.scales import ROUNDING, catalog_metric, is_safety, scale_of, value_of
 from rubricate.core.score import Score
 from rubricate.core.text import shorten
 
@@ -15,6 +16,8 @@ CRITERIA_IN_MEMORY = 5_000
 KINDS_NAMED = 50  # for each metric; a rubric's type is free text
 EXAMPLE_LENGTH = 500
 
+RETRIEVAL_MISSED = "Retrieval missed"
+GENERATION_ERRED = "Generation erred"
 OTHER = "Other criteria"
 _LABELS = {
     "unsupported": "Unsupported sentence",
@@ -56,8 +59,48 @@ class Cause(msgspec.Struct, frozen=True, kw_only=True):
     examples: tuple[Example, ...]
 
 
-def failures(score: Score) -> Iterator[Failure]:
-    """What kept a row from the best score, where more is known than the score itself."""
+def failures(score: Score, row: Sequence[Score] = ()) -> Iterator[Failure]:
+    """What kept a row from the best score, where more is known than the score itself.
+
+    Where the row's other scores measure its retrieval, the failures of a wrong answer say which stage is at fault.
+    """
+    found = _failures(score)
+    metric = catalog_metric(score) if len(row) > 1 and not score.no_response and is_short(score) else None
+    if not metric or "response" not in metric.needs or not (stage := _stage_at_fault(score.candidate, row)):
+        return found
+    if "reference" in metric.needs and (value := value_of(score, metric.scale)) is not None:
+        # A right answer in other words falls short on a graded scale too, so only its worse half counts as wrong.
+        return iter([stage]) if metric.scale.merit(value) < 0.5 else found
+    if "context" in metric.needs and score.sentences:
+        return (replace(one, kind=_staged(one.kind, stage.kind)) for one in found)
+    return found
+
+
+def _staged(kind: str, stage: str) -> str:
+    """No retrieval excuses a sentence that contradicts the context."""
+    return f"{stage if kind == _LABELS['unsupported'] else GENERATION_ERRED}: {kind.lower()}"
+
+
+def _stage_at_fault(candidate: str, row: Sequence[Score]) -> Failure | None:
+    """Recall settles it. Relevance can show only that nothing of use was retrieved."""
+    stage = None
+    for score in row:
+        metric = catalog_metric(score) if score.candidate == candidate else None
+        if not metric or (value := value_of(score, metric.scale)) is None:
+            continue
+        if metric.is_recall:
+            if not is_short(score):
+                return Failure(GENERATION_ERRED, "", "The context holds what the reference says.")
+            lacking = next((one.sentence for one in score.sentences if one.label in _LABELS), None)
+            return Failure(
+                RETRIEVAL_MISSED, "", f'The context lacks: "{lacking}"' if lacking else score.explanation or ""
+            )
+        if metric.is_relevance and value == metric.scale.worst:
+            stage = Failure(RETRIEVAL_MISSED, "", "No relevant passage was retrieved.")
+    return stage
+
+
+def _failures(score: Score) -> Iterator[Failure]:
     if score.no_response:
         yield Failure("No response", "", "")
     elif score.sentences:
@@ -115,14 +158,14 @@ class Causes:
         self._kinds: defaultdict[str, dict[str, _Group]] = defaultdict(dict)
         self._criteria: dict[tuple[str, str], tuple[str, _Group]] = {}  # by metric and title, each with its kind
 
-    def add(self, score: Score) -> None:
+    def add(self, score: Score, row: Sequence[Score] = ()) -> None:
         self._candidates[score.candidate] = None
         judged = value_of(score, scale_of(score)) is not None
         self._judged[score.metric][score.candidate] += judged
         if not judged:
             return
         kinds = self._kinds[score.metric]
-        for failure in failures(score):
+        for failure in failures(score, row):
             kind = failure.kind
             if kind not in kinds:
                 if failure.is_criterion and len(kinds) >= KINDS_NAMED:

@@ -146,6 +146,7 @@ class SummaryBuilder:
         for metric, scores in by_metric.items():
             for side, score in scores.items():
                 self._add_score(metric, side, score, case, slices)
+                self._causes.add(score, row)
             for side, baseline in self._sides.baselines.items():
                 before, after = scores.get(baseline), scores.get(side)
                 if either := before or after:
@@ -220,7 +221,6 @@ class SummaryBuilder:
 
     def _note(self, score: Score, value: float | None) -> None:
         self._results[score.candidate] += 1
-        self._causes.add(score)
         if score.candidate in self._sides.own:
             self._rubric_quality.add(score.rubrics or (one.evaluated_rubric for one in score.rubric_verdicts))
         for note in score.notes:

@@ -5,11 +5,11 @@ from msgspec.structs import replace
 from rubricate.core.errors import UsageError
 from rubricate.core.text import did_you_mean
 from rubricate.metrics.computed import COMPUTED, SingleToolUse
-from rubricate.metrics.managed import MANAGED
+from rubricate.metrics.managed import MANAGED, RETRIEVAL
 from rubricate.metrics.metric import Metric
 from rubricate.metrics.templates import TEMPLATES
 
-METRICS: list[Metric] = [*MANAGED, *TEMPLATES, *COMPUTED]
+METRICS: list[Metric] = [*MANAGED, *RETRIEVAL, *TEMPLATES, *COMPUTED]
 LATEST = {metric.name: metric for metric in METRICS}
 
 _BY_NAME = {metric.full_name: metric for metric in METRICS} | LATEST

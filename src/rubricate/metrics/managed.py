@@ -1,4 +1,4 @@
-"""The 17 managed metrics, as data. Each one's versions are listed oldest first."""
+"""The 17 managed metrics and the two of retrieval, as data. Each one's versions are listed oldest first."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from rubricate.metrics.procedures.gecko import Gecko
 from rubricate.metrics.procedures.grounding import Grounding, Hallucination
 from rubricate.metrics.procedures.matching import ReferenceMatch
 from rubricate.metrics.procedures.policies import PolicyCheck
+from rubricate.metrics.procedures.retrieval import ContextRecall, ContextRelevance
 from rubricate.metrics.procedures.rubric_writing import RubricWriter
 from rubricate.metrics.procedures.trace_checklist import CALLS_VALID, TraceChecklist
 
@@ -168,4 +169,25 @@ MANAGED: list[Metric] = [
     _multi_turn_agent("multi_turn_trajectory_quality", "Causal validity, efficiency and robustness", _TRAJECTORY),
     *_two_versions("gecko_text2image", "Whether an image shows its prompt", ("prompt", "image"), Gecko("image")),
     *_two_versions("gecko_text2video", "Whether a video shows its prompt", ("prompt", "video"), Gecko("video")),
+]
+
+RETRIEVAL: list[Metric] = [
+    Metric(
+        name="context_recall",
+        version="v1",
+        summary="The share of the reference that the context holds",
+        needs=("context", "reference"),
+        procedure=ContextRecall(
+            all_or_nothing=False, judging=("judge_grounding", "sentence_labels", "focus_reference")
+        ),
+        is_recall=True,
+    ),
+    Metric(
+        name="context_relevance",
+        version="v1",
+        summary="The share of passages that are relevant to the prompt",
+        needs=("prompt", "context"),
+        procedure=ContextRelevance(judging=("judge_relevance",)),
+        is_relevance=True,
+    ),
 ]

@@ -80,6 +80,8 @@ class Metric(Value, frozen=True, kw_only=True):
     procedure: Procedure
     scale: Scale = Scale()
     is_safety: bool = False  # a row short of the best score is a violation
+    is_recall: bool = False  # a row short of the best score was not given the context that its answer needs
+    is_relevance: bool = False  # nor was a row with the worst score
     # Set by the user.
     judge_model: str | None = None  # used only by a judge that was named without a model
     guidelines: str | None = None

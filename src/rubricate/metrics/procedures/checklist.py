@@ -84,7 +84,7 @@ class Checklist(Procedure):
     ) -> list[tuple[Sequence[int], Question]]:
         """Each question, with the indexes of the rubrics that its slots stand for."""
         renderer = Renderer()
-        material = renderer.exchange(case)
+        material = self._material(renderer, case)
         groups = in_groups(wanted, metric.criteria_per_call or MOST_SLOTS)
         questions = []
         for group in groups:
@@ -103,6 +103,9 @@ class Checklist(Procedure):
             )
             questions.append((group, question))
         return questions
+
+    def _material(self, renderer: Renderer, case: Case) -> str:
+        return renderer.exchange(case)
 
     def _instructions(self) -> str:
         return join(*map(prompt, self.judging))

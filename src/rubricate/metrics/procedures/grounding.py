@@ -28,35 +28,21 @@ _UNCITED_LABELS = ("no_rad", "unsupported")
 @dataclass(frozen=True)
 class Grounding(Procedure):
     all_or_nothing: bool
+    judging: tuple[str, ...] = ("judge_grounding", "sentence_labels")
 
     def kinds(self, rubrics: Sequence[Rubric] | None) -> set[QuestionKind]:
         return {"sentences_supported"}
 
     def fingerprint(self) -> str:
-        return digest(prompts_digest("judge_grounding", "sentence_labels", "close_judging"), CLAIMS_VERSION)
+        return digest(prompts_digest(*self.judging, "close_judging"), CLAIMS_VERSION)
 
     def explain_silence(self, reason: str) -> str:
         return "[]"
 
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
-        passages = Passages()
-        renderer = Renderer(passages.mark)
-        context = renderer.context(case) or fence("context", "(empty)")
-        asked = Renderer()
-        question = Question(
-            kind="sentences_supported",
-            instructions=join(prompt("judge_grounding"), prompt("sentence_labels")),
-            material=join(context, asked.request(case, context=False)),
-            media=asked.media,
-            task=prompt("close_judging"),
-            schema=None,
-            parts=Parts(prompt=case.prompt or "", response=case.response, passages=tuple(passages.texts)),
-            metric=metric.full_name,
-            judge_model=metric.judge_model,
-        )
-        sentences = await _label([(None, text) for text in split_claims(case.response)], question, passages, judge)
+        sentences = await self.label(metric, case, case.response, judge)
         failed = any(sentence.label not in (*SOUND_LABELS, None) for sentence in sentences)
-        score = _score(sentences)
+        score = score_sentences(sentences)
         if self.all_or_nothing and failed:
             # One bad sentence settles it, whatever the judge left undecided.
             score = Score(score=0.0, grade=score.score, sentences=sentences)
@@ -64,6 +50,25 @@ class Grounding(Procedure):
             [_explain(s) | {"excerpt": s.supporting_excerpt or s.contradicting_excerpt} for s in sentences]
         )
         return score
+
+    async def label(self, metric: Metric, case: Case, text: str, judge: Judge) -> tuple[Sentence, ...]:
+        """Each sentence of `text`, held against the case's context."""
+        passages = Passages()
+        renderer = Renderer(passages.mark)
+        context = renderer.context(case) or fence("context", "(empty)")
+        asked = Renderer()
+        question = Question(
+            kind="sentences_supported",
+            instructions=join(*map(prompt, self.judging)),
+            material=join(context, asked.request(case, context=False)),
+            media=asked.media,
+            task=prompt("close_judging"),
+            schema=None,
+            parts=Parts(prompt=case.prompt or "", response=text, passages=tuple(passages.texts)),
+            metric=metric.full_name,
+            judge_model=metric.judge_model,
+        )
+        return await _label([(None, claim) for claim in split_claims(text)], question, passages, judge)
 
 
 @dataclass(frozen=True)
@@ -103,7 +108,7 @@ class Hallucination(Procedure):
             judge_model=metric.judge_model,
         )
         sentences = await _label(claims, question, passages, judge)
-        score = _score(sentences)
+        score = score_sentences(sentences)
         score.notes = conversation.notes
         score.rubric_verdicts = tuple(map(_as_verdict, sentences))
         events = ((texts[step or 0], tuple(said)) for step, said in groupby(sentences, lambda s: s.step))
@@ -182,7 +187,7 @@ def _verify_citations(passages: Passages, data: Json) -> None:
             raise ValueError(f"c{number} is labelled {slot['verdict']} but cites no passage that exists")
 
 
-def _score(sentences: tuple[Sentence, ...]) -> Score:
+def score_sentences(sentences: tuple[Sentence, ...]) -> Score:
     if undecided := [sentence for sentence in sentences if sentence.label is None]:
         first = undecided[0]
         score = abstention(f"{len(undecided)} of {len(sentences)} sentences", f"{first.sentence} ({first.rationale})")
@@ -210,4 +215,4 @@ def _explain_event(text: str, sentences: tuple[Sentence, ...]) -> Json:
         _explain(s) | {"supporting_excerpt": s.supporting_excerpt, "contradicting_excerpt": s.contradicting_excerpt}
         for s in sentences
     ]
-    return {"response": text, "score": _score(sentences).score, "explanation": explanation}
+    return {"response": text, "score": score_sentences(sentences).score, "explanation": explanation}

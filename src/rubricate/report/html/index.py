@@ -42,7 +42,7 @@ class Index:
                 self.judges[score.fingerprint.judge] = None
             cell = self._cells[score.metric, score.candidate][len(self.ids)] = _cell(score, line)
             if cell.value is not None:
-                self._failures += ((line, score.metric, hash(f.title), f.kind) for f in failures(score))
+                self._failures += ((line, score.metric, hash(f.title), f.kind) for f in failures(score, row))
         if any(line is not None for line in lines):
             for key in slices_of(row, self._columns):
                 self._slices[key].append(len(self.ids))
