@@ -104,8 +104,11 @@ def test_the_question_has_the_last_word():
     assert "no criteria were written" in failure('{"criteria": []}', asked)
 
 
-def test_free_text_loses_only_its_leading_thought():
-    assert read_reply(Reply("<think>hm</think>\nUse <think>."), question(schema=None)) == {"text": "Use <think>."}
+def test_free_text_keeps_its_leading_thought_apart():
+    assert read_reply(Reply("<think>hm</think>\nUse <think>."), question(schema=None)) == {
+        "text": "Use <think>.",
+        "reasoning": "hm",
+    }
 
 
 PIECES = [YES, NO, "{", "}", '"', "\\", "<think>", "</think>", "```", '{"c1":', "\\ud800", '"e"', "null", "[", ","]

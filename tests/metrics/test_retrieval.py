@@ -5,6 +5,7 @@ import json
 import pytest
 
 import rubricate
+from tests.report.test_command import block
 from tests.scripted import ScriptedJudge
 
 HOURS, PARKING = "We open at nine.", "Parking is free."
@@ -66,11 +67,14 @@ def test_a_wrong_answers_cause_names_the_stage():
     }
 
 
-def test_the_terminal_and_json_name_the_stage(cli, simulator, jsonl):
+def test_the_terminal_json_and_the_page_name_the_stage(cli, simulator, jsonl, tmp_path):
     run = ("run", jsonl([ROWS[1], ROWS[3]]), "-m", "exact_match", "-m", "context_recall", *simulator().flags)
     named = [one["name"] for one in json.loads(cli(*run, "--json").stdout)["causes"] if one["metric"] == "exact_match"]
     assert sorted(named) == ["Generation erred", "Retrieval missed"]
-    assert f"exact_match: {named[0]}" in cli(*run).stdout
+    printed = cli(*run, "--html", tmp_path / "page.html").stdout
+    assert all(f"exact_match: {name}" in printed for name in named)
+    index = json.loads(block(tmp_path / "page.html", "index"))
+    assert {one["name"]: len(one["lines"]) for one in index["causes"]}.items() >= dict.fromkeys(named, 1).items()
 
 
 def test_relevance_alone_can_blame_only_retrieval():

@@ -58,6 +58,11 @@ class Cause(msgspec.Struct, frozen=True, kw_only=True):
     changes: dict[str, int]  # each later candidate's count minus the baseline's
     examples: tuple[Example, ...]
 
+    @property
+    def is_stage(self) -> bool:
+        """Whether it says that retrieval missed or generation erred."""
+        return self.name.startswith((RETRIEVAL_MISSED, GENERATION_ERRED))
+
 
 def failures(score: Score, row: Sequence[Score] = ()) -> Iterator[Failure]:
     """What kept a row from the best score, where more is known than the score itself.

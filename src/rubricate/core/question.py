@@ -106,7 +106,7 @@ class Exchange(Value, frozen=True):
 class Answer(Value, frozen=True):
     """`data` fits the question's schema, except that a slot's verdict is None where the judge abstained.
 
-    A question with no schema is answered with {"text": ...}.
+    A question with no schema is answered with {"text": ...}, and "reasoning" if the model wrote any before it.
     """
 
     data: Json

@@ -48,7 +48,8 @@ def read_reply(reply: Reply, question: Question, *, can_abstain: bool = False) -
         raise JudgeError(cast(FailureKind, reply.failure), message, reply=reply.text)
     try:
         if question.schema is None:
-            data: Json = {"text": split_reasoning(reply.text)[0]}
+            text, reasoning = split_reasoning(reply.text)
+            data: Json = {"text": text} | ({"reasoning": reasoning} if reasoning else {})
         else:
             data = _verdict(reply.text, question, question.schema, can_abstain)
         if question.verify:

@@ -41,7 +41,7 @@ def print_summary(summary: RunSummary) -> None:
     if not summary.comparisons and (slices := wording.slice_mean_rows(summary.summary_metrics)):
         _print_table(console, wording.SLICE_MEAN_HEADER, slices)
     # With only a few failing rows, the list of the worst has said it all.
-    if summary.comparisons or len(summary.worst) >= WORST_KEPT:
+    if summary.comparisons or len(summary.worst) >= WORST_KEPT or any(one.is_stage for one in summary.causes):
         _print_causes(console, summary.causes, summary.sides.candidates)
     _print_lines(console, [*wording.describe_tries(summary), *wording.describe_latency(summary)])
     _print_lines(console, wording.describe_problems(summary), "yellow")
@@ -131,7 +131,8 @@ def _print_causes(console: Console, causes: Sequence[Cause], candidates: Sequenc
     for found in by_metric:
         failing = [cause for cause in found if any(cause.counts.get(name) for name in candidates)]
         failing.sort(key=lambda cause: -max([0, *cause.changes.values()]))
-        for cause in failing[: max(1, _WORST_SHOWN // len(by_metric))]:
+        shown = max(1, _WORST_SHOWN // len(by_metric))
+        for cause in [*failing[:shown], *(one for one in failing[shown:] if one.is_stage)]:
             counts = " → ".join(map(str, cause.counts.values()))
             rows.append(f"  {cause.metric}: {shorten(cause.name, 50)} ({counts}). {wording.example(cause)}")
     if rows:

@@ -82,7 +82,8 @@ class ModelTarget(Target):
             chat=Chat(tuple(said[:-1]), self._generation, request.attempt),
         )
         answer = await self.ask(question)
-        return AppReply((Step(answer.data["text"]),), seconds=answer.seconds)
+        step = Step(answer.data["text"], reasoning=answer.data.get("reasoning"))
+        return AppReply((step,), seconds=answer.seconds)
 
 
 def _as_text(message: Mapping[str, Any]) -> tuple[str, str]:
