@@ -20,6 +20,7 @@ BAD_INPUT, INCOMPLETE = 2, 3
 PIPE_CLOSED = 141  # as a shell reports SIGPIPE
 
 COMMANDS = {
+    "init": "Write a small working project to start from.",
     "run": "Grade one or more candidates' files.",
     "runs": "List the runs that this project has kept.",
     "rubrics": "Write rubrics to a file, to edit and reuse.",
