@@ -1,4 +1,4 @@
-"""Makes docs/report.png: the tutorial's two candidates, graded by the simulated judge, which approves everything.
+"""Makes docs/report.png: the two support candidates, graded by the simulated judge, which approves everything.
 
 python -m tools.report_screenshot
 """
