@@ -32,6 +32,20 @@ def test_data_and_metrics_on_the_command_line_replace_the_files(project, cli, js
     assert (summary["candidate"], summary["metric_name"]) == ("other", "rouge_1")
 
 
+def test_targets_are_chosen_by_their_names_in_the_file(project, cli):
+    project('[targets]\na = "app.py:answer"\nb = "app.py:answer"\nc = "app.py:answer"')
+    Path("answers.jsonl").write_text('{"prompt": "Well?", "reference": "Yes."}\n')
+    Path("app.py").write_text("def answer(prompt): return 'Yes.'")
+    done = cli("run", "--target", "c", "--target", "a", "--json")
+    assert json.loads(done.stdout)["run"]["settings"]["candidates"] == ["c", "a"]
+
+
+def test_headers_stay_with_the_files_judge(project):
+    project('judge = "openai:ours"\nheaders = {Team = "a"}\nheader_env = {Token = "TOKEN"}')
+    assert read_project().overridden_by({}).keys() >= {"headers", "header_env"}
+    assert read_project().overridden_by({"judge": "openai:other"}).keys().isdisjoint({"headers", "header_env"})
+
+
 def test_a_program_that_gives_a_dataset_knows_of_no_project(project):
     project("misspelt = 1")
     assert rubricate.evaluate("answers.jsonl", "exact_match").notes == []
@@ -57,6 +71,9 @@ def test_with_no_project_data_is_needed(project, cli):
         ("gates = [1]", "gates must be"),
         ('baseline = ["a"]', "baseline must be text"),
         ("rubrics = 5", "rubrics must be"),
+        ('[targets]\nbot = "app.py:answer"\njudge = "openai:x"', "judge stands below [targets]"),
+        ("targets = 5", "targets must be"),
+        ('[targets.bot]\nmodel = "openai:x"\ntemprature = 0', "temprature"),
         ("format = 2", "its format is 2"),
         ("tag = ", "not valid TOML"),
         ('base_url = "http://127.0.0.1:9"', "base_url needs its judge"),
@@ -113,7 +130,12 @@ def test_a_judge_from_the_environment_is_asked_at_its_own_address(project, cli, 
 
 @pytest.mark.parametrize(
     ("more", "flags"),
-    [("", ["--second-judge", "openai:other"]), ('second_judge = "openai:also"', ["--judge", "anthropic:other"])],
+    [
+        ('[targets]\nbot = "openai:bot"', ["--judge", "builtin"]),
+        ("", ["--user", "openai:other"]),
+        ("", ["--second-judge", "openai:other"]),
+        ('second_judge = "openai:also"', ["--judge", "anthropic:other"]),
+    ],
 )
 def test_judges_that_cannot_share_the_address_are_refused(project, cli, more, flags):
     project(PRIVATE + more)

@@ -7,7 +7,7 @@ import click
 from click.core import ParameterSource
 
 from rubricate.run.history import PROJECT_FILE
-from rubricate.run.project import read_project
+from rubricate.run.project import Project, read_project
 
 
 def typed(arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -23,8 +23,9 @@ def with_project(arguments: Mapping[str, Any], names: Collection[str]) -> dict[s
     # A run takes the whole file, and says so itself.
     if context.command.name == "run" or (project := read_project()) is None:
         return dict(arguments)
-    merged = {name: one for name, one in project.overridden_by(typed(arguments)).items() if name in names}
-    if project.options.keys() & merged.keys() and not context.meta.get(__name__):
+    own = {name: one for name, one in project.options.items() if name in names}
+    merged = {name: one for name, one in Project(own).overridden_by(typed(arguments)).items() if name in names}
+    if own and not context.meta.get(__name__):
         context.meta[__name__] = True
         click.echo(f"Using options from {PROJECT_FILE}.", err=True)
     return dict(arguments) | merged

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -22,7 +23,7 @@ from rubricate.report.files import Reports, report_outputs
 from rubricate.report.progress import progress_bar
 from rubricate.run.config import RunConfig
 from rubricate.run.grader import Grader
-from rubricate.run.history import PROJECT_FILE, RunKeeper
+from rubricate.run.history import PROJECT_FILE, RUNS_FOLDER, RunKeeper
 from rubricate.run.prepare import PreparedRun
 from rubricate.run.ray import grade_on_ray
 from rubricate.run.record import opening_record
@@ -92,7 +93,7 @@ async def _grade_and_write(
     with ExitStack() as stack:
         reports = stack.enter_context(Reports(config.reports, prepared.sides, config.slices, media))
         writer = ResultsWriter(config.out, config.inputs) if config.out else None
-        keeper = _start_keeping(record, prepared.notes) if config.in_project else None
+        keeper = _start_keeping(record, config.baseline, prepared.notes) if config.in_project else None
         try:
             with progress_bar(prepared.count, shown=config.progress) as advance:
 
@@ -138,15 +139,16 @@ async def _grade_and_write(
     return summary
 
 
-def _start_keeping(record: RunRecord, notes: list[str]) -> RunKeeper | None:
+def _start_keeping(record: RunRecord, baseline: object, notes: list[str]) -> RunKeeper | None:
     """Adds a note that says so. A checkout that cannot be written to can still be run."""
     try:
         keeper = RunKeeper(record)
     except OSError as error:
         notes.append(f"This run used {PROJECT_FILE}, and could not be kept: {error.filename}: {error.strerror}.")
         return None
-    baseline = f" Its baseline is {record.settings['baseline']}." if "baseline" in record.settings else ""
-    notes.append(f"This run used {PROJECT_FILE}, and is kept as {keeper.id}.{baseline}")
+    is_kept = isinstance(baseline, Path) and baseline.parent == RUNS_FOLDER
+    against = f" Its baseline is {record.settings['baseline']}." if is_kept else ""
+    notes.append(f"This run used {PROJECT_FILE}, and is kept as {keeper.id}.{against}")
     return keeper
 
 
