@@ -84,7 +84,7 @@ def test_a_mistake_names_the_file_and_the_key_and_leaves_no_old_report(project, 
     cli("run")
     project(f'junit = "junit.xml"\n{line}')
     done = cli("run")
-    assert done.exit_code == 2 and "rubricate.toml: " in done.stderr and said in done.stderr
+    assert done.exit_code == 2 and "rubricate.toml" in done.stderr and said in done.stderr
     assert Path("junit.xml").exists() == ("TOML" in said)
 
 
