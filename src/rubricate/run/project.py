@@ -42,7 +42,9 @@ class Project(Value, frozen=True):
 
     def overridden_by(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The file's options, then the environment's, then those given. A value of None was not given."""
-        chosen = {name: value for name, variable in _VARIABLES.items() if (value := os.environ.get(variable))}
+        chosen: dict[str, Any] = {
+            name: value for name, variable in _VARIABLES.items() if (value := os.environ.get(variable))
+        }
         chosen |= {name: value for name, value in given.items() if value is not None}
         if "target" in chosen and "targets" not in chosen:  # two names of one option
             chosen |= {"targets": chosen["target"], "target": None}
