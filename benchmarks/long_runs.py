@@ -47,7 +47,7 @@ def outage(tree, scale):
 def strays(tree, scale):
     rows = 6400 * scale
     if tree.folder.name == "old":
-        rows /= 10  # 0.1.0 nearly stops, and all of them would take too long
+        rows /= 32  # 0.1.0 nearly stops, and all of them would take too long
     clean, one = (run(tree, rows, "--slots", 64, "--fault", f"http429={share}") for share in (0, 0.05))
     times = f"{one.seconds:.1f} s against {clean.seconds:.1f} s clean, x{one.seconds / clean.seconds:.2f}"
     return f"{one.rows:,} rows, {times}, {one.rows - one.scored} lost"
