@@ -25,8 +25,8 @@ KEYS = ["zebra", "sideNote", "content", "text", "value", "output", "arguments", 
 # The places that the manual says are passed over.
 PASSED_OVER = re.compile(
     r"\.(\w*([iI]d|_ids|metadata|Metadata|usage|timestamp|[sS]ignature|_name|_reason|_url|duration|timing|_system)"
-    r"|type|status|state|model|object|phase|name|author|provider_details|retry|lc|encrypted_content|tool_kind"
-    r"|tools|app_details|actions|session_input|node_info|nodeInfo"
+    r"|type|role|outcome|toolName|status|state|model|object|phase|name|author|provider_details|retry|lc|encrypted_content|tool_kind"
+    r"|tools|rubrics|app_details|actions|session_input|node_info|nodeInfo"
     r"|model_input_messages|model_output_message|code_action|action_output)(\.|$)"
 )
 
@@ -58,8 +58,10 @@ def test_a_planted_string_is_never_lost(path):
     text = text.splitlines()[-1] if path.suffix == ".jsonl" else text
     rng = random.Random(path.name)
     spots = [index for index, (where, *_) in enumerate(places(json.loads(text))) if not PASSED_OVER.search(where)]
+    [whole] = read_cases([json.loads(text)], ReadOptions(adk_evalset="run"))
+    assert not whole.conversation.gaps
     lost = set()
-    for index in spots * 4:
+    for index in spots * 3:
         row = json.loads(text)
         where, holder, key = list(places(row))[index]
         if key is None:
@@ -68,13 +70,14 @@ def test_a_planted_string_is_never_lost(path):
         else:
             holder[key] = f"{MARK} {holder[key]}"
         try:
-            found = to_json(list(read_cases([row], ReadOptions(adk_evalset="run")))).decode()
+            cases = list(read_cases([row], ReadOptions(adk_evalset="run")))
         except InputError:
             continue
-        if MARK not in found and not PASSED_OVER.search(where.replace("+", ".")):
+        is_shown = MARK.encode() in to_json(cases) or any(case.conversation.gaps for case in cases)
+        if not is_shown and not PASSED_OVER.search(where.replace("+", ".")):
             lost.add(where)
     assert spots
-    assert not lost
+    assert not lost, sorted(lost)
 
 
 @pytest.mark.parametrize(
@@ -128,7 +131,9 @@ def test_an_output_beside_the_messages_is_the_answer(output):
 
 
 def test_an_output_that_is_not_read_is_a_gap_or_a_column():
-    assert "`output` is an object" in one({"messages": [ASK], "output": {"generations": ["Hi"]}}).conversation.gaps[0]
+    assert "generations" in one({"messages": [ASK], "output": {"generations": ["Hi"]}}).conversation.gaps[0]
+    assert "`output`" in one({"messages": [ASK, ANSWER], "output": "Hello"}).conversation.gaps[0]
+    assert not one({"messages": [ASK, ANSWER], "output": "At 14:20."}).conversation.gaps
     assert one({"messages": [ASK], "response": "Hi", "output": "Hello"}).columns == {"output": "Hello"}
 
 

@@ -120,7 +120,12 @@ def test_a_converse_request_and_its_response():
     reply = [{"reasoningContent": {"reasoningText": {"text": "Hm", "signature": "s"}}}, {"text": "At 9."}]
     response = {"output": {"message": {"role": "assistant", "content": reply}}, "stopReason": "end_turn"}
     [case] = read_trace({"request": request, "response": response})
-    assert (case.prompt, case.response, case.answer.reasoning, case.context) == ("When?", "At 9.", "Hm", ("Open at 9.",))
+    assert (case.prompt, case.response, case.answer.reasoning, case.context) == (
+        "When?",
+        "At 9.",
+        "Hm",
+        ("Open at 9.",),
+    )
     assert case.turn.media == (Media("image/png", b"pix"), Media("video/mp4", uri="s3://a/b.mp4"))
     conversation = case.conversation
     assert (conversation.system, conversation.tools) == ("Be brief.", (Tool("book", "", {"type": "object"}),))

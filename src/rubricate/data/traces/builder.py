@@ -90,6 +90,11 @@ class Builder:
         """Whether the model has done nothing since the user last spoke."""
         return not (self._turns and self._turns[-1].replied)
 
+    @property
+    def has_answered(self) -> bool:
+        """Whether the last thing to happen is a reply that calls no tool."""
+        return not self.prompt_is_open and not self._turns[-1].steps[-1].calls
+
     def asked(self, text: str) -> bool:
         return any(text.strip() in said for turn in self._turns for said in turn.texts)
 

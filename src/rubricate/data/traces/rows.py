@@ -58,7 +58,7 @@ def read_row(row: JsonObject, format: str | None) -> Case | None:
         if response in (None, "") and "output" in row and not ends_on_reply:
             read.add("output")
             _add_body(builder, row, format)
-            response = _output(builder, row["output"])
+            response = _output(builder, row["output"], may_follow=transcript[0] == "input" or not builder.has_answered)
         elif ends_on_reply and _repeats(row.get("output"), transcript[1]):
             _add_body(builder, without(row, "output") | {transcript[0]: row["output"]}, format)
             ends_on_reply = False
@@ -108,18 +108,18 @@ def _repeats(run: Any, given: Any) -> bool:
     return [(one.role, one.text) for one in first] == [(one.role, one.text) for one in second]
 
 
-def _output(builder: Builder, output: Any) -> Any:
-    """An `output` as the response. An object that is no message may be an envelope, so it is not graded as one."""
+def _output(builder: Builder, output: Any, *, may_follow: bool = True) -> Any:
+    """An `output` as the response. It is a gap where it may as well be an envelope, a label or the reference."""
     output = _reply_in(output, observability=False)
-    if not isinstance(output, dict) or is_message(output) or is_reply(output):
-        return output
-    if _holds_messages(output.get("messages")):  # the state that LangGraph and others return
+    if isinstance(output, dict) and _holds_messages(output.get("messages")):  # LangGraph's state, and the like
         builder.note(*other_settings(output, "`output`", "messages"))
         return output["messages"]
-    if not builder.ends_with(as_message(output, "assistant")):
+    if is_message(output) or is_reply(output) or (may_follow and not isinstance(output, dict)):
+        return output
+    if output not in (None, "") and not builder.ends_with(as_message(output, "assistant")):
         builder.gap(
-            f"`output` is an object that is not a message: {shown(output)}. "
-            "If it is the answer, name it `response`; if it holds the answer, give that as `response`"
+            f"it is not clear what the `output` beside the messages is: {shown(output)}. "
+            "Give the answer to grade as `response`, or rename `output` to `reference` or to a name of your own"
         )
     return None
 
@@ -199,6 +199,8 @@ def _add_configuration(builder: Builder, body: JsonObject) -> None:
         if body.get("format") == "observability":
             system = cell(system)
         builder.instruct(read_content(system)[0])
+        if isinstance(system, dict | list):
+            builder.note(*as_message(system, "system").notes)
         if (tools := get(holder, "tools", "functions")) not in (None, ""):
             builder.declare(read_tools(tools))
     for gap in history_gaps(body):
@@ -218,7 +220,8 @@ def _add_body(builder: Builder, body: JsonObject, format: str | None, takes_refe
     last = messages[-1]
     reference = messages.pop().text if takes_reference and last.role == "assistant" and not last.calls else None
     prompt = body.get("prompt")
-    if isinstance(prompt, str) and prompt and not any(message.role == "user" for message in messages):
+    user_spoke = any(message.role == "user" and (message.texts or not message.results) for message in messages)
+    if isinstance(prompt, str) and prompt and not user_spoke:
         builder.add(Message("user", [prompt]))
     builder.extend(messages)
     if is_reply(body):

@@ -26,7 +26,7 @@ _CONTENT = re.compile(
 # What a request or a response says of how the model was run.
 _SETTINGS = re.compile(
     r".*_(config|options|settings|format|choice|filter_results|details|ratings|effort|bias)|prompt_(cache_.*|feedback)"
-    r"|config|stop|stop_sequences|reasoning|thinking|text|truncation|user|include|billing|metrics|modalities|labels"
+    r"|config|stop|stop_sequences|reasoning|thinking|truncation|user|include|billing|metrics|modalities|labels"
     r"|verbosity|output_text|safety_identifier"
 )
 _SECRET = re.compile(r'(api.?key|token|secret|password|authorization)"\s*:', re.IGNORECASE)
@@ -60,6 +60,8 @@ def other_settings(envelope: JsonObject, what: str, *read: str) -> list[str]:
     found = Message("tool")
     for key, value in envelope.items():
         name = column_key(str(key))
+        if name == "text" and isinstance(value, dict) and value.keys() <= {"format", "verbosity"}:
+            continue
         if name not in read and not _SETTINGS.fullmatch(name) and _sort_of(name) != "bookkeeping":
             _note(found, what, key, value)
     return found.notes

@@ -12,6 +12,7 @@ from rubricate.data.traces.shapes import JsonObject, as_list, as_record, get, re
 from rubricate.data.traces.unread import other_settings
 
 _USES = ("run", "reference")
+_CASE_KEYS = ("conversation", "conversation_scenario", "session_input", "rubrics")
 _INVOCATION_KEYS = ("user_content", "final_response", "intermediate_data", "rubrics", "app_details")
 _DATA_KEYS = ("invocation_events", "intermediate_responses", "tool_uses", "tool_responses")
 
@@ -109,6 +110,7 @@ def _from_old_layout(turn: JsonObject) -> JsonObject:
 
 def _read_case(case: JsonObject, as_reference: bool) -> Case:
     builder = Builder()
+    builder.note(*other_settings(case, "the eval case", *_CASE_KEYS))
     invocations = records_at(case, "conversation")
     if not invocations:
         builder.gap("the eval case has no transcript, only a scenario for a simulated user")

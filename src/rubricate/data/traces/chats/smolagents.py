@@ -10,7 +10,7 @@ from rubricate.data.traces.chats.python_code import calls_in
 from rubricate.data.traces.message import DraftCall, Message, read_role
 from rubricate.data.traces.parts import add_call, add_parts
 from rubricate.data.traces.shapes import JsonObject, as_record, records_at, take_record, take_text, text_at, without
-from rubricate.data.traces.unread import account, unknown
+from rubricate.data.traces.unread import account, shown, unknown
 
 ROLES = ("tool-call", "tool-response")
 
@@ -63,7 +63,9 @@ class Memory:
             # A call that raised is only in the model's own message.
             reply = step.get("model_output_message")
             self._call(records_at(step, "tool_calls") or records_at(as_record(reply, "a reply"), "tool_calls"))
-            error = text_at(take_record(step, "error"), "message")
+            problem = take_record(step, "error")
+            error = take_text(problem, "message")
+            account(message, problem, "an error")
             observed, output = take_text(step, "observations"), step.get("action_output")
             is_forced = error == _OUT_OF_STEPS and output is not None
             if is_forced:
@@ -139,8 +141,7 @@ class Memory:
             call.result, call.is_error = decode_cell(result), bool(error)
             call.answered = call.settled = observed is not None or error is not None
             if call.name == "final_answer" and not error:
-                given = call.arguments
-                answer = to_text(given.get("answer", given) if isinstance(given, dict) else given)
+                answer = _final_answer(step, call)
         if not error:
             step.calls = [call for call in step.calls if call.name != "final_answer"]
         if answer is not None and step.calls:
@@ -148,3 +149,13 @@ class Memory:
         elif answer is not None:
             step.texts.append(answer)
         self._step, self._calls, self._ends_in_code = None, [], False
+
+
+def _final_answer(step: Message, call: DraftCall) -> str:
+    rest = dict(call.arguments) if isinstance(call.arguments, dict) else {"answer": call.arguments}
+    answer = rest.pop("answer") if "answer" in rest else call.arguments
+    if answer is not call.arguments:
+        account(step, rest, "`final_answer`")
+    if call.answered and str(call.result).strip() != str(decode_cell(answer)).strip():
+        step.notes.append(f"`final_answer` returned other than what it was given: {shown(call.result)}")
+    return to_text(answer)
