@@ -200,3 +200,9 @@ def test_a_strands_result_has_the_calls_of_its_own_turn():
     [case] = read_cases([{"prompt": "Book 2 seats.", "response": result}])
     assert (case.prompt, case.response) == ("Book 2 seats.", SORRY)
     assert [(call.name, call.is_error) for call in calls(case)] == [("book", True)]
+
+
+def test_a_target_can_return_a_result_object():
+    rows = [{"prompt": "Book 2 seats.", "reference": SORRY}]
+    result = rubricate.evaluate(rows, ["exact_match"], target=lambda prompt: AgentsResult(SORRY, agent("book")))
+    assert result.to_pandas().filter(like="score").iloc[:, 0].tolist() == [1]

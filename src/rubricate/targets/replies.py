@@ -14,6 +14,7 @@ from rubricate.data.cases.cells import is_content, read_context
 from rubricate.data.cases.columns import list_names
 from rubricate.data.traces.builder import Builder
 from rubricate.data.traces.chats.messages import is_reply, read_reply
+from rubricate.data.traces.objects import open_results
 from rubricate.targets.base import AppReply, Request
 
 _SHAPES = "text, a dict with `response`, or a trace"
@@ -22,7 +23,7 @@ _SHAPES = "text, a dict with `response`, or a trace"
 def read_result(result: object, request: Request) -> AppReply:
     """Raises ValueError, with words that follow the target's name, if it holds no answer. Reads no file."""
     try:
-        value = to_jsonable(result)
+        value = to_jsonable(open_results(result))
         # Any object can be turned into text, and its repr is no answer.
         is_text = isinstance(value, str) and isinstance(result, str)
         case = None if isinstance(value, str) and not is_text else _as_case(value)

@@ -6,6 +6,8 @@ A broken trace raises ValueError with the cause; the caller adds the file and th
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from msgspec.structs import replace
+
 from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation
 from rubricate.data.traces.builder import Builder
@@ -13,7 +15,7 @@ from rubricate.data.traces.chats import adk, google
 from rubricate.data.traces.chats.messages import is_message as is_message
 from rubricate.data.traces.chats.messages import read_items
 from rubricate.data.traces.objects import as_json
-from rubricate.data.traces.rows import SYSTEM_KEYS, TRANSCRIPT_KEYS, read_row
+from rubricate.data.traces.rows import SYSTEM_KEYS, TRANSCRIPT_KEYS, read_row, unread_columns
 from rubricate.data.traces.shapes import camel, structure
 from rubricate.data.traces.spans.grouping import SPAN_FORMATS, read_conversations
 from rubricate.data.traces.spans.records import is_span_record
@@ -55,7 +57,8 @@ def _read(value: Any, format: str | None, adk_evalset: str | None) -> list[Case]
     if format in SPAN_FORMATS or (format is None and is_span_record(first)):
         return list(read_spans([value], format))
     if format == "adk-evalset" or (format is None and adk.is_evalset(value)):
-        return adk.read_evalset(value, adk_evalset)
+        columns = unread_columns(value) if isinstance(value, dict) else {}
+        return [replace(case, columns=columns) for case in adk.read_evalset(value, adk_evalset)]
     if isinstance(value, list):
         if not any(map(is_message, value)):
             return None

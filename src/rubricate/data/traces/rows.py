@@ -1,6 +1,7 @@
 """One row or document as a Case: finds its transcript, its configuration and the response beside it."""
 
 import re
+from collections.abc import Container
 from typing import Any
 
 from rubricate.core.case import Case
@@ -28,7 +29,7 @@ SYSTEM_KEYS = ("system", "system_instruction", "instructions")
 _KEYS = (*dict.fromkeys(TRANSCRIPT_KEYS.values()), "steps")
 _REQUEST_KEYS = ("request", "body", "params")
 _REPLY_KEYS = ("output", "choices", "candidates")
-_ALSO_COLUMNS = (*_KEYS, *_REQUEST_KEYS, *_REPLY_KEYS, "stop_reason")  # kept as such where they are not read
+_ALSO_COLUMNS = (*_KEYS, *_REQUEST_KEYS, *_REPLY_KEYS, "stop_reason")
 _CONFIGURATION_KEYS = (*SYSTEM_KEYS, "tools", "functions", "previous_response_id", "conversation")
 _STARTS_AS_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](role|parts)["']\s*:""")
 
@@ -40,7 +41,7 @@ def read_row(row: JsonObject, format: str | None) -> Case | None:
     reference = None
     is_transcript = False  # which may end on a user's message and still be whole
     ends_on_reply = is_reply(row)
-    read = set(_REPLY_KEYS if ends_on_reply else ())
+    read = {key for key in _REPLY_KEYS if is_reply({key: row.get(key)}) or row.get(key) == []}
     if found := _request(row, format):
         key, request = found
         read = {key}
@@ -96,8 +97,13 @@ def read_row(row: JsonObject, format: str | None) -> Case | None:
         id=id,
         reference=reference,
         awaits_response=awaits,
-        columns={key: row[key] for key in _ALSO_COLUMNS if key in row and key not in read},
+        columns=unread_columns(row, read),
     )
+
+
+def unread_columns(row: JsonObject, read: Container[str] = ()) -> JsonObject:
+    """The cells that have a trace's names and were not read as one. They are the user's own columns."""
+    return {key: row[key] for key in _ALSO_COLUMNS if key in row and key not in read}
 
 
 def _repeats(run: Any, given: Any) -> bool:

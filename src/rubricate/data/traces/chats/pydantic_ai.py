@@ -7,7 +7,7 @@ from rubricate.core.value import to_text
 from rubricate.data.traces.message import Message
 from rubricate.data.traces.parts import add_call, add_media, add_parts, add_result
 from rubricate.data.traces.shapes import JsonObject, take_records, take_text, text_at, without
-from rubricate.data.traces.unread import account, unknown
+from rubricate.data.traces.unread import account, shown, unknown
 
 _FILES = ("image-url", "audio-url", "video-url", "document-url", "binary", "uploaded-file")
 _RESULTS = ("tool-return", "builtin-tool-return", "retry-prompt", "retry-feedback")
@@ -85,6 +85,8 @@ def _add_result(message: Message, kind: str, part: JsonObject) -> None:
     elif failed and outcome != "skipped":
         message.error = f"the framework refused the last answer: {to_text(content)}"
         message.notes.append("the framework refused an answer, and asked the model again")
+    elif content != "Final result processed.":
+        message.notes.append(f"the framework said of a typed answer: {shown(content)}")
     account(message, without(part, "retry", "answered_by"), "a tool result", empty=content is None)
 
 

@@ -111,8 +111,8 @@ class Memory:
 
     def _call(self, calls: list[JsonObject]) -> None:
         step = self._step if self._step and not self._calls else self._think(None)
-        for call in calls:
-            add_call(step, dict(call))
+        for record in calls:
+            add_call(step, dict(record))
         self._calls = list(step.calls)
         for call in self._calls:
             if call.name == _INTERPRETER:
@@ -137,8 +137,9 @@ class Memory:
         # Parallel calls share one observation, a line each.
         text = "\n".join(filter(None, (observed, error)))
         lines = text.split("\n")
-        for call, result in zip(calls, lines if len(lines) == len(calls) else [text] * len(calls), strict=True):
-            call.result, call.is_error = decode_cell(result), bool(error)
+        results = list(map(decode_cell, lines)) if len(lines) == len(calls) else [decode_cell(text)] * len(calls)
+        for call, result in zip(calls, results, strict=True):
+            call.result, call.is_error = result, bool(error)
             call.answered = call.settled = observed is not None or error is not None
             if call.name == "final_answer" and not error:
                 answer = _final_answer(step, call)
