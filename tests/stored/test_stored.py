@@ -69,6 +69,7 @@ def test_format_2_keeps_every_stored_value_and_its_record(name):
         stored, read = {key: value for key, value in line.items() if value is not None}, to_plain(score)
         if name.endswith(".parquet"):  # another run, at another time and address
             stored = {key: value for key, value in stored.items() if key not in ("run", "fingerprint")}
+        assert stored.pop("run", {}).items() <= (read["run"] or {}).items()
         assert stored.items() <= read.items()
     assert (score.run.tag, score.run.slices, score.run.finished, score.run.complete) == (
         "stored",
