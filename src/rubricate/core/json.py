@@ -15,6 +15,7 @@ TOO_DEEP = f"its values are nested more than {MAX_DEPTH} levels deep"
 
 _decode = msgspec.json.Decoder().decode
 _MAPPINGS = (dict, Mapping)  # the first is much quicker to test for
+_CONTAINERS = frozenset((dict, list))
 _STRUCTURE = re.compile(r"\s*[\[{]")
 _HALF_PAIR = re.compile("[\ud800-\udfff]")
 
@@ -76,6 +77,8 @@ def decode_json(text: str) -> Any:
 
 
 def _check_depth(value: Any) -> None:
+    if type(value) is dict and _CONTAINERS.isdisjoint(map(type, value.values())):  # most rows are flat
+        return
     level = [value] if type(value) in (dict, list) else []
     for _ in range(MAX_DEPTH):
         if not level:

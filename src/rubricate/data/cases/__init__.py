@@ -189,7 +189,7 @@ class _Reader:
             cases = self._trace(row) if isinstance(row, list) else None
             if cases is None:
                 raise ValueError(f"a row is an object with named columns, or a list of messages, not {row!r:.60}")
-            return [replace(case, where=self._where, conversation=self._with_media(case, None)) for case in cases]
+            return self._with_row(cases, Case(Conversation(), where=self._where), None)
 
         if all(map(is_blank, row.values())) and (len(row) != 1):  # with one column, it is an empty response
             return []
@@ -216,7 +216,7 @@ class _Reader:
         if "rubrics" in fields and (rubrics := read_rubric_list(fields["rubrics"])):
             groups["default"] = groups.get("default", ()) + rubrics
         row_id = read_id(fields.get("id"))
-        context = read_context(fields.get("context"))
+        context = read_context(fields["context"]) if "context" in fields else None
         reference = read_reference(fields.get("reference"))
         app_error = read_app_error(fields)
 
@@ -227,17 +227,22 @@ class _Reader:
         if len(cases) > 1 or columns.get("custom_id"):  # a batch's own id differs from run to run
             row_id = None
         columns = kept_columns(fields, columns, cases, self._note)
+        own = Case(Conversation(), row_id, self._where, context, reference, groups, columns, app_error=app_error)
+        return self._with_row(cases, own, fields.get("image"))
+
+    def _with_row(self, cases: list[Case], own: Case, images: Any) -> list[Case]:
+        """A trace's cases, with what the row's own columns say, which comes first."""
         return [
             replace(
                 case,
-                conversation=self._with_media(case, fields.get("image")),
-                id=case.id if row_id is None else row_id,
-                where=self._where if len(cases) == 1 else f"{self._where}, case {number}",
-                context=case.context if context is None else context,
-                reference=case.reference if reference is None else reference,
-                rubric_groups={**case.rubric_groups, **groups},
-                columns={**case.columns, **columns},
-                app_error=app_error or case.app_error,
+                conversation=self._with_media(case, images),
+                id=case.id if own.id is None else own.id,
+                where=own.where if len(cases) == 1 else f"{own.where}, case {number}",
+                context=case.context if own.context is None else own.context,
+                reference=case.reference if own.reference is None else own.reference,
+                rubric_groups={**case.rubric_groups, **own.rubric_groups},
+                columns={**case.columns, **own.columns},
+                app_error=own.app_error or case.app_error,
             )
             for number, case in enumerate(cases, 1)
         ]

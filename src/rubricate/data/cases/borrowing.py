@@ -25,7 +25,7 @@ def borrowed_fields(
     taken = {field: names for field, names in layout.borrowed.items() if field in wanted}
     fields = {field: unquoted(row[names[0]]) for field, names in taken.items()}
     if len(halves := taken.get("prompt", ())) > 1:
-        fields |= _alpaca(*(row[name] for name in halves), own.get("history"))
+        fields |= _alpaca(row[halves[0]], row[halves[1]], own.get("history"))
     if "context" in taken and "context" in own and is_blank(fields["context"]):
         del fields["context"], taken["context"]
     if "history" in taken and not is_dialogue(history := decode_cell(fields["history"])):

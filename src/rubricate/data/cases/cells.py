@@ -24,8 +24,8 @@ _SPELLED_CONTENT = re.compile(r"""\s*(?:\[\s*)?\{\s*["'](?:role|parts)["']""")
 
 
 def read_id(cell: Any) -> str | None:
-    if is_blank(cell):
-        return None
+    if cell is None or isinstance(cell, str):
+        return (cell or "").strip() or None
     return to_text(cell) if isinstance(cell, list | dict) else cell_text(cell).strip()
 
 

@@ -156,7 +156,7 @@ def _dialogue(row: JsonObject) -> JsonObject | None:
     """Azure's `conversation` and DeepEval's `turns`, whose messages may each carry passages."""
     holder = decode_cell(get(row, "conversation", "conversations", "turns"))
     messages = holder.get("messages") if isinstance(holder, dict) else holder
-    if not is_dialogue(messages):
+    if not isinstance(messages, list) or not is_dialogue(messages):
         return None
     asked = max((index for index, message in enumerate(messages) if message.get("role") == "user"), default=0)
     passages = []

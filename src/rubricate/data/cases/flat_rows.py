@@ -60,9 +60,9 @@ def flat_conversation(
         raise ValueError("both its prompt and its response are empty. If it is a note or a total, delete the row")
 
     tools = earlier.tools
-    if not is_blank(fields.get("tools")):
+    if "tools" in fields and not is_blank(fields["tools"]):
         tools = read_tools(decode_cell(fields["tools"]))
-    system = _both(read_text(fields.get("system")), earlier.system)
+    system = _both(read_text(fields["system"]), earlier.system) if "system" in fields else earlier.system
     turns = (*turns, Turn(last.user, steps, media))
     notes = earlier.notes and tuple(note for note in earlier.notes if note != NO_TOOL_LIST)
     return Conversation(turns, system, tools, earlier.agents, notes, earlier.gaps), not steps

@@ -1,7 +1,7 @@
 """Paths into nested data, such as `output.choices[0].text` or `documents[*].text`."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -27,14 +27,19 @@ def follow(value: Any, path: Sequence[Step]) -> Any:
     """Raises LookupError if nothing is there. JSON in a cell's text is looked into."""
     for depth, step in enumerate(path, 1):
         value = decode_cell(value)
-        if not isinstance(value, dict if isinstance(step, str) else list):
-            raise LookupError(step)
-        if isinstance(step, slice):
+        if isinstance(step, str) and isinstance(value, dict):
+            value = value[step if step in value else _spelling(step, value)]
+        elif isinstance(step, int) and isinstance(value, list):
+            value = value[step]
+        elif isinstance(step, slice) and isinstance(value, list):
             return [follow(item, path[depth:]) for item in value]
-        if isinstance(step, str) and step not in value:
-            step = next((key for key in value if column_key(key) == column_key(step)), step)
-        value = value[step]
+        else:
+            raise LookupError(step)
     return value
+
+
+def _spelling(name: str, keys: Iterable[str]) -> str:
+    return next((key for key in keys if column_key(key) == column_key(name)), name)
 
 
 def nested_paths(row: dict[str, Any]) -> list[str]:

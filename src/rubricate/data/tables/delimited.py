@@ -103,7 +103,7 @@ def _rows(name: str, lines: Iterable[str], separator: str, spaced: bool, header_
                     'Put the whole cell in quotes, and write each quote inside it twice: "She said ""hi""".'
                 ) from None
             cells = taken[0].rstrip("\r\n").split(separator)  # many programs write TSV with no quoting at all
-        if separator == "\t" and len(taken) > 1 and _are_rows(taken, width):
+        if len(taken) > 1 and separator == "\t" and _are_rows(taken, width):
             raise InputError(
                 f"{name}, row {number}: a quote joins {len(taken)} lines that each look like a whole row. If they are "
                 'rows, put the cell in quotes and write its own quote twice: """To be". If not, use CSV or JSON Lines.'
@@ -111,7 +111,7 @@ def _rows(name: str, lines: Iterable[str], separator: str, spaced: bool, header_
         if number == header_number:
             width = len(cells)
         # In a table of one column, "" is an empty cell, where a blank line is nothing.
-        if number >= header_number and ("".join(cells).strip() or (width == 1 and cells == [""])):
+        if number >= header_number and cells and (cells[0].strip() or filled(cells) or (width == 1 and cells == [""])):
             yield number, cells
 
 

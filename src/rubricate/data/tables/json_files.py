@@ -112,7 +112,8 @@ def _wrapped_rows(document: dict[str, Any], note: OnNote) -> list[Any] | None:
     keys = [key for key in _WRAPPERS if isinstance(document.get(key), list)]
     if len(keys) != 1:
         return None
-    rows, names, read = document[keys[0]], document.get("columns"), keys
+    rows: list[Any] = document[keys[0]]
+    names, read = document.get("columns"), keys
     if isinstance(names, list) and all(isinstance(row, list) and len(row) == len(names) for row in rows):
         rows, read = [dict(zip(map(str, names), row, strict=True)) for row in rows], [*keys, "columns"]
     if not all(isinstance(row, dict) for row in rows):

@@ -47,7 +47,7 @@ _BUILT_IN = {
 Place = tuple[int, int]  # row and column, from 0
 
 
-class SheetDetails(Value):
+class SheetDetails(Value, frozen=True):
     formats: dict[Place, str] = {}  # of the numbers and dates that have one
     uncalculated: dict[Place, str] = {}  # formulas
     hidden_rows: set[int] = set()
