@@ -89,6 +89,8 @@ def read_text(cell: Any) -> str | None:
 
 
 def read_reference(cell: Any) -> str | None:
+    if isinstance(cell, str) and not _SPELLED_CONTENT.match(cell):  # as most are
+        return cell if cell.strip() else None
     return to_text(cell) if is_json_answer(cell) else read_text(cell)
 
 
