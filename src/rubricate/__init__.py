@@ -5,7 +5,18 @@ from typing import TYPE_CHECKING
 
 # Each name is imported on first use, so that `import rubricate` and `rubricate --help` stay quick.
 _HOMES = {
-    "api": ("Comparisons", "acheck_judge", "aevaluate", "check_judge", "compare", "evaluate", "metric"),
+    "api": (
+        "Comparisons",
+        "acheck_judge",
+        "aevaluate",
+        "ascenarios",
+        "check_judge",
+        "compare",
+        "evaluate",
+        "metric",
+        "scenarios",
+    ),
+    "run.scenarios": ("ScenarioOptions", "Scenarios"),
     "result": ("EvaluationResult",),
     "run.config": ("AnswerOptions", "JudgeOptions", "MetricOptions", "ReadingOptions", "RunOptions"),
     "analysis.calibrate": ("Calibration", "calibrate"),
@@ -43,10 +54,12 @@ if TYPE_CHECKING:
     from rubricate.api import Comparisons as Comparisons
     from rubricate.api import acheck_judge as acheck_judge
     from rubricate.api import aevaluate as aevaluate
+    from rubricate.api import ascenarios as ascenarios
     from rubricate.api import check_judge as check_judge
     from rubricate.api import compare as compare
     from rubricate.api import evaluate as evaluate
     from rubricate.api import metric as metric
+    from rubricate.api import scenarios as scenarios
     from rubricate.core.case import Case as Case
     from rubricate.core.errors import InputError as InputError
     from rubricate.core.errors import RubricateError as RubricateError
@@ -77,6 +90,8 @@ if TYPE_CHECKING:
     from rubricate.run.history import ListedRun as ListedRun
     from rubricate.run.history import prune_runs as prune_runs
     from rubricate.run.history import runs as runs
+    from rubricate.run.scenarios import ScenarioOptions as ScenarioOptions
+    from rubricate.run.scenarios import Scenarios as Scenarios
 else:  # hidden from type checkers, so that they reject a misspelt name
 
     def __getattr__(name: str) -> object:

@@ -35,6 +35,7 @@ from rubricate.run.history import PROJECT_FILE
 from rubricate.run.project import project_reports, read_project
 from rubricate.run.runner import run
 from rubricate.run.saved import summarise_saved
+from rubricate.run.scenarios import ScenarioOptions, Scenarios, draft_scenarios
 
 if TYPE_CHECKING:
     from rubricate.google import types
@@ -111,6 +112,21 @@ def check_judge(**options: Unpack[JudgeOptions]) -> JudgeCheck:
     Raises UsageError for a judge that cannot be set up or reached.
     """
     return wait_for(acheck_judge(**options))
+
+
+@_listing(ScenarioOptions)
+async def ascenarios(**options: Unpack[ScenarioOptions]) -> Scenarios:
+    """`scenarios` as a coroutine."""
+    return await draft_scenarios(options)
+
+
+@_listing(ScenarioOptions)
+def scenarios(**options: Unpack[ScenarioOptions]) -> Scenarios:
+    """Drafts scenarios for a simulated user, from an agent's `system` and `tools`, or from an ADK agent as `target`.
+
+    The rows are a dataset for `evaluate`. With `out`, they are also written to a new file.
+    """
+    return wait_for(ascenarios(**options))
 
 
 @_listing(MetricOptions)

@@ -24,6 +24,7 @@ COMMANDS = {
     "run": "Grade one or more candidates' files.",
     "runs": "List the runs that this project has kept.",
     "rubrics": "Write rubrics to a file, to edit and reuse.",
+    "scenarios": "Draft scenarios for a simulated user, to edit.",
     "inspect": "Show the cases as they are read. Needs no judge.",
     "compare": "Decide whether a saved run is better than a baseline.",
     "check-judge": "Try a judge on clear cases, and on every kind of question.",

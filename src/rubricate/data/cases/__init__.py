@@ -50,7 +50,7 @@ def read_cases(source: Any, options: ReadOptions = _DEFAULTS, notes: ReadingNote
         raise UsageError(f"There is no trace format {options.trace_format!r}. Use one of: {', '.join(traces.FORMATS)}.")
     if options.adk_evalset not in (None, "run", "reference"):
         raise UsageError(f"adk_evalset is 'run' or 'reference', not {options.adk_evalset!r}.")
-    tools = _declared_tools(options.tools)
+    tools = declared_tools(options.tools)
     empty = True
     for case in _cases(source, options, notes):
         empty, conversation = False, case.conversation
@@ -108,7 +108,7 @@ def _cases(source: Any, options: ReadOptions, notes: ReadingNotes) -> Iterator[C
     selection.check(name)
 
 
-def _declared_tools(tools: Any) -> tuple[Tool, ...] | None:
+def declared_tools(tools: Any) -> tuple[Tool, ...] | None:
     if tools is None:
         return None
     from_file = isinstance(tools, str | os.PathLike)
