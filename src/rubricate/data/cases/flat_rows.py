@@ -26,6 +26,7 @@ from rubricate.data.traces.tools import read_tools
 
 _NOTHING = Conversation()
 _NO_ANSWER = (Step(""),)
+_BESIDE_PROMPT = ("history", "image", "tools", "system")
 
 
 def flat_conversation(
@@ -34,8 +35,12 @@ def flat_conversation(
     """The conversation, and whether it still awaits a response."""
     if "response" not in fields and _is_lone_candidate(columns.get("responses")):
         fields["response"] = columns.pop("responses")[0]["response"]
+    prompt, response = structured(fields.get("prompt")), fields.get("response")
+    if type(prompt) is type(response) is str and prompt.strip() and fields.keys().isdisjoint(_BESIDE_PROMPT):
+        steps, reply = _answer(response, folders, media_response)  # most rows are just this
+        return Conversation((Turn(prompt, steps),), notes=reply.notes and _notes(reply), gaps=reply.gaps), False
+
     earlier = _history(fields["history"]) if "history" in fields else _NOTHING
-    prompt = structured(fields.get("prompt"))
     if is_dialogue(prompt):
         earlier, prompt = _joined(earlier, traces.read_messages(prompt)), None
 
@@ -64,8 +69,12 @@ def flat_conversation(
         tools = read_tools(decode_cell(fields["tools"]))
     system = _both(read_text(fields["system"]), earlier.system) if "system" in fields else earlier.system
     turns = (*turns, Turn(last.user, steps, media))
-    notes = earlier.notes and tuple(note for note in earlier.notes if note != NO_TOOL_LIST)
-    return Conversation(turns, system, tools, earlier.agents, notes, earlier.gaps), not steps
+    return Conversation(turns, system, tools, earlier.agents, _notes(earlier), earlier.gaps), not steps
+
+
+def _notes(conversation: Conversation) -> tuple[str, ...]:
+    """A flat row is graded on its answer, so it needs no list of tools."""
+    return tuple(note for note in conversation.notes if note != NO_TOOL_LIST)
 
 
 def _is_lone_candidate(responses: Any) -> bool:
