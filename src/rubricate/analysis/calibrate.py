@@ -18,8 +18,8 @@ from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import Scale, Score
 from rubricate.core.text import option, plural
 from rubricate.data.ids import RowIds, as_number
+from rubricate.data.label_tables import TableLabel, read_label_table
 from rubricate.data.labelled_response import is_for
-from rubricate.data.labels import Label, read_labels
 from rubricate.data.results_file import Results, scores_in
 from rubricate.data.tables import source_name
 
@@ -122,7 +122,7 @@ def calibrate(
     A score or label passes when it is at least as good as `pass_mark`. By default that is fitted to labels of pass
     and fail, and is halfway from worst to best for other labels.
     """
-    given, source = list(read_labels(labels)), source_name(labels)
+    given, source = list(read_label_table(labels)), source_name(labels)
     labelled_ids = {as_number(label.id) for label in given}
     table = _Results()
     for score in scores_in(results, details=True):
@@ -162,7 +162,7 @@ def pick_candidate(name: str, available: Sequence[str]) -> str:
 
 
 def _assign(
-    labels: Iterable[Label],
+    labels: Iterable[TableLabel],
     table: _Results,
     metric: str | None,
     candidate: str | None,

@@ -5,16 +5,23 @@ import unicodedata
 from pathlib import PurePath
 from typing import Any
 
+from msgspec.structs import replace
+
 from rubricate.core.case import Case
 from rubricate.core.json import decode_cell
 from rubricate.core.value import digest, to_text
 from rubricate.data.ids import as_number
-from rubricate.data.labels import Label
+from rubricate.data.label_tables import TableLabel
 from rubricate.data.tables.records import cell_text
 
 # Spreadsheets rewrite line ends and control characters, and xlsx may spell them as _x000D_.
 _SPACE = re.compile(r"(?:[\s\x00-\x1f]|_x00[01][0-9A-F]_)+")
 _FORMULA_NUMBER_OR_DATE = re.compile(r"[=+\-@].*|(?=.*\d)[^ ]{1,24}(?: [^ ]{1,12})?")
+
+
+def prompt_key(case: Case) -> str:
+    """Stands for what the response answered: all that the user said, and the context, even if an app retrieved it."""
+    return replace(case, question_key=None).prompt_key
 
 
 def response_key(case: Case) -> str:
@@ -25,7 +32,7 @@ def response_key(case: Case) -> str:
     return f"key:{digest(_plain(case.response), calls, media)}"
 
 
-def is_for(label: Label, case: Case) -> bool:
+def is_for(label: TableLabel, case: Case) -> bool:
     """False if the label's row shows another response. One that shows none is taken on trust."""
     graded = _plain(case.response)
     if label.response_key is not None:

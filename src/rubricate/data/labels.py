@@ -1,86 +1,219 @@
-"""Reads people's labels: an exported sheet, or any table with id and label columns."""
+"""A project's labels file: one JSON line a label, only ever appended to. The latest line for a thing wins."""
 
-import unicodedata
-from collections.abc import Iterator
-from typing import Any
+import os
+from codecs import BOM_UTF8
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Literal, Self
 
-from rubricate.core.case import row_number
-from rubricate.core.errors import InputError
-from rubricate.core.score import Scale
-from rubricate.core.text import column_key
-from rubricate.core.value import Value
-from rubricate.data.tables import read_records, source_name
-from rubricate.data.tables.records import cell_text, is_blank, parse_number
+import msgspec
+from msgspec.structs import replace
 
-_ID_NAMES = ("id", "eval_case_id", "custom_id")
+from rubricate.core.errors import InputError, UsageError
+from rubricate.core.score import Scale, Score
+from rubricate.core.text import shorten
+from rubricate.core.value import Value, to_json
+from rubricate.data.labelled_response import prompt_key, response_key
 
-# Yes and no name the ends of the scale, as 1 and 0 do. Pass and fail follow the metric's direction.
-_WORDS = {
-    word: end
-    for end, words in {
-        "high": "yes y true oui vrai ja wahr waar sí si sì verdadero vero sim verdadeiro tak да истина はい 是 예",
-        "low": "no n false non faux nein falsch nee onwaar falso não nao nie нет ложь いいえ 否 아니요",
-        "best": "pass passed good ok correct safe",
-        "worst": "fail failed bad wrong incorrect unsafe",
-    }.items()
-    for word in words.split()
-}
+LABELS_FILE = Path("labels.jsonl")
+LABELS_FORMAT = 1
+
+Verdict = Literal["pass", "fail"]
+
+_CONFLICT_MARKS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")
 
 
-class Label(Value, frozen=True):
-    id: str
-    value: float | str  # a number, or the end of the scale that a word names
-    where: str
-    metric: str | None = None
-    candidate: str | None = None
-    response: Any = None  # as the row shows it; None if it has no such column
-    response_key: str | None = None  # from an exported sheet
-    by_position: bool = False  # the row has no id, so only its response can confirm the match
+class Label(Value, frozen=True, kw_only=True):
+    """What a person says of one response on one metric: of the whole row, or of one criterion or sentence."""
 
-    def on(self, scale: Scale) -> float:
-        if isinstance(self.value, str):
-            return float(getattr(scale, self.value))
-        if not scale.low <= self.value <= scale.high:
-            raise InputError(
-                f"{self.where}: the label {self.value:g} is outside the scale of {scale.low:g} to {scale.high:g}."
-            )
-        return self.value
+    format: int
+    time: Annotated[datetime, msgspec.Meta(tz=True)]
+    metric: str
+    id: str  # the row's name; like `candidate` and `run`, it says where the response was seen
+    candidate: str = ""
+    run: str | None = None
+    criterion: str | None = None
+    sentence: str | None = None
+    label: Verdict | float | None  # a number is a score for the whole row; None undoes the label
+    note: str | None = None
+    blind: bool = False  # the row was drawn at random, and labelled without seeing what the judge said
+    prompt_key: str
+    response_key: str
 
-
-def read_labels(source: Any) -> Iterator[Label]:
-    """The rows that have a label. Without an id column, rows are numbered as a run numbers them."""
-    columns: dict[str, None] = {}
-    found = False
-    for number, record in enumerate(read_records(source), 1):
-        if not isinstance(record.value, dict):
-            raise InputError(f"{record.where}: a row of labels is an object with an id and a label.")
-        columns.update(dict.fromkeys(record.value))
-        cells = {column_key(name): cell for name, cell in record.value.items() if not is_blank(cell)}
-        if "label" not in cells:
-            continue
-        given = next((cell_text(cells[name]).strip() for name in _ID_NAMES if name in cells), None)
-        where, found = f"{record.where}, column 'label'", True
-        metric, candidate, key = (
-            cell_text(cells[name]).strip() if name in cells else None
-            for name in ("metric", "candidate", "response_key")
+    @classmethod
+    def of(
+        cls,
+        score: Score,
+        label: Verdict | float | None,
+        *,
+        criterion: str | None = None,
+        sentence: str | None = None,
+        note: str | None = None,
+        blind: bool = False,
+        run: str | None = None,
+    ) -> Self:
+        """A label, as of now, for the response that `score` graded. Raises UsageError for one that does not fit it."""
+        if score.case is None:
+            raise UsageError(f"The results hold no response for row {score.row_name!r}, so it cannot be labelled.")
+        _check(score, label, criterion, sentence)
+        return cls(
+            format=LABELS_FORMAT,
+            time=datetime.now(UTC),
+            metric=score.metric,
+            id=score.row_name,
+            candidate=score.candidate,
+            run=run,
+            criterion=criterion,
+            sentence=sentence,
+            label=label,
+            note=(note or "").strip() or None,
+            blind=blind,
+            prompt_key=prompt_key(score.case),
+            response_key=response_key(score.case),
         )
-        response = cells.get("response", "") if not given or "response" in map(column_key, record.value) else None
-        value = _value(cells["label"], where)
-        yield Label(given or row_number(number), value, where, metric, candidate, response, key, not given)
-    if not found:
-        if any(column_key(name) == "label" for name in columns):
-            raise InputError(f"{source_name(source)}: every cell of the label column is blank.")
-        raise InputError(
-            f"{source_name(source)}: there is no label column. Its columns: {', '.join(columns) or 'none'}."
-        )
+
+    @property
+    def subject(self) -> tuple[str | None, ...]:
+        """The thing that it labels."""
+        return self.metric, self.prompt_key, self.response_key, self.criterion, self.sentence
+
+    @property
+    def is_whole_row(self) -> bool:
+        return self.criterion is None and self.sentence is None
 
 
-def _value(cell: Any, where: str) -> float | str:
-    if end := _WORDS.get(unicodedata.normalize("NFKC", str(cell)).strip().casefold()):
-        return end
+class Labels:
+    """The labels that stand: the latest for each thing, unless that is an undo."""
+
+    def __init__(self, lines: Iterable[Label] = (), notes: Iterable[str] = ()) -> None:
+        current: dict[object, Label] = {}
+        # By time, since a merge may put a later line first.
+        for line in sorted(lines, key=lambda line: line.time):
+            earlier = current.pop(line.subject, None)
+            if line.label is not None:
+                # A drawn row stays in the sample when its label is corrected, or the sample would lose its hard rows.
+                drawn = earlier is not None and earlier.blind and earlier.candidate == line.candidate
+                current[line.subject] = replace(line, blind=True) if drawn else line
+        self._current = list(current.values())
+        self._by_prompt: defaultdict[tuple[str, str], list[Label]] = defaultdict(list)
+        for label in self._current:
+            self._by_prompt[label.metric, label.prompt_key].append(label)
+        self.notes = list(notes)  # on lines that could not be read
+
+    def __iter__(self) -> Iterator[Label]:
+        return iter(self._current)
+
+    def __len__(self) -> int:
+        return len(self._current)
+
+    def of_prompt(self, score: Score) -> list[Label]:
+        """The labels, on the score's metric, of every answer to its prompt and context."""
+        return self._by_prompt.get((score.metric, prompt_key(score.case)), []) if score.case else []
+
+    def of(self, score: Score) -> list[Label]:
+        """The labels of the response that the score graded, in whatever run or candidate it was labelled."""
+        if not (near := self.of_prompt(score)) or score.case is None:
+            return []
+        key = response_key(score.case)
+        return [label for label in near if label.response_key == key]
+
+
+class _Marks(msgspec.Struct):
+    """What tells a line of a labels file, of any format, from a row of a plain table."""
+
+    format: int
+    time: str
+    response_key: str
+
+
+def is_labels_file(source: object) -> bool:
+    """Whether it is a project's labels file, and no plain table. One that is empty or missing may become one."""
+    if not isinstance(source, str | os.PathLike) or Path(source).suffix != ".jsonl" or "://" in str(source):
+        return False
+    for _, text in _lines(Path(source)):
+        try:
+            msgspec.json.decode(text, type=_Marks)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            if _is_cut_short(text):
+                continue
+            return False
+        return True
+    return True
+
+
+def read_labels(path: Path = LABELS_FILE) -> Labels:
+    """A missing file has no labels. Raises InputError for a line that is no label, unless a crash cut it short."""
+    return Labels(*_read(path))
+
+
+def append_labels(labels: Iterable[Label], path: Path = LABELS_FILE) -> None:
+    """Returns once they are on the disk. One write in append mode keeps them whole beside another writer's."""
+    latest = {line.subject: line.time for line in sorted(_read(path)[0], key=lambda line: line.time)}
+    lines = []
+    for label in labels:
+        # A colleague's clock may be ahead, and a new line must still win.
+        if label.subject in latest and label.time <= latest[label.subject]:
+            label = replace(label, time=latest[label.subject] + timedelta(microseconds=1))
+        latest[label.subject] = label.time
+        lines.append(to_json(label) + b"\n")
+    with open(path, "a+b") as file:
+        file.seek(max(0, file.tell() - 1))
+        ended = file.read(1) in (b"", b"\n")
+        file.write(b"".join(lines if ended else [b"\n", *lines]))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _read(path: Path) -> tuple[list[Label], list[str]]:
+    lines, notes = [], []
+    for number, text in _lines(path):
+        try:
+            if (version := msgspec.json.decode(text, type=_Marks).format) > LABELS_FORMAT:
+                raise InputError(
+                    f"{path}, line {number}: format {version} is from a later release. Upgrade to read it."
+                )
+            lines.append(msgspec.json.decode(text, type=Label))
+        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            if not _is_cut_short(text):
+                raise InputError(f"{path}, line {number}: it is not a label that rubricate wrote: {error}.") from None
+            notes.append(f"{path}, line {number} is cut short, and was left out.")
+    return lines, notes
+
+
+def _lines(path: Path) -> Iterator[tuple[int, bytes]]:
+    """Both sides of a merge conflict count, as they would after a union merge."""
     try:
-        return parse_number(cell)
-    except ValueError as error:
-        raise InputError(
-            f"{where}: {error}. A label is a number on the metric's scale, yes or no, pass or fail, or blank."
-        ) from None
+        with open(path, "rb") as file:
+            for number, line in enumerate(file, 1):
+                if (text := line.removeprefix(BOM_UTF8).strip()) and not text.startswith(_CONFLICT_MARKS):
+                    yield number, text
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _is_cut_short(text: bytes) -> bool:
+    start = b'{"format":'
+    try:
+        msgspec.json.decode(text, type=msgspec.Raw)
+    except (msgspec.DecodeError, RecursionError) as error:
+        return start.startswith(text[: len(start)]) and ("truncated" in str(error) or not text.endswith(b"}"))
+    return False
+
+
+def _check(score: Score, label: object, criterion: str | None, sentence: str | None) -> None:
+    if criterion is not None and sentence is not None:
+        raise UsageError("A label is on a criterion or on a sentence, not on both.")
+    parts = [one.evaluated_rubric.description for one in score.rubric_verdicts]
+    if sentence is not None:
+        parts = [one.sentence for one in score.sentences]
+    part = sentence if criterion is None else criterion
+    if part is not None and part not in parts:
+        raise UsageError(f"Row {score.row_name!r} has no verdict on {shorten(part)!r}.")
+    scale = score.scale or Scale()
+    is_score = isinstance(label, int | float) and not isinstance(label, bool) and scale.low <= label <= scale.high
+    if label not in ("pass", "fail", None) and not (is_score and part is None):
+        raise UsageError(f"A label is pass or fail, or for a whole row a score from {scale.low:g} to {scale.high:g}.")
