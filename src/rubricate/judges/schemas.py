@@ -53,7 +53,7 @@ def _conform(value: Any, schema: Json, root: Json, can_abstain: bool) -> Any:
     if "$ref" in schema:
         schema = _resolve(schema, root)
     if "anyOf" in schema:
-        kind = {dict: "object", list: "array"}.get(type(value))
+        kind = "object" if type(value) is dict else "array" if type(value) is list else None
         schema = next((shape for shape in schema["anyOf"] if shape["type"] == kind), schema["anyOf"][0])
     if "enum" in schema:
         return value if type(value) is str and value in schema["enum"] else _choice(value, schema["enum"])

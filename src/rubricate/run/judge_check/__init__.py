@@ -20,6 +20,7 @@ from rubricate.judges.settings import JudgeSettings
 from rubricate.run.judge_check.probes import IMAGE_PROBES, OTHER_PROBES, PRICED_CASES, SHORT_CASES, Probe
 
 PATIENCE = 45.0  # seconds, after which a judge that can no longer be fit is not waited for
+OUTAGE_WAIT = 10.0  # seconds; someone is waiting, and little is lost by starting again
 PASS_MARK = 0.75  # written criteria may ask more of a good response than its label did
 
 _UNUSABLE_REPLIES = ("malformed", "cut_off", "refused", "blocked")  # the judge was reached
@@ -31,7 +32,8 @@ async def check_judge(settings: JudgeSettings) -> JudgeCheck:
     """Raises UsageError for a judge that cannot be set up or reached."""
     if settings.dry_run or settings.batch:
         raise UsageError(f"A judge is checked with live calls. Leave out {option('dry_run')} and {option('batch')}.")
-    async with JudgeRouter(replace(settings, cache=False)) as router:
+    outage_wait = OUTAGE_WAIT if settings.outage_wait is None else settings.outage_wait
+    async with JudgeRouter(replace(settings, cache=False, outage_wait=outage_wait)) as router:
         return await _Trial(router).run()
 
 

@@ -73,7 +73,7 @@ class OpenaiProvider(HostedProvider):
 
 
 def batch_body(request: ChatRequest) -> Json:
-    """A batch cannot adapt to a rejection, so cache hints go only to the models that take them: gpt-5.6 and later."""
+    """A rejection costs a batch a whole round, so cache hints go only to models that take them: gpt-5.6 and later."""
     version = re.match(r"gpt-(\d)(?:\.(\d+))?(?!\d)", request.model)
     return request_body(request, cache_hints=bool(version and (int(version[1]), int(version[2] or 0)) >= (5, 6)))
 
