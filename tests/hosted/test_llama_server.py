@@ -48,7 +48,7 @@ def test_a_row_beyond_the_window_gets_no_score(tmp_path):
 
 def test_check_judge_finds_the_model_unfit(cli, monkeypatch):
     monkeypatch.setattr("rubricate.run.judge_check.PATIENCE", 0)
-    result = cli("check-judge", "--judge", "openai:judge", "--base-url", URL, "--json")
+    result = cli("check-judge", "--judge", "openai:judge", "--base-url", URL, "--timeout", 600, "--json")
     check = json.loads(result.stdout)
     assert (result.exit_code, check["fit"]) == (1, False)
     assert any("clear cases wrongly" in reason for reason in check["reasons"]), check
