@@ -82,8 +82,8 @@ def _block_at(text: str, position: int) -> tuple[str, int] | None:
             is_mention = _compiled(rf" [a-z]|[,.:;]|{_GAP}\Z").match(text, opening.end()) and text[-1] != "\n"
             return None if is_mention else (text[opening.end() :], len(text))
         thought = text[opening.end() : closing.start()]
-        is_mention = thought.strip() and _compiled(_TALK).match(text, closing.end())
-        return None if is_mention else (thought, closing.end())
+        is_subject = thought.strip() and _compiled(_TALK).match(text, closing.end())
+        return None if is_subject else (thought, closing.end())
     return None
 
 
