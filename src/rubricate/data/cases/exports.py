@@ -146,7 +146,7 @@ def _bedrock_references(turn: JsonObject) -> list[str]:
 
 def _bedrock_text(holder: JsonObject) -> str:
     content = holder.get("content")
-    parts = content if isinstance(content, list) else [content]
+    parts: list[Any] = content if isinstance(content, list) else [content]
     if not all(isinstance(part, dict) and isinstance(part.get("text"), str) for part in parts):
         raise ValueError(f"only text is read from Bedrock's turns, and this one holds {to_text(content)[:80]}")
     return "\n".join(part["text"] for part in parts)

@@ -79,8 +79,8 @@ async def _metric_result(asked: specs.Asked, judge: Chosen) -> Json:
             {"evaluatedRubric": write_rubric(one.evaluated_rubric), "verdict": one.verdict, "reasoning": one.reasoning}
             for one in score.rubric_verdicts
         ]
-    if score.notes:
-        result["notes"] = score.notes
+    if notes := list(dict.fromkeys((*score.notes, *asked.case.conversation.notes))):
+        result["notes"] = notes
     return result
 
 
