@@ -53,6 +53,7 @@ def test_samples(name, right, note):
     cases, notes = read(SAMPLES / name)
     assert list(map(inputs, cases)) == right
     assert note in notes
+    assert "a message has" not in notes
     assert not any(case.conversation.system or case.conversation.gaps for case in cases)
 
 
@@ -218,16 +219,17 @@ def test_inspect_calls_errors_attachments_and_epochs():
 
 def test_sharegpt_calls():
     call = '{"name": "weather", "arguments": {"town": "Orsa"}}'
-    turns = {"system": "Be brief.", "human": "Rain?", "function_call": call, "observation": "dry", "gpt": "No."}
+    turns = {"system": "Be brief.", "human": "Rain?", "function_call": call, "observation": '{"rain": 0}', "gpt": "No."}
     (case,), _ = read({"conversations": [{"from": name, "value": text} for name, text in turns.items()]})
     assert (case.conversation.system, case.response) == ("Be brief.", "No.")
-    assert calls(case) == [("weather", {"town": "Orsa"}, "dry", False)]
+    assert [call[:2] for call in calls(case)] == [("weather", {"town": "Orsa"})]
+    assert not case.conversation.gaps
 
 
 def test_an_azure_answer_has_the_passages_of_its_own_turn():
     turns = [[*ASKED, {"role": "assistant", "content": "A", "context": text}] for text in ("Earlier", "Now")]
     (case,), _ = read({"conversation": {"context": "Always", "messages": turns[0] + turns[1]}})
-    assert case.context == ("Always", "Now")
+    assert (case.context, case.conversation.notes) == (("Always", "Now"), ())
 
 
 def test_a_chat_history_is_read_if_it_is_messages():

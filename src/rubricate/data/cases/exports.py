@@ -13,7 +13,7 @@ from rubricate.core.value import digest, to_text
 from rubricate.data.cases.app_errors import APP_ERROR_COLUMN
 from rubricate.data.cases.cells import is_dialogue
 from rubricate.data.tables.records import is_blank
-from rubricate.data.traces.shapes import JsonObject, as_record, get, record_at, records_at
+from rubricate.data.traces.shapes import JsonObject, as_record, get, record_at, records_at, without
 
 CANDIDATE = "candidate"  # the column for the provider or model that a row of results belongs to
 
@@ -93,11 +93,12 @@ def _attached(value: Any, attachments: JsonObject) -> Any:
 
 
 def _inspect_message(message: JsonObject) -> JsonObject:
+    message = without(message, "source")  # whether it came from the dataset or the model
     if message.get("role") == "tool":
         error = message.get("error")
         said = (message.get("content"), error.get("message") if isinstance(error, dict) else error)
         failure = {"is_error": True, "content": "\n".join(to_text(one) for one in said if one)} if error else {}
-        return message | _present(name=message.get("function")) | failure
+        return without(message, "function", "error") | _present(name=message.get("function")) | failure
     calls = [
         {"id": call.get("id"), "function": {"name": call["function"], "arguments": call.get("arguments")}}
         if isinstance(call.get("function"), str)
@@ -165,6 +166,7 @@ def _dialogue(row: JsonObject) -> JsonObject | None:
         context = context.get("citations", context) if isinstance(context, dict) else context
         passages += context if isinstance(context, list) else [] if is_blank(context) else [context]
     tools = get(holder, "tool_definitions", "tools") if isinstance(holder, dict) else None
+    messages = [without(message, "context", "retrieval_context") for message in messages]
     return _present(messages=messages, context=passages or None, tools=tools)
 
 
@@ -179,7 +181,7 @@ def _sharegpt_message(turn: JsonObject) -> JsonObject:
     speaker, value = str(turn["from"]).lower(), turn["value"]
     if speaker != "function_call":
         role = "tool" if speaker in _SHAREGPT_RESULTS else _SHAREGPT_ROLES.get(speaker, speaker)
-        return turn | {"role": role, "content": value}
+        return without(turn, "from", "value") | {"role": role, "content": value}
     calls = decode_cell(value)
     calls = [as_record(call, "a function_call") for call in (calls if isinstance(calls, list) else [calls])]
     return {"role": "assistant", "tool_calls": calls}
