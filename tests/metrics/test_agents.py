@@ -160,10 +160,14 @@ def test_intermediate_texts_and_the_disputed_label():
     assert events[1]["explanation"][0]["contradicting_excerpt"]
 
 
-def test_a_trace_may_end_on_a_tool_message():
+def test_a_trace_may_end_on_a_tool_message_if_its_last_turn_has_an_answer():
     row = trace()
     del row["messages"][-1]
-    result = evaluate([row], [*RUBRIC_METRICS, "hallucination"], judge=ScriptedJudge())
+    metrics = [*RUBRIC_METRICS, "hallucination"]
+    assert [score.score for score in evaluate([row], metrics, judge=ScriptedJudge()).scores] == [None] * 6
+    last_request = [message for message in row["messages"] if message["role"] == "user"][-1]
+    row["messages"].remove(last_request)
+    result = evaluate([row], metrics, judge=ScriptedJudge())
     assert [score.score for score in result.scores] == [1] * 6
     assert result.scores[-1].sentences[0].sentence == "Both cost three euros."
 

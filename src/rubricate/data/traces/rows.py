@@ -41,7 +41,7 @@ def read_row(row: JsonObject, format: str | None) -> Case | None:
     reference = None
     is_transcript = False  # which may end on a user's message and still be whole
     ends_on_reply = is_reply(row)
-    read = {key for key in _REPLY_KEYS if is_reply({key: row.get(key)}) or row.get(key) == []}
+    read = {key for key in _REPLY_KEYS if key in row and (row[key] == [] or is_reply({key: row[key]}))}
     if found := _request(row, format):
         key, request = found
         read = {key}

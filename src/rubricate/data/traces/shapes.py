@@ -15,10 +15,15 @@ def camel(name: str) -> str:
     return first + "".join(word.title() for word in rest)
 
 
+@cache
+def _spellings(names: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(spelling for name in names for spelling in (name, camel(name))))
+
+
 def get(record: JsonObject, *names: str) -> Any:
     """The first of these fields that is not null, in snake_case or camelCase."""
-    for name in names:
-        if (value := record.get(name)) is not None or (value := record.get(camel(name))) is not None:
+    for name in _spellings(names):
+        if name in record and (value := record[name]) is not None:
             return value
     return None
 
@@ -69,8 +74,8 @@ def text_at(record: JsonObject, *names: str) -> str | None:
 
 def take(rest: JsonObject, *names: str) -> Any:
     """As `get`, and removes the field, so that what is left of a copy is what was not read."""
-    for name in names:
-        if (value := rest.pop(name, None)) is not None or (value := rest.pop(camel(name), None)) is not None:
+    for name in _spellings(names):
+        if name in rest and (value := rest.pop(name)) is not None:
             return value
     return None
 
@@ -82,11 +87,13 @@ def take_text(rest: JsonObject, *names: str) -> str | None:
 
 def take_record(rest: JsonObject, *names: str) -> JsonObject:
     """A copy, which can be taken from in turn."""
-    return dict(as_record(take(rest, *names), f"`{names[0]}`"))
+    value = take(rest, *names)
+    return {} if value is None else dict(as_record(value, f"`{names[0]}`"))
 
 
 def take_records(rest: JsonObject, *names: str) -> list[JsonObject]:
-    return [dict(record) for record in records_at({names[0]: take(rest, *names)}, names[0])]
+    value = take(rest, *names)
+    return [] if value is None else [dict(record) for record in records_at({names[0]: value}, names[0])]
 
 
 def without(record: JsonObject, *names: str) -> JsonObject:

@@ -42,7 +42,7 @@ def _sort_of(key: str) -> Literal["bookkeeping", "content", "other"]:
 def account(message: Message, rest: JsonObject, what: str, *, empty: bool = False) -> None:
     """A key that may hold content is a gap, and any other a note. `empty` says that no content was found elsewhere."""
     for key, value in rest.items():
-        if value in _NOTHING or (sort := _sort_of(str(key))) == "bookkeeping":
+        if (sort := _sort_of(str(key))) == "bookkeeping" or value in _NOTHING:
             continue
         if sort == "content" and value == message.text:
             continue

@@ -12,6 +12,7 @@ from rubricate.data.traces.shapes import JsonObject, as_list, camel, get, take, 
 from rubricate.data.traces.unread import account
 
 _BODIES = ("content", "parts", "text", "tool_calls", "function_call", "refusal")
+_REPLY_MARKS = frozenset({"choices", "candidates", "prompt_feedback", "promptFeedback", "object", "output", "type"})
 _EVENT_KEYS = tuple(
     spelling
     for name in (
@@ -143,7 +144,9 @@ def read_content(value: Any) -> tuple[str | None, tuple[Media, ...]]:
 
 def is_reply(value: Any) -> bool:
     """Whether this is a provider's whole response."""
-    return isinstance(value, dict) and (
+    if not isinstance(value, dict) or _REPLY_MARKS.isdisjoint(value):
+        return False
+    return (
         isinstance(_first(value.get("choices")).get("message"), dict)
         or isinstance((candidate := _first(value.get("candidates"))).get("content"), dict)
         or get(candidate, "finish_reason") is not None

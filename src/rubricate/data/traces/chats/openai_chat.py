@@ -11,7 +11,6 @@ from rubricate.data.traces.shapes import (
     take_records,
     take_text,
     text_at,
-    without,
 )
 from rubricate.data.traces.unread import account, other_settings
 
@@ -62,9 +61,12 @@ def add_other_fields(message: Message, rest: JsonObject) -> None:
     if message.role == "assistant":
         message.agent = text_at(rest, "name") or message.agent
         _add_assistant_fields(message, rest)
-        _add_assistant_fields(message, extra)
+        if extra:
+            _add_assistant_fields(message, extra)
     empty = message.is_empty or (bool(message.results) and message.results[0].value is None)
-    account(message, extra | without(rest, "author"), "a message", empty=empty)
+    rest.pop("author", None)
+    for unread in (rest, extra):
+        account(message, unread, "a message", empty=empty)
 
 
 def _add_assistant_fields(message: Message, rest: JsonObject) -> None:
