@@ -127,7 +127,9 @@ def test_a_saved_baseline_joins_on_the_scenario_and_rubrics_can_be_written_first
     assert play(rubrics="r.jsonl", judge=judge).complete and not judge.writing
 
 
-def test_the_built_in_judge_cannot_play():
+def test_a_scenario_needs_an_agent_and_a_model_to_play_it():
+    with pytest.raises(UsageError, match="is a scenario, which needs an agent"):
+        rubricate.evaluate(scenarios(), METRICS[0])
     with pytest.raises(UsageError, match="cannot play their user"):
         rubricate.evaluate(scenarios(), "trajectory_single_tool_use:cancel", target=agent)
 

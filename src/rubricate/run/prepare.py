@@ -15,7 +15,7 @@ from rubricate.analysis.sides import SavedRun, Sides
 from rubricate.analysis.tries import cluster_of
 from rubricate.core.case import Case, row_number
 from rubricate.core.errors import InputError, RubricateError, UsageError
-from rubricate.core.text import column_key
+from rubricate.core.text import column_key, option
 from rubricate.data.cases import read_cases
 from rubricate.data.cases.media_paths import MediaFolders
 from rubricate.data.notes import ReadingNotes
@@ -131,9 +131,13 @@ class PreparedRun:
                 if column_key(column) == "id":  # then rows with one id are its tries
                     tries[case.id] += 1
                     case = replace(case, attempt=tries[case.id])
-            if self._config.targets or (not self._grades and is_scenario(case)):
+            if self._config.targets or (not self._grades and case.awaits_response and is_scenario(case)):
                 case = as_question(case)
                 self.questions.add(case)
+            elif case.awaits_response and case.prompt is None and is_scenario(case):
+                raise InputError(
+                    f"{case.where}: it is a scenario, which needs an agent. Name one with {option('target')}."
+                )
             self.plan.admit(self.questions.stand_in(case) if self._config.targets else case)
             self.columns.update(case.columns)
             if not case.conversation.gaps:

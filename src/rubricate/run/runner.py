@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -30,14 +30,21 @@ from rubricate.run.record import opening_record
 from rubricate.run.row import Row
 from rubricate.run.streaming import stream
 from rubricate.storage.outputs import check_outputs
-from rubricate.targets.answerer import Answerer, guests
+
+if TYPE_CHECKING:
+    from rubricate.targets.answerer import Answerer
 
 OnRow = Callable[[list[Score]], None]
 
 
 async def run(config: RunConfig, on_row: OnRow = lambda row: None) -> RunSummary:
     """`on_row` gets each row's scores in input order, a saved baseline's included. Raises UsageError for bad input."""
-    router = JudgeRouter(config.judge, guests=guests(config.targets, config.answering, config.judge))
+    invited = {}
+    if config.targets:
+        from rubricate.targets.answerer import Answerer, guests
+
+        invited = guests(config.targets, config.answering, config.judge)
+    router = JudgeRouter(config.judge, guests=invited)
     # Reading may take long, and the caller's loop may have other work.
     with await in_thread(lambda: _prepare(config)) as prepared:
         builder = SummaryBuilder(prepared.sides, prepared.plan.scales, prepared.columns, config.gates, config.slices)
@@ -61,7 +68,7 @@ def _prepare(config: RunConfig) -> PreparedRun:
     return PreparedRun(config)
 
 
-async def _grade(prepared: PreparedRun, router: JudgeRouter, answerer: Answerer | None, deliver: OnRow) -> None:
+async def _grade(prepared: PreparedRun, router: JudgeRouter, answerer: "Answerer | None", deliver: OnRow) -> None:
     async with router:
         grader = Grader(prepared.plan, router, router.fingerprint, router.address)
         if answerer is None:
@@ -82,7 +89,7 @@ async def _grade_and_write(
     config: RunConfig,
     prepared: PreparedRun,
     router: JudgeRouter,
-    answerer: Answerer | None,
+    answerer: "Answerer | None",
     builder: SummaryBuilder,
     on_row: OnRow,
 ) -> RunSummary:

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import os
 import time
 import traceback
 from collections.abc import Callable
@@ -14,7 +15,7 @@ from rubricate.core.case import Case
 from rubricate.core.errors import JudgeError
 from rubricate.core.functions import UserFunction, code_digest, function_name
 from rubricate.core.json import to_jsonable
-from rubricate.core.text import shorten
+from rubricate.core.text import one_line, shorten
 from rubricate.targets.base import BUSY_STATUSES, AppReply, Request, Target, TransientError
 from rubricate.targets.questions import is_withheld
 from rubricate.targets.replies import read_result
@@ -69,9 +70,11 @@ def as_failure(error: BaseException, name: str) -> JudgeError:
     if isinstance(error, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
         raise error
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if "site-packages" not in frame.filename] or frames
-    place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})"
-    message = f"{name} raised {type(error).__name__}: {shorten(str(error), 500)}{place}"
+    libraries = (Path(os.__file__).parent, Path(__file__).parents[1])  # Python's own, and this one
+    paths = ((Path(frame.filename), frame.lineno) for frame in reversed(frames) if "-packages" not in frame.filename)
+    own = (f" ({path.name}, line {line})" for path, line in paths if not any(map(path.is_relative_to, libraries)))
+    place = next(own, "")
+    message = f"{name} raised {type(error).__name__}: {shorten(one_line(str(error)), 500)}{place}"
     return TransientError(message) if _is_transient(error) else JudgeError("app_error", message)
 
 

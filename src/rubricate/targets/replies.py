@@ -31,8 +31,8 @@ def read_result(result: object, request: Request) -> AppReply:
     except ValueError as error:
         raise ValueError(f"returned something that cannot be read: {error}") from None
     fields = value if isinstance(value, dict) else {}
-    if error := (case and case.app_error) or (not fields.get("response") and fields.get("error")):
-        raise ValueError(f"returned an error: {shorten(to_text(error), 500)}")
+    if failure := (case and case.app_error) or (not fields.get("response") and fields.get("error")):
+        raise ValueError(f"returned an error: {shorten(to_text(failure), 500)}")
     if case is None:
         shown = f"a dict of {list_names(fields)}" if fields else shorten(repr(result), 80)
         raise ValueError(f"returned {shown}, not {_SHAPES}")

@@ -33,7 +33,8 @@ class Chat:
     def messages(
         self, system: str | None, parts: "Sequence[Image | str]", history: Sequence[tuple[str, str]] = ()
     ) -> Messages:
-        said = [*((role, [text]) for role, text in history), ("user", list(parts))]
+        said: list[tuple[str, list[Image | str]]] = [(role, [text]) for role, text in history]
+        said.append(("user", list(parts)))
         if system and self._takes_system:
             said.insert(0, ("system", [system]))
         elif system:
