@@ -1,6 +1,7 @@
 import asyncio
 import json
 import sqlite3
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -114,6 +115,10 @@ def test_only_a_transient_failure_is_asked_again():
     assert "KeyError: 'order' (test_functions.py, line" in result.scores[0].error
     assert "no answer in 0.2 s" in result.scores[2].error
     assert result.exit_status == 3
+
+
+def test_an_app_that_exits_fails_its_row():
+    assert "lambda raised SystemExit: 0" in run(lambda prompt: sys.exit(0), questions(1)).scores[0].error
 
 
 def test_an_app_that_always_fails_stops_the_run():

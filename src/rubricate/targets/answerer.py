@@ -136,7 +136,8 @@ class Answerer:
             cut = plural(counts["max_turns"], "conversation")
             notes.append(f"Ended by {option('max_turns')} rather than by the user, and graded as they stood: {cut}.")
         if self._settings.resume and self._keys:
-            notes.append(f"Answers reused from the last run of the same questions: {counts['reused']:,}.")
+            reused, calls = plural(counts["reused"], "answer"), plural(counts["calls"], "time")
+            notes.append(f"Reused {reused} from the last run of the same questions, and asked the app {calls}.")
         if counts["failures"]:
             notes.append(
                 f"The app's failures that stand from that run: {counts['failures']:,}. Drop {resume} to retry."

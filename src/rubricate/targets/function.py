@@ -57,7 +57,8 @@ class FunctionTarget(Target):
         try:
             result = await self._function.call(request.turn.user or "", **extras)
         except (Exception, asyncio.CancelledError) as error:
-            raise as_failure(error, self.name) from error
+            raised = error.__cause__ if isinstance(error.__cause__, SystemExit) else error
+            raise as_failure(raised, self.name) from error
         seconds = time.perf_counter() - started
         try:
             return replace(read_result(result, request), seconds=seconds)
