@@ -80,6 +80,7 @@ def test_an_unknown_set_and_a_broken_file_are_named(jsonl, tmp_path):
 
 
 def instance(schema, root, verdict):
+    schema = schema.get("anyOf", [schema])[0]
     if "$ref" in schema:
         return instance(root["$defs"][schema["$ref"].rpartition("/")[2]], root, verdict)
     if "enum" in schema:
