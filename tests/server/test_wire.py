@@ -103,7 +103,8 @@ def test_either_casing_is_read_and_user_keys_are_left_alone(server):
 def test_history_leads_the_prompt(server, roles):
     body = recorded("multi_turn_general_quality")
     body["instance"]["prompt"]["contents"]["contents"][:2] = [say("A herb?", roles[0]), say("Basil.", roles[1])]
-    assert graded(server, body).startswith(
+    material = graded(server, body).partition("\n\n")[2]  # what follows the instructions
+    assert material.startswith(
         "<history>\n<user>\nA herb?\n</user>\n<assistant>\nBasil.\n</assistant>\n</history>\n"
         "<prompt>\nAnd a different one, in one word?\n</prompt>\n<response>\nThyme.\n</response>"
     )
@@ -229,7 +230,7 @@ def test_generated_rubrics_are_the_ones_that_evaluation_uses(server):
 def test_rubrics_from_a_template(server):
     rubrics = server.post(recorded("generate_rubrics_template"), RUBRICS).json["generatedRubrics"]
     assert {one["type"] for one in rubrics} == {"TONE"}
-    assert server.judge.prompts[0].startswith("List checks for <prompt>\nIn one sentence")
+    assert "List checks for <prompt>\nIn one sentence" in server.judge.prompts[0]
 
 
 def test_static_metric_writes_no_rubrics(server):
