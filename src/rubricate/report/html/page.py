@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
 from tempfile import TemporaryFile
-from typing import IO
+from typing import IO, NamedTuple
 
 from rubricate.analysis.scales import is_missing
 from rubricate.analysis.sides import Sides
@@ -21,6 +21,14 @@ from rubricate.report.html.overview import overview
 from rubricate.report.html.pictures import Pictures
 
 _SCRIPTS = ("dom", "data", "state", "overview", "rows", "trace", "row", "main")
+
+
+class Extension(NamedTuple):
+    """What the viewer adds to a page. Its script runs before the last of the page's own, and may call its server."""
+
+    script: str
+    style: str
+    data: object  # the block "extension"
 
 
 class HtmlReport:
@@ -42,12 +50,14 @@ class HtmlReport:
             lines.append(None if is_missing(score) else self._details.add(score, self._pictures))
         self._index.add(row, lines)
 
-    def write(self, file: IO[bytes], summary: RunSummary) -> None:
-        head, script, tail = _shell()
+    def write(self, file: IO[bytes], summary: RunSummary, extension: Extension | None = None) -> None:
+        head, script, tail = _shell(extension.script, extension.style) if extension else _shell()
         blocks, chunks = Blocks(file), self._details.finish()
         file.write(head)
         # This comes before the rows, so that the decision is on show while the rest of a large file loads.
         blocks.json("overview", overview(summary))
+        if extension:
+            blocks.json("extension", extension.data)
         file.write(script)
         self._rows.seek(0)
         shutil.copyfileobj(self._rows, file)
@@ -60,12 +70,13 @@ class HtmlReport:
 
 
 @cache
-def _shell() -> list[bytes]:
+def _shell(more_script: str = "", more_style: str = "") -> list[bytes]:
     """The page, split where its data goes."""
     assets = files(__package__) / "assets"
-    style = (assets / "report.css").read_text("utf-8")
-    script = "\n".join((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
-    page = (assets / "page.html").read_text("utf-8")
+    style = (assets / "report.css").read_text("utf-8") + more_style
+    *scripts, main = ((assets / f"{name}.js").read_text("utf-8") for name in _SCRIPTS)
+    script = "\n".join([*scripts, more_script, main])
+    page = (assets / "page.html").read_text("utf-8").replace("@connect@", " connect-src 'self';" if more_script else "")
     for name, text in (("style", style), ("script", script)):
         page = page.replace(f"@{name}-hash@", b64encode(hashlib.sha256(text.encode()).digest()).decode())
         page = page.replace(f"@{name}@", text)

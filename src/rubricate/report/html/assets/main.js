@@ -20,7 +20,8 @@ async function render() {
   const number = ++renders;
   const isCurrent = () => number === renders;
   const focused = document.activeElement?.id;
-  const name = ["rows", "row"].includes(state.view) ? state.view : "overview";
+  const views = { rows: rowsView, row: rowView, ...hooks.views };
+  const name = Object.hasOwn(views, state.view) ? state.view : "overview";
   const mount = (...nodes) => {
     if (!isCurrent() || view.firstChild === nodes[0]) return;
     view.className = name;
@@ -29,13 +30,13 @@ async function render() {
     shown = name;
     scrollTo(0, 0);
   };
-  tabs.forEach((tab, at) => (tab.ariaCurrent = (at === 0) === (name === "overview") ? "page" : null));
+  tabs.forEach((tab, at) => (tab.ariaCurrent = [["overview"], ["rows", "row"]][at].includes(name) ? "page" : null));
   view.ariaBusy = "true";
   if (name === "overview") {
     mount(h("div", overviewView()));
   } else {
     if (!index) mount(h("p.empty", "Loading the rows…"));
-    await (name === "rows" ? rowsView : rowView)(isCurrent, mount).catch((error) => mount(complain(error)));
+    await views[name](isCurrent, mount).catch((error) => mount(complain(error)));
   }
   if (!isCurrent()) return;
   view.ariaBusy = "false";
@@ -44,7 +45,7 @@ async function render() {
 }
 
 async function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select, textarea")) return;
   const by = { j: 1, k: -1 }[event.key];
   if (event.key === "/") {
     event.preventDefault();
@@ -75,4 +76,5 @@ addEventListener("popstate", () => {
   state = readAddress();
   render();
 });
+hooks.start();
 render();

@@ -85,11 +85,12 @@ function metricLines(metric, own, row, cases) {
   });
   const { direction } = overview.means.find((one) => one.metric === metric);
   return h("tbody",
-    sides([h("strong", breakable(metric)), h(".muted", direction)], each((one) => scoreCell(one, row)), "tr.metric-line"),
+    sides([h("strong", breakable(metric)), h(".muted", direction)], each((one) => [scoreCell(one, row), hooks.beside(one)]), "tr.metric-line"),
     [...criteria.values()].map((verdicts) =>
-      sides(criterionCell(verdicts.find(Boolean)), verdicts.map((one, place) => one && verdictCell(one, steps(one.steps, place))))),
+      sides(criterionCell(verdicts.find(Boolean)), verdicts.map((one, place) => one
+        && [verdictCell(one, steps(one.steps, place)), hooks.beside(results[place], { criterion: one.criterion })]))),
     sides("Sentences", each(({ sentences }, place) => sentences?.length > 0
-      && sentences.map((one) => sentenceCard(one, steps(unique([one.step, ...one.steps ?? []]), place))))),
+      && sentences.map((one) => sentenceCard(one, steps(unique([one.step, ...one.steps ?? []]), place), results[place])))),
     sides("Explanation", each(({ explanation, verdicts }) => explanation && !verdicts.length && prose(explanation))),
     sides("Notes", each(({ notes }) => notes?.length > 0 && notes.map(prose))),
     sides("Judge exchange", each(({ calls, line }) => calls > 0 && folded(plural(calls, "call"), () => exchanges(line)))));
@@ -120,11 +121,12 @@ function verdictCell({ met, evidence, measured, close }, steps) {
       h(".tags", close && h("span.tag", "close call"), steps)));
 }
 
-function sentenceCard(one, steps) {
+function sentenceCard(one, steps, result) {
   const [tone, label] = labelOf(one);
   const excerpt = (title, text) => text && h("blockquote", h(".caption", title), prose(text));
   return h(`.sentence.${tone}`,
-    h("div", h(".claim", prose(one.sentence)), h(".tags", badge(tone, label), steps), one.rationale && h(".muted", prose(one.rationale))),
+    h("div", h(".claim", prose(one.sentence)), h(".tags", badge(tone, label), steps), one.rationale && h(".muted", prose(one.rationale)),
+      hooks.beside(result, { sentence: one.sentence })),
     h("div", excerpt("Supported by", one.supporting_excerpt), excerpt("Contradicted by", one.contradicting_excerpt)));
 }
 

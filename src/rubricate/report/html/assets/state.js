@@ -4,6 +4,13 @@ const readAddress = () => Object.fromEntries(new URLSearchParams(location.hash.s
 
 let state = readAddress();
 
+/** What the viewer adds to the page. The offline file leaves these as they are. */
+const hooks = {
+  views: {}, // more views, by name
+  beside: (result, part) => null, // what stands by a result's score, or by its {criterion} or {sentence}
+  start() {}, // runs once the bar is drawn
+};
+
 function go(next, { replace = false } = {}) {
   state = Object.fromEntries(Object.entries(next).filter(([, value]) => value !== undefined && value !== ""));
   // In a notebook's frame, the history is the notebook's.
