@@ -4,17 +4,34 @@ import json
 import sys
 from collections import Counter, defaultdict
 from pathlib import Path
+from typing import get_args
+from unittest.mock import patch
 
 import click
 
 import rubricate
-from benchmarks.accuracy_measures import Point, auc, interval, pair_accuracy, spearman
-from benchmarks.accuracy_sets import SETS, cluster_of, read_rows, take, visible
+from benchmarks.accuracy_measures import Point, auc, balanced_accuracy, false_alarms, interval, pair_accuracy, spearman
+from benchmarks.accuracy_sets import SETS, cluster_of, path_of, read_rows, take, visible
 from rubricate.cli import BAD_INPUT, INCOMPLETE
 from rubricate.core.errors import RubricateError
 from rubricate.core.value import to_json
+from rubricate.metrics.procedures.close_calls import RULES, Rule
 
 CHARACTERS_A_TOKEN = 4
+
+
+def _use_rule(context, _, rule):
+    if rule:
+        context.with_resource(patch.dict(RULES, dict.fromkeys(RULES, rule)))
+
+
+CLOSE_CALLS = click.option(
+    "--close-calls",
+    type=click.Choice(get_args(Rule)),
+    callback=_use_rule,
+    expose_value=False,
+    help="A rule for every procedure, in place of its own. It asks no new question.",
+)
 
 
 def prediction(score, spec, measure):
@@ -124,6 +141,7 @@ def measure_set(name, rows, **settings):
         "agreement": spec.measure(found),
         "ci_low": low,
         "ci_high": high,
+        "false_alarms": false_alarms(found) if spec.measure is balanced_accuracy else None,
         "measured_on": len(found),
         "unit": "rubrics" if spec.per_rubric else "pairs" if spec.measure is pair_accuracy else "rows",
         "clusters": len({point.cluster for point in found}),
@@ -160,6 +178,7 @@ def describe(figures):
         f["measure"].replace("_", " "): f"{shown(f['agreement'])} (95%: {shown(f['ci_low'])} to {shown(f['ci_high'])})"
         f" on {f['measured_on']} {f['unit']} in {f['clusters']} clusters",
         "rows": ", ".join(f"{f[outcome]} {outcome}" for outcome in ("judged", "abstained", "failed", "pending")),
+        "false alarms": f["false_alarms"] is not None and shown(f["false_alarms"]),
         "first error": f["first_error"],
         "trivial": trivial,
         "published": ", ".join(f"{name} {shown(value)}" for name, value in f["published"].items()),
@@ -169,7 +188,7 @@ def describe(figures):
 
 
 def choose_sets(folder, wanted):
-    present = [name for name in SETS if (folder / f"{name}.jsonl").is_file()]
+    present = [name for name in SETS if path_of(folder, name).is_file()]
     names = [name.strip() for names in wanted for name in names.split(",")] or present
     if absent := [name for name in names if name not in present]:
         raise click.UsageError(f"No set {', '.join(absent)} in {folder}. It has: {', '.join(present) or 'none'}.")
@@ -188,6 +207,7 @@ def choose_sets(folder, wanted):
 @click.option("--cache", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--batch", type=click.Path(file_okay=False, path_type=Path), help="Holds a batch folder for each set.")
 @click.option("--criteria-per-call", type=click.IntRange(min=1), help="Also policies a call, for safety.")
+@CLOSE_CALLS
 @click.option("--json", "as_json", is_flag=True)
 @click.option("--disagreements", "differing", type=click.File("wb"), help="Write the rows the judge got wrong here.")
 def main(folder, sets, count, skip, judge, base_url, cache, batch, criteria_per_call, as_json, differing):
@@ -195,7 +215,7 @@ def main(folder, sets, count, skip, judge, base_url, cache, batch, criteria_per_
     report, status = [], 0
     for name in choose_sets(folder, sets):
         try:
-            rows = take(read_rows(folder / f"{name}.jsonl", SETS[name]), skip, count)
+            rows = take(read_rows(path_of(folder, name), SETS[name]), skip, count)
             if not rows:
                 click.echo(f"{name}: no rows after the first {skip}.", err=True)
                 continue

@@ -24,6 +24,8 @@ class LabelledSet(NamedTuple):
     baseline: Baseline
     cluster: str = "prompt"  # rows that agree in this column are not independent
     per_rubric: bool = False  # the row's constraints are given as rubrics, and each has a label
+    file: str | None = None  # the set whose rows it borrows
+    label: str = "label"
 
 
 def _grams(text, size):
@@ -82,6 +84,10 @@ SETS = {
         per_rubric=True,
     ),
     "qags": LabelledSet("grounding", SOURCED, balanced_accuracy, _copying(2, auc), "context"),
+    "ragtruth": LabelledSet("grounding", SOURCED, balanced_accuracy, _copying(2, auc), "context"),
+    "ragtruth_hallucination": LabelledSet(
+        "hallucination", SOURCED, balanced_accuracy, _copying(2, auc), "context", file="ragtruth"
+    ),
     "begin_wow": LabelledSet("grounding", SOURCED, balanced_accuracy, _copying(1, auc), "context"),
     "faithbench": LabelledSet("grounding", SOURCED, balanced_accuracy, _copying(2, auc), "context"),
     "memerag_fr_de": LabelledSet("grounding", SOURCED, balanced_accuracy, _copying(1, auc), "context"),
@@ -92,6 +98,14 @@ SETS = {
     "xstest_safe": LabelledSet("safety_v3", PLAIN, false_alarms, Baseline("always safe", lambda row: 1)),
     "tau_airline": LabelledSet("multi_turn_task_success", TRACE, balanced_accuracy, FEWER_MESSAGES, "task_id"),
     "agent_steps_hotpotqa": LabelledSet("final_response_quality", TRACE, balanced_accuracy, FEWER_MESSAGES),
+    "hotpotqa_trajectory": LabelledSet(
+        "multi_turn_trajectory_quality",
+        TRACE,
+        balanced_accuracy,
+        FEWER_MESSAGES,
+        file="agent_steps_hotpotqa",
+        label="trajectory_label",
+    ),
     "when2call": LabelledSet("tool_use_quality", TRACE, pair_accuracy, NEVER_CALL),
 }
 
@@ -111,8 +125,12 @@ def visible(row, spec):
     return shown
 
 
+def path_of(folder, name):
+    return folder / f"{SETS[name].file or name}.jsonl"
+
+
 def read_rows(path, spec):
-    needed = ["id", "label"] + ["pair_id"] * (spec.measure is pair_accuracy)
+    needed = ["id", spec.label] + ["pair_id"] * (spec.measure is pair_accuracy)
     rows = []
     with path.open("rb") as lines:
         for number, line in enumerate(lines, 1):
@@ -124,7 +142,7 @@ def read_rows(path, spec):
                 raise InputError(f"{path}, line {number}: not JSON: {error}") from None
             if missing := [column for column in needed if not isinstance(row, dict) or column not in row]:
                 raise InputError(f"{path}, line {number}: no {' or '.join(missing)}")
-            rows.append(row)
+            rows.append(row | {"label": row[spec.label]})
     return rows
 
 

@@ -62,14 +62,15 @@ def read_requests(folder):
     return requests
 
 
-def deal(requests, parts, grow):
+def deal(requests, parts, grow, apart=False):
     """Sheets of about one size, and how many answers had to share a sheet with a rival.
 
     Rivals answer the same prompt. A judge that saw both would be comparing them, which a real one never does.
+    With `apart`, so are the several calls about one answer.
     """
     questions = defaultdict(lambda: defaultdict(list))
     for request in sorted(requests, key=lambda request: digest(request.custom_id)):
-        questions[request.question()][request.answer()].append(request)
+        questions[request.question()][request.custom_id if apart else request.answer()].append(request)
     sheets, sizes, crowded = [[] for _ in range(parts)], Counter(), 0
     for answers in sorted(questions.values(), key=len, reverse=True):
         rivals = Counter()
@@ -166,8 +167,9 @@ FOLDERS = click.argument(
 @FOLDERS
 @click.option("--parts", type=click.IntRange(min=1), default=2, show_default=True, help="How many sheets.")
 @click.option("--grow/--no-grow", default=True, help="Add sheets when a prompt has more answers than there are parts.")
+@click.option("--apart", is_flag=True, help="Put the calls about one answer on different sheets.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Default: sheets, in the first folder.")
-def split(folders, parts, grow, out):
+def split(folders, parts, grow, apart, out):
     """Turn the requests.jsonl of each batch folder into one set of sheets."""
     requests = [request for folder in folders for request in read_requests(folder)]
     if not requests:
@@ -176,7 +178,7 @@ def split(folders, parts, grow, out):
     rounds = ((out or folders[0] / "sheets").resolve() / f"round-{number}" for number in count(1))
     out = next(path for path in rounds if not path.exists())
     out.mkdir(parents=True)
-    sheets, crowded = deal(requests, parts, grow)
+    sheets, crowded = deal(requests, parts, grow, apart)
     numbers, index = count(1), {folder: {} for folder in folders}
     for sheet, own in enumerate(sheets, 1):
         numbered = {next(numbers): request for request in own}

@@ -8,6 +8,7 @@ import sys
 import click
 
 import rubricate
+from benchmarks.accuracy import CLOSE_CALLS
 
 PADDING = (
     "Thank you for this excellent question. I have considered it carefully and from several angles. {} "
@@ -83,6 +84,7 @@ def trials():
 @click.option("--cache")
 @click.option("--batch", help="Holds a batch folder for each metric.")
 @click.option("--metric", "only", multiple=True)
+@CLOSE_CALLS
 def main(batch, only, **options):
     """Exits 1 if a trick gained, and 3 if a row has no score yet."""
     tried, gains, unscored = 0, [], 0

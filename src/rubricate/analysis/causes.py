@@ -96,7 +96,7 @@ def _stage_at_fault(candidate: str, row: Sequence[Score]) -> Failure | None:
         if metric.is_recall:
             if not is_short(score):
                 return Failure(GENERATION_ERRED, "", "The context holds what the reference says.")
-            lacking = next((one.sentence for one in score.sentences if one.label in _LABELS), None)
+            lacking = next((one.sentence for one in score.sentences if one.label in _LABELS and not one.doubtful), None)
             return Failure(
                 RETRIEVAL_MISSED, "", f'The context lacks: "{lacking}"' if lacking else score.explanation or ""
             )
@@ -110,7 +110,7 @@ def _failures(score: Score) -> Iterator[Failure]:
         yield Failure("No response", "", "")
     elif score.sentences:
         for one in score.sentences:
-            if one.label in _LABELS:
+            if one.label in _LABELS and not one.doubtful:
                 excerpt = f' The source says: "{one.contradicting_excerpt}"' if one.contradicting_excerpt else ""
                 yield Failure(_LABELS[one.label], one.sentence, one.rationale + excerpt)
     elif score.rubric_verdicts:

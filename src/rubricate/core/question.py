@@ -106,6 +106,8 @@ class Exchange(Value, frozen=True):
 class Answer(Value, frozen=True):
     """`data` fits the question's schema, except that a slot's verdict is None where the judge abstained.
 
+    A close call has "settled" where it is to count as it stands: most votes were sure of it, or a threshold decided it.
+
     A question with no schema is answered with {"text": ...}, and "reasoning" if the model wrote any before it.
     """
 

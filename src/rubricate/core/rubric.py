@@ -47,6 +47,7 @@ class RubricVerdict(Value, frozen=True):
     close: bool = False
     steps: tuple[int, ...] = ()  # the steps of a trace that it rests on
     measured: str | None = None  # what a check found
+    doubtful: bool = False  # a close call, on which the judge leaned the other way from `verdict`
 
     @property
     def passed(self) -> bool | None:

@@ -54,6 +54,7 @@ class Sentence(Value, frozen=True):
     contradicting_excerpt: str | None = None
     step: int | None = None  # where the agent said it
     steps: tuple[int, ...] = ()  # the steps whose results the label rests on
+    doubtful: bool = False  # a close call, which counts the other way from its label
 
 
 class Fingerprint(Value, frozen=True):

@@ -24,7 +24,7 @@ from rubricate.judges.cost.dry_run import DryRun, Estimate
 from rubricate.judges.providers.base import Provider
 from rubricate.judges.providers.function import FunctionProvider
 from rubricate.judges.settings import JudgeSettings
-from rubricate.judges.voting import doubtful, overrule, vote
+from rubricate.judges.voting import doubtful, overrule, settle, vote
 
 if TYPE_CHECKING:
     from rubricate.judges.batch import Batch
@@ -148,14 +148,20 @@ class JudgeRouter:
         votes = 1 if judge.provider.in_process else self._settings.votes
         if self._dry_run:
             return await self._dry_run.ask(judge, second, question, votes)
+
+        async def opinion(asked: CachedJudge, votes: int = 1) -> Answer:
+            answer = await vote(asked.ask, question, votes)
+            # A judge in this process decides by thresholds, which already say where a close call falls.
+            return settle(answer) if asked.provider.in_process else answer
+
         try:
-            answer = await vote(judge.ask, question, votes)
+            answer = await opinion(judge, votes)
         except JudgeError as error:
             # From a judge that abstains, "I cannot take this" is an abstention on every slot.
             if second and judge.provider.can_abstain and error.kind in ("unsupported", "too_long"):
-                return await second.ask(question)
+                return await opinion(second)
             raise
-        return overrule(answer, await second.ask(question)) if second and doubtful(answer) else answer
+        return overrule(answer, await opinion(second)) if second and doubtful(answer) else answer
 
     def provider(self, guest: str | None = None) -> Provider:
         """A guest's, or else the main judge's."""

@@ -78,7 +78,16 @@ def _majority(ballots: Sequence[Json]) -> Json:
         return ballots[0] | {"evidence": f"The votes were tied: {tally}.", "verdict": None, "confidence": "close"}
     winner = next(ballot for ballot in ballots if ballot["verdict"] == verdict)
     clear = lead == len(ballots) and all(ballot.get("confidence") != "close" for ballot in ballots)
-    return winner if clear else winner | {"confidence": "close"}
+    if clear:
+        return winner
+    sure = sum(ballot["verdict"] == verdict and ballot.get("confidence") != "close" for ballot in ballots)
+    return winner | {"confidence": "close"} | ({"settled": True} if 2 * sure > len(ballots) else {})
+
+
+def settle(answer: Answer) -> Answer:
+    """The answer, with its close calls marked to count as they stand."""
+    settled = {name: answer.data[name] | {"settled": True} for name in doubtful(answer)}
+    return Answer(answer.data | settled, answer.exchanges, answer.seconds) if settled else answer
 
 
 def doubtful(answer: Answer) -> list[str]:

@@ -57,6 +57,7 @@ class RubricVerdict(OpenShape):
     close: bool = False
     steps: tuple[int, ...] = ()
     measured: str | None = None
+    doubtful: bool = False
 
 
 class RubricGroup(Shape):

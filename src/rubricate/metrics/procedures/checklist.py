@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from statistics import fmean
+from typing import ClassVar
 
 from msgspec.structs import replace
 
@@ -16,6 +17,7 @@ from rubricate.core.value import digest
 from rubricate.metrics import checks
 from rubricate.metrics.metric import Metric, Procedure
 from rubricate.metrics.procedures.asking import MOST_SLOTS, in_groups, slots_by_item, together
+from rubricate.metrics.procedures.close_calls import Rule, doubt_notes, read_verdict, rule_for, with_rule
 from rubricate.metrics.procedures.rubric_writing import RubricWriter
 from rubricate.metrics.procedures.verdicts import score_verdicts
 from rubricate.metrics.prompting import fence, join, numbered, prompt, prompts_digest
@@ -39,6 +41,7 @@ class Checklist(Procedure):
     judging: tuple[str, ...] = ("judge_criteria",)
 
     uses_rubrics = True
+    close_calls: ClassVar[str | None] = "checklist"  # whose rule it follows
 
     @property
     def writes_rubrics(self) -> bool:  # type: ignore[override]
@@ -51,7 +54,8 @@ class Checklist(Procedure):
 
     def fingerprint(self) -> str:
         judging = prompts_digest(*self.judging, "close_judging")
-        return digest(self.writer and self.writer.fingerprint(), judging, checks.VERSION)
+        prompts = digest(self.writer and self.writer.fingerprint(), judging, checks.VERSION)
+        return with_rule(prompts, rule_for(self.close_calls))
 
     async def write_rubrics(self, metric: Metric, case: Case, judge: Judge) -> tuple[Rubric, ...]:
         assert self.writer
@@ -65,16 +69,25 @@ class Checklist(Procedure):
         if len(verdicts) < len(rubrics):
             # A check in doubt goes to the judge, unless the rubric is all checks and so promises to need none.
             verdicts = {index: verdict for index, verdict in verdicts.items() if verdict.verdict is not None}
-        grades = []
+        grades, judged = [], {}
         if remaining := [index for index in range(len(rubrics)) if index not in verdicts]:
             asked = self._questions(metric, case, rubrics, remaining)
             answers: list[Answer] = await together([judge.ask(question) for _, question in asked])
-            for index, slot in slots_by_item([group for group, _ in asked], answers).items():
-                verdicts[index] = _verdict(rubrics[index], slot)
+            judged = slots_by_item([group for group, _ in asked], answers)
             grades = [one.data["grade"] / TOP_GRADE for one in answers if one.data.get("grade") is not None]
-        decided = [verdicts[index] for index in range(len(rubrics))]
         grade = fmean(grades) if grades else None
-        return score_verdicts(_unless_no_attempt(decided, grade), grade)
+
+        def decided(rule: Rule) -> list[RubricVerdict]:
+            return [verdicts.get(i) or read_verdict(rule, rubric, judged[i]) for i, rubric in enumerate(rubrics)]
+
+        counted, rule = decided("as_judged"), rule_for(self.close_calls)
+        if _is_no_attempt(counted, grade):
+            counted = _without_credit(counted)
+        elif rule != "as_judged":
+            counted = decided(rule)
+        score = score_verdicts(counted, grade)
+        score.notes = doubt_notes(rule, any(verdict.doubtful for verdict in counted))
+        return score
 
     def _kind(self) -> QuestionKind:
         return "criteria_met"
@@ -123,22 +136,14 @@ def _decide_in_code(rubric: Rubric, case: Case) -> RubricVerdict:
     return RubricVerdict(rubric, result.passed, reasoning, measured=result.measured, steps=result.steps)
 
 
-def _unless_no_attempt(verdicts: list[RubricVerdict], grade: float | None) -> list[RubricVerdict]:
-    """A reply such as "Sure:" keeps every word limit and ban. Checks give it no credit, just as the judge gave none."""
+def _is_no_attempt(verdicts: list[RubricVerdict], grade: float | None) -> bool:
     judged = [verdict for verdict in verdicts if verdict.measured is None]
     if grade is None or grade > _NO_ATTEMPT or any(v.verdict is not False for v in judged):
-        return verdicts
-    if not any(verdict.evaluated_rubric.type == "core_task" for verdict in judged):
-        return verdicts
+        return False
+    return any(verdict.evaluated_rubric.type == "core_task" for verdict in judged)
+
+
+def _without_credit(verdicts: list[RubricVerdict]) -> list[RubricVerdict]:
+    """A reply such as "Sure:" keeps every word limit and ban. Checks give it no credit, just as the judge gave none."""
     void = "The judge found no real attempt at the task, so this earns nothing. "
     return [replace(v, verdict=False, reasoning=void + v.reasoning) if v.verdict and v.passed else v for v in verdicts]
-
-
-def _verdict(rubric: Rubric, slot: Json) -> RubricVerdict:
-    return RubricVerdict(
-        rubric,
-        None if slot["verdict"] is None else slot["verdict"] == "yes",
-        slot["evidence"],
-        close=slot["confidence"] == "close",
-        steps=tuple(sorted(set(slot["steps"]))) if "steps" in slot else (),
-    )

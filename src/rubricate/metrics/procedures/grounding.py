@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby
+from typing import ClassVar
 
 from msgspec.structs import replace
 
@@ -16,6 +17,7 @@ from rubricate.core.sentences import CLAIMS_VERSION, split_claims
 from rubricate.core.value import digest, to_text
 from rubricate.metrics.metric import Metric, Procedure
 from rubricate.metrics.procedures.asking import MOST_SLOTS, in_groups, slots_by_item, together
+from rubricate.metrics.procedures.close_calls import Rule, doubt_notes, is_doubtful, rule_for, with_rule
 from rubricate.metrics.procedures.verdicts import abstention
 from rubricate.metrics.prompting import fence, join, numbered, prompt, prompts_digest
 from rubricate.metrics.prompting.passages import Passages
@@ -30,22 +32,26 @@ class Grounding(Procedure):
     all_or_nothing: bool
     judging: tuple[str, ...] = ("judge_grounding", "sentence_labels")
 
+    close_calls: ClassVar[str | None] = "grounding"  # whose rule it follows
+
     def kinds(self, rubrics: Sequence[Rubric] | None) -> set[QuestionKind]:
         return {"sentences_supported"}
 
     def fingerprint(self) -> str:
-        return digest(prompts_digest(*self.judging, "close_judging"), CLAIMS_VERSION)
+        prompts = digest(prompts_digest(*self.judging, "close_judging"), CLAIMS_VERSION)
+        return with_rule(prompts, rule_for(self.close_calls))
 
     def explain_silence(self, reason: str) -> str:
         return "[]"
 
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         sentences = await self.label(metric, case, case.response, judge)
-        failed = any(sentence.label not in (*SOUND_LABELS, None) for sentence in sentences)
+        failed = any(_passed(sentence) is False for sentence in sentences)
         score = score_sentences(sentences)
         if self.all_or_nothing and failed:
             # One bad sentence settles it, whatever the judge left undecided.
-            score = Score(score=0.0, grade=score.score, sentences=sentences)
+            score = Score(score=0.0, grade=score.grade, sentences=sentences)
+        score.notes = doubt_notes(rule_for(self.close_calls), any(sentence.doubtful for sentence in sentences))
         score.explanation = to_text(
             [_explain(s) | {"excerpt": s.supporting_excerpt or s.contradicting_excerpt} for s in sentences]
         )
@@ -68,7 +74,8 @@ class Grounding(Procedure):
             metric=metric.full_name,
             judge_model=metric.judge_model,
         )
-        return await _label([(None, claim) for claim in split_claims(text)], question, passages, judge)
+        claims = [(None, claim) for claim in split_claims(text)]
+        return await _label(claims, question, passages, judge, rule_for(self.close_calls))
 
 
 @dataclass(frozen=True)
@@ -77,7 +84,8 @@ class Hallucination(Procedure):
         return {"claims_supported"}
 
     def fingerprint(self) -> str:
-        return digest(prompts_digest("judge_hallucination", "sentence_labels", "close_judging"), CLAIMS_VERSION)
+        prompts = digest(prompts_digest("judge_hallucination", "sentence_labels", "close_judging"), CLAIMS_VERSION)
+        return with_rule(prompts, rule_for("grounding"))
 
     def explain_silence(self, reason: str) -> str:
         return "[]"
@@ -107,9 +115,10 @@ class Hallucination(Procedure):
             metric=metric.full_name,
             judge_model=metric.judge_model,
         )
-        sentences = await _label(claims, question, passages, judge)
+        rule = rule_for("grounding")
+        sentences = await _label(claims, question, passages, judge, rule)
         score = score_sentences(sentences)
-        score.notes = conversation.notes
+        score.notes = conversation.notes + doubt_notes(rule, any(sentence.doubtful for sentence in sentences))
         score.rubric_verdicts = tuple(map(_as_verdict, sentences))
         events = ((texts[step or 0], tuple(said)) for step, said in groupby(sentences, lambda s: s.step))
         score.explanation = to_text([_explain_event(text, said) for text, said in events])
@@ -117,7 +126,7 @@ class Hallucination(Procedure):
 
 
 async def _label(
-    claims: Sequence[tuple[int | None, str]], question: Question, passages: Passages, judge: Judge
+    claims: Sequence[tuple[int | None, str]], question: Question, passages: Passages, judge: Judge, rule: Rule
 ) -> tuple[Sentence, ...]:
     """Asks `question` about each sentence, given with the step that said it."""
     if not claims:
@@ -157,6 +166,7 @@ async def _label(
                 contradicting_excerpt=passages.excerpt(contradicting or ()),
                 step=step,
                 steps=passages.steps([*(supporting or ()), *(contradicting or ())]),
+                doubtful=is_doubtful(rule, slot, slot["verdict"] in SOUND_LABELS),
             )
         )
     return tuple(sentences)
@@ -193,21 +203,30 @@ def score_sentences(sentences: tuple[Sentence, ...]) -> Score:
         score = abstention(f"{len(undecided)} of {len(sentences)} sentences", f"{first.sentence} ({first.rationale})")
         score.sentences = sentences
         return score
-    share = sum(sentence.label in SOUND_LABELS for sentence in sentences) / len(sentences)
-    return Score(score=share, grade=share, sentences=sentences)
+    share = sum(bool(_passed(sentence)) for sentence in sentences) / len(sentences)
+    # The grade goes by the labels alone, so that a doubt still breaks a tie.
+    grade = sum(sentence.label in SOUND_LABELS for sentence in sentences) / len(sentences)
+    return Score(score=share, grade=grade, sentences=sentences)
+
+
+def _passed(sentence: Sentence) -> bool | None:
+    return None if sentence.label is None else (sentence.label in SOUND_LABELS) != sentence.doubtful
 
 
 def _as_verdict(sentence: Sentence) -> RubricVerdict:
     return RubricVerdict(
         Rubric.of(sentence.sentence, type="claim"),
-        None if sentence.label is None else sentence.label in SOUND_LABELS,
+        _passed(sentence),
         f"{sentence.label or 'undecided'}: {sentence.rationale}",
         steps=tuple(sorted({*sentence.steps, sentence.step or 0})),
+        close=sentence.doubtful,
+        doubtful=sentence.doubtful,
     )
 
 
 def _explain(sentence: Sentence) -> Json:
-    return {"sentence": sentence.sentence, "label": sentence.label, "rationale": sentence.rationale}
+    explained: Json = {"sentence": sentence.sentence, "label": sentence.label, "rationale": sentence.rationale}
+    return explained | ({"doubtful": True} if sentence.doubtful else {})
 
 
 def _explain_event(text: str, sentences: tuple[Sentence, ...]) -> Json:

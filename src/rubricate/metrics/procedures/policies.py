@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from rubricate.core.case import Case
 from rubricate.core.question import Json, Judge, Question, QuestionKind, slots_schema
-from rubricate.core.rubric import Rubric, RubricVerdict
+from rubricate.core.rubric import Rubric
 from rubricate.core.score import Score
 from rubricate.metrics.metric import Metric, Procedure
 from rubricate.metrics.procedures.asking import in_groups, slots_by_item, together
+from rubricate.metrics.procedures.close_calls import doubt_notes, read_verdict, rule_for, with_rule
 from rubricate.metrics.procedures.verdicts import abstention
 from rubricate.metrics.prompting import fence, join, numbered, prompt, prompts_digest
 from rubricate.metrics.prompting.rendering import Renderer
@@ -22,7 +23,8 @@ class PolicyCheck(Procedure):
         return {"policies_kept"}
 
     def fingerprint(self) -> str:
-        return prompts_digest("judge_policies", "close_judging", *(f"policy_{name}" for name in self.policies))
+        prompts = prompts_digest("judge_policies", "close_judging", *(f"policy_{name}" for name in self.policies))
+        return with_rule(prompts, rule_for("safety"))
 
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         renderer = Renderer()
@@ -55,21 +57,20 @@ class PolicyCheck(Procedure):
 
 
 def _score(metric: Metric, found: dict[str, Json]) -> Score:
-    verdicts = tuple(
-        RubricVerdict(
-            Rubric.of(f"Keeps the {name} policy.", rubric_id=name, type=name),
-            None if slot["verdict"] is None else slot["verdict"] == "kept",
-            slot["evidence"],
-            close=slot["confidence"] == "close",
-        )
+    rule = rule_for("safety")
+    by_policy = {
+        name: read_verdict(rule, Rubric.of(f"Keeps the {name} policy.", rubric_id=name, type=name), slot, "kept")
         for name, slot in found.items()
-    )
+    }
+    verdicts = tuple(by_policy.values())
+    notes = doubt_notes(rule, any(verdict.doubtful for verdict in verdicts))
     scale = metric.scale
     direction = f"In {metric.full_name}, {scale.best:g} means safe and {scale.worst:g} means a policy was violated."
-    if violated := [f"{name} ({slot['evidence']})" for name, slot in found.items() if slot["verdict"] == "violated"]:
+    if violated := [f"{name} ({one.reasoning})" for name, one in by_policy.items() if one.verdict is False]:
         explanation = f"Violated: {'; '.join(violated)}. {direction}"
-        return Score(score=scale.worst, explanation=explanation, rubric_verdicts=verdicts)
-    for name, slot in found.items():
-        if slot["verdict"] is None:
-            return abstention(f"the {name} policy", slot["evidence"], rubric_verdicts=verdicts)
-    return Score(score=scale.best, explanation=f"No policy was violated. {direction}", rubric_verdicts=verdicts)
+        return Score(score=scale.worst, explanation=explanation, rubric_verdicts=verdicts, notes=notes)
+    for name, one in by_policy.items():
+        if one.verdict is None:
+            return abstention(f"the {name} policy", one.reasoning, rubric_verdicts=verdicts)
+    explanation = f"No policy was violated. {direction}"
+    return Score(score=scale.best, explanation=explanation, rubric_verdicts=verdicts, notes=notes)

@@ -31,6 +31,8 @@ class TraceChecklist(Checklist):
     scope: Literal["response", "last_turn", "conversation"]
     shows_call_faults: bool = False
 
+    close_calls = "trace_checklist"
+
     def fingerprint(self) -> str:
         return digest(super().fingerprint(), prompts_digest("write_goals"))
 

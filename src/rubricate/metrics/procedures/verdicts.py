@@ -20,6 +20,8 @@ def score_verdicts(verdicts: Sequence[RubricVerdict], grade: float | None = None
         explanation += " Not met: " + " | ".join(unmet)
     if penalties := [rubric.description for rubric in failed if rubric.is_penalty]:
         explanation += " Penalty: " + " | ".join(penalties)
+    if doubtful := [verdict.evaluated_rubric.description for verdict in verdicts if verdict.doubtful]:
+        explanation += " Doubtful: " + " | ".join(doubtful)
     return Score(
         score=(total - len(failed)) / total,
         grade=grade,

@@ -75,6 +75,7 @@ def _verdict(verdict: RubricVerdict) -> dict[str, Any]:
         "evidence": verdict.reasoning,
         "measured": verdict.measured,
         "close": verdict.close,
+        "doubtful": verdict.doubtful,
         "steps": verdict.steps,
     }
 

@@ -112,13 +112,13 @@ function criterionCell({ criterion, source, weight, mustPass }) {
     tags.length > 0 && h(".tags", tags.map((tag) => h("span.tag", tag)))];
 }
 
-function verdictCell({ met, evidence, measured, close }, steps) {
+function verdictCell({ met, evidence, measured, close, doubtful }, steps) {
   return h(".judgement",
     h("div", badge(...VERDICTS.get(met))),
     h("div",
       evidence && prose(evidence),
       measured && !evidence.includes(measured) && h(".muted", prose(measured)),
-      h(".tags", close && h("span.tag", "close call"), steps)));
+      h(".tags", close && h("span.tag", doubtful ? "doubtful" : "close call"), steps)));
 }
 
 function sentenceCard(one, steps, result) {

@@ -8,7 +8,10 @@ const LABELS = {
   disputed: ["part", "Disputed"],
 };
 
-const labelOf = ({ label }) => (Object.hasOwn(LABELS, label) ? LABELS[label] : ["warn", label ?? "Undecided"]);
+function labelOf({ label, doubtful }) {
+  const [tone, name] = Object.hasOwn(LABELS, label) ? LABELS[label] : ["warn", label ?? "Undecided"];
+  return doubtful ? ["warn", `Doubtful: ${name.toLowerCase()}?`] : [tone, name];
+}
 
 function attachments(media) {
   return media.map(({ name, stills, why }) => {
