@@ -83,6 +83,8 @@ def instance(schema, root, verdict):
     schema = schema.get("anyOf", [schema])[0]
     if "$ref" in schema:
         return instance(root["$defs"][schema["$ref"].rpartition("/")[2]], root, verdict)
+    if "anyOf" in schema:
+        return instance(schema["anyOf"][0], root, verdict)
     if "enum" in schema:
         return verdict if verdict in schema["enum"] else schema["enum"][0]
     if schema["type"] == "object":
