@@ -25,7 +25,7 @@ def ids(page):
 
 
 def open_everything(page):
-    page.locator(".sides").wait_for()
+    page.locator(".sides").first.wait_for()
     for summary in page.locator("summary").all():
         summary.click()
     expect(page.locator("details:not(:has(.folded))")).to_have_count(0)

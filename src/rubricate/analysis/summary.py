@@ -140,7 +140,7 @@ class SummaryBuilder:
         for score in row:
             if not is_missing(score):
                 by_metric.setdefault(score.metric, {})[score.candidate] = score
-        slices, case = slices_of(row, self._slices), _case_of(row)
+        slices, case = slices_of(row, self._slices), case_of(row)
         for side, seconds in {s.candidate: s.latency for found in by_metric.values() for s in found.values()}.items():
             self._latency[side].add(seconds)
         for metric, scores in by_metric.items():
@@ -150,7 +150,9 @@ class SummaryBuilder:
             for side, baseline in self._sides.baselines.items():
                 before, after = scores.get(baseline), scores.get(side)
                 if either := before or after:
-                    self._paired[metric, side].add(before, after, case or _cluster(either), slices, is_try=bool(case))
+                    self._paired[metric, side].add(
+                        before, after, case or cluster_key(either), slices, is_try=bool(case)
+                    )
                 if before and not after and not self._sides.retires:
                     self._add_score(metric, side, None, case, slices)
                     self._note_problem("missing", before.row_name, _MISSING, side)
@@ -210,7 +212,7 @@ class SummaryBuilder:
         """`score` is None for a row that the baseline has and the candidate lacks."""
         scale = self._scales[metric]
         value = value_of(score, scale) if score else None
-        self._means[metric, side].add(score, value, case or (_cluster(score) if score else ""), slices)
+        self._means[metric, side].add(score, value, case or (cluster_key(score) if score else ""), slices)
         self._required[metric, side].add(score)
         if case and scale.declared and not is_not_applicable(score):
             if (metric, side) not in self._tries:
@@ -378,12 +380,12 @@ def slices_of(row: Sequence[Score], columns: Sequence[str]) -> list[SliceKey]:
     return [(column, to_text(cells.get(column_key(column), NO_VALUE)).strip()) for column in dict.fromkeys(columns)]
 
 
-def _case_of(row: Sequence[Score]) -> str | None:
+def case_of(row: Sequence[Score]) -> str | None:
     """The case that the row is a try of, if cases have several."""
     return next((score.cluster or score.id for score in row if score.cluster or score.attempt), None)
 
 
-def _cluster(score: Score) -> str:
+def cluster_key(score: Score) -> str:
     """Rows that share a prompt, and a reference if the metric reads it, are not independent."""
     if not score.prompt_key or has_no_prompt(score.prompt_key):
         return f" {score.id}"

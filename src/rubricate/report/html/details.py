@@ -111,6 +111,11 @@ def _case(case: Case, pictures: Pictures) -> dict[str, Any]:
     return {
         "turns": turns,
         "answerTurn": case.answer_turn,
+        "plan": case.plan,
+        "openingTurn": case.opening_turn,
+        "stopReason": case.stop_reason,
+        "appError": case.app_error,
+        "errorKind": case.error_kind,
         "system": conversation.system,
         "tools": _readable(conversation.tools) if conversation.tools else None,
         "agents": _readable(conversation.agents) if conversation.agents else None,

@@ -9,18 +9,26 @@ from rubricate.analysis.means import SliceMean, Summary
 from rubricate.analysis.stats.paired import unit
 from rubricate.analysis.summary import RunSummary
 from rubricate.core.score import RunRecord, Scale
+from rubricate.core.text import plural
 from rubricate.report import wording
+from rubricate.report.html.index import Index
 
 
-def overview(summary: RunSummary) -> dict[str, Any]:
+def overview(summary: RunSummary, index: Index) -> dict[str, Any]:
     means = [*summary.baseline_metrics, *summary.summary_metrics]
     return {
         "decisions": summary.decisions,
-        "warnings": [*([] if summary.decisions else summary.gaps), *wording.describe_problems(summary)],
+        "warnings": [] if summary.decisions else summary.gaps,
+        "unjudged": _unjudged(summary, index) if summary.problems else None,
         "gates": summary.gates,
-        "facts": [*wording.describe_tries(summary), *wording.describe_latency(summary)],
         "means": [_mean(one, sliced=not summary.comparisons) for one in means],
-        "comparisons": [_comparison(one, summary.sides.baselines[one.candidate]) for one in summary.comparisons],
+        "tries": [_tries(one) for one in means if one.num_cases_flaky is not None],
+        "latency": summary.latency,
+        "comparisons": [
+            _comparison(one, summary.sides.baselines[one.candidate], has_tries=bool(index.cases))
+            for one in summary.comparisons
+        ],
+        "foundSlices": [] if any(one.slices for one in means) else _found_slices(index),
         # Pairs, because a JavaScript object would reorder candidates that are named by numbers.
         "causes": [
             {
@@ -35,6 +43,51 @@ def overview(summary: RunSummary) -> dict[str, Any]:
         "usage": summary.usage and wording.describe_usage(summary.usage),
         "run": summary.record and _describe_run(summary.record),
     }
+
+
+def _unjudged(summary: RunSummary, index: Index) -> dict[str, Any]:
+    """Rows, results and each candidate's results are all counted on the page, so this says how they add up."""
+    rows, means = index.unjudged_rows(), [*summary.baseline_metrics, *summary.summary_metrics]
+    shares = []
+    for side in summary.sides.all:
+        own = [one for one in means if one.candidate == side]
+        unjudged = sum(one.num_cases_error + one.num_cases_abstained for one in own)
+        shares.append(f"{unjudged:,} of {sum(one.num_cases_total for one in own):,} for {side}")
+    results = sum(problem.count for problem in summary.problems)
+    return {
+        "headline": f"{plural(results, 'result')} went unjudged, in {len(set().union(*rows.values())):,} of "
+        f"{plural(len(index.ids), 'row')}.",
+        "sum": "A row has a result for each metric"
+        + (f" and candidate. Unjudged: {', '.join(shares)}." if len(shares) > 1 else "."),
+        "reasons": [
+            {"kind": problem.kind, "text": text, "rows": len(rows.get(problem.kind, ()))}
+            for problem, text in zip(summary.problems, wording.describe_problems(summary), strict=True)
+        ],
+    }
+
+
+def _tries(one: Summary) -> dict[str, Any]:
+    return {
+        "metric": one.metric_name,
+        "candidate": one.candidate,
+        "cases": one.num_cases_with_every_try,
+        "any": wording.number(one.pass_any_try),
+        "every": wording.number(one.pass_every_try),
+        "flaky": one.num_cases_flaky,
+    }
+
+
+def _found_slices(index: Index) -> list[dict[str, Any]]:
+    rows = index.slices()
+    return [
+        {
+            "column": column,
+            "value": value,
+            "rows": len(rows[column, value]),
+            "means": [_estimate(one) | {"metric": one.metric_name, "candidate": one.candidate} for one in means],
+        }
+        for (column, value), means in index.found_slices.means(list(rows)).items()
+    ]
 
 
 def _describe_run(record: RunRecord) -> str:
@@ -77,17 +130,29 @@ def _direction(scale: Scale) -> str:
     return "lower is better" if scale.best == scale.low else f"{scale.best:g} is best"
 
 
-def _comparison(one: Comparison, baseline: str) -> dict[str, Any]:
+def _comparison(one: Comparison, baseline: str, *, has_tries: bool) -> dict[str, Any]:
     ends = ("worse", "better") if unit(one.scale) > 0 else ("better", "worse")
     return _difference(one) | {
         "metric": one.metric,
         "candidate": one.candidate,
         "baseline": baseline,
         "ends": ends if one.scale.declared else ("lower", "higher"),
-        "lines": wording.comparison_lines(one),
+        "lines": [*wording.comparison_lines(one), *_lost_and_regressed(one, has_tries=has_tries)],
         "regressed": one.regressed,
         "slices": [_difference(s) | {"column": s.column, "value": s.value, "rows": s.rows} for s in one.slices],
     }
+
+
+def _lost_and_regressed(one: Comparison, *, has_tries: bool) -> list[str]:
+    """Why the two counts differ, where they do."""
+    if one.losses == one.regressed or not one.scale.declared:
+        return []
+    if has_tries:
+        return ["Won and lost count single tries. A case has regressed only if its mean over all its tries fell."]
+    return [
+        f"Of the {one.losses:,} lost, {one.regressed:,} regressed to a worse score, and "
+        f"{one.losses - one.regressed:,} kept the same score but got a lower overall grade from the judge."
+    ]
 
 
 def _difference(one: Comparison | Slice) -> dict[str, Any]:

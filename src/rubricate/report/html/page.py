@@ -20,7 +20,7 @@ from rubricate.report.html.index import Index
 from rubricate.report.html.overview import overview
 from rubricate.report.html.pictures import Pictures
 
-_SCRIPTS = ("dom", "data", "state", "overview", "rows", "trace", "row", "main")
+_SCRIPTS = ("dom", "text", "data", "state", "overview", "filters", "rows", "trace", "row", "main")
 
 
 class Extension(NamedTuple):
@@ -55,7 +55,7 @@ class HtmlReport:
         blocks, chunks = Blocks(file), self._details.finish()
         file.write(head)
         # This comes before the rows, so that the decision is on show while the rest of a large file loads.
-        blocks.json("overview", overview(summary))
+        blocks.json("overview", overview(summary, self._index))
         if extension:
             blocks.json("extension", extension.data)
         file.write(script)

@@ -48,7 +48,13 @@ let index;
 async function loadIndex() {
   await totals;
   index ??= JSON.parse(await inflate("index"));
+  index.tries ??= new Map(groupBy(Object.keys(index.cases).map(Number), (row) => index.cases[row]));
 }
+
+/** The rows that are tries of the same case, this one among them. */
+const triesOf = (row) => index.tries.get(index.cases[row]) ?? [row];
+const fallsShort = (series, row) => "swn".includes(series.states[row]);
+const latencyOf = (candidate, row) => index.latency.find(([name]) => name === candidate)?.[1][row] ?? null;
 
 const chunks = new Map();
 
@@ -79,24 +85,30 @@ async function readRow(row) {
   return { results, cases };
 }
 
-const NOT_SEARCHED = new Set(["stills", "label"]);
+const NOT_SEARCHED = new Set(["stills", "label", "stopReason", "errorKind"]);
 
-function holds(value, words) {
-  if (typeof value === "string") return value.toLowerCase().includes(words);
-  if (typeof value !== "object") return false;
-  for (const key in value) if (!NOT_SEARCHED.has(key) && holds(value[key], words)) return true;
-  return false;
+/** The first text in `value` that holds the pattern. */
+function hitIn(value, pattern) {
+  if (typeof value === "string") return pattern.test(value) ? value : null;
+  for (const key in value) {
+    const hit = !NOT_SEARCHED.has(key) && hitIn(value[key], pattern);
+    if (hit) return hit;
+  }
+  return null;
 }
 
 let lastSearch = {};
 
-/** The lines that hold `query`, or null if `carryOn(share done)` called the search off. */
+/**
+ * The lines that hold `query`, each with whether its case does, which the candidate's other metrics share.
+ * Null if `carryOn(share done)` called the search off.
+ */
 async function search(query, carryOn) {
-  const words = query.toLowerCase();
-  if (lastSearch.words === words) return lastSearch.lines;
-  // Most lines are ruled out before they are parsed.
-  const asJson = JSON.stringify(words).slice(1, -1);
-  const lines = new Set();
+  if (lastSearch.query === query) return lastSearch.lines;
+  const pattern = patternOf(query);
+  // Most lines are ruled out before they are parsed, by a word that JSON leaves as it is.
+  const word = patternOf(query.normalize().split(/[^\p{L}\p{N}]|ʼ/u).reduce((a, b) => (b.length > a.length ? b : a)));
+  const lines = new Map();
   let rested = performance.now();
   for (const [chunk, first] of index.chunks.entries()) {
     if (performance.now() - rested > SEARCH_SLICE_MS) {
@@ -105,10 +117,10 @@ async function search(query, carryOn) {
     }
     if (!carryOn(chunk / index.chunks.length)) return null;
     (await inflate(`chunk-${chunk}`)).split("\n").forEach((text, at) => {
-      const isDetails = at % 2 === DETAILS;
-      if (isDetails && text.toLowerCase().includes(asJson) && holds(JSON.parse(text), words)) lines.add(first + at / 2);
+      const details = text && at % 2 === DETAILS && word.test(text) && JSON.parse(text);
+      if (hitIn(details, pattern)) lines.set(first + at / 2, Boolean(hitIn(details.case, pattern)));
     });
   }
-  lastSearch = { words, lines };
+  lastSearch = { query, lines };
   return lines;
 }

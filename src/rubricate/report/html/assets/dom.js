@@ -20,6 +20,7 @@ const count = (number) => number.toLocaleString("en");
 const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 const unique = (values) => [...new Set(values)];
 const named = (candidate) => candidate || "candidate";
+const seconds = (time) => (time < 0.001 ? "<1 ms" : time < 0.9995 ? `${Math.round(1000 * time)} ms` : `${time.toFixed(1)} s`);
 const percent = (share) => `${100 * Math.min(1, Math.max(0, share))}%`;
 
 function groupBy(items, key) {
@@ -34,8 +35,6 @@ const SIGNS = { good: "✓", bad: "✕", warn: "?", part: "◐", plain: "–" };
 const sign = (tone) => h(`span.sign.${tone}`, { ariaHidden: "true" }, SIGNS[tone]);
 const badge = (tone, label) => h(`span.badge.${tone}`, sign(tone), label);
 const link = (onclick, ...label) => h("button.link", { type: "button", onclick }, ...label);
-const prose = (text) => h(".prose", { dir: "auto" }, text);
-const code = (text) => h("pre", text);
 const section = (title, ...body) => h("section", h("h2", title), ...body);
 
 /** Its body is made when it is first opened. */

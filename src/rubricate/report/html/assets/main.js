@@ -1,5 +1,7 @@
 // The bar, the keys, and the choice of view.
 
+const THEME_KEY = "rubricate-theme";
+
 const view = document.getElementById("view");
 const [rowCount, judgeNames] = [h("span.muted", "…"), h("span.muted.judges")];
 const tabs = [
@@ -11,6 +13,15 @@ function switchTheme() {
   const root = document.documentElement;
   const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   root.dataset.theme = dark ? "light" : "dark";
+  withStorage((storage) => storage.setItem(THEME_KEY, root.dataset.theme));
+}
+
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null; // a sandboxed frame has none
+  }
 }
 
 let renders = 0;
@@ -52,10 +63,9 @@ async function onKey(event) {
     if (state.view !== "rows") await showRows(filtersNow());
     panel?.toolbar.firstChild.focus();
   } else if (state.view === "row") {
-    document.getElementById({ j: "next", k: "previous", Escape: "back" }[event.key])?.click();
+    document.getElementById({ j: "next", k: "previous", "]": "next-try", "[": "previous-try", f: "first-failed-step", Escape: "back" }[event.key])?.click();
   } else if (state.view === "rows" && by) {
-    const links = [...view.querySelectorAll(".id button")];
-    links[Math.max(0, links.indexOf(document.activeElement) + by)]?.focus();
+    await moveInTable(by);
   }
 }
 
@@ -72,9 +82,7 @@ document.getElementById("bar").append(h(".bar-inner",
   h("button.theme", { onclick: switchTheme, ariaLabel: "Switch between light and dark", title: "Light or dark" }, "◐")));
 document.title = `${allCandidates.map(named).join(", ")} · rubricate`;
 addEventListener("keydown", onKey);
-addEventListener("popstate", () => {
-  state = readAddress();
-  render();
-});
+addEventListener("popstate", followAddress);
+document.documentElement.dataset.theme = withStorage((storage) => storage.getItem(THEME_KEY)) ?? "";
 hooks.start();
 render();

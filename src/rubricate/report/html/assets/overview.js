@@ -14,11 +14,17 @@ function overviewView() {
   const notes = overview.notes.length > 0 && section("Notes", h("ul.notes", overview.notes.map((note) => h("li", note))));
   return [
     overview.decisions.map(decisionCard),
-    overview.warnings.length > 0 && warnings(),
+    overview.warnings.length > 0 && warning(overview.warnings.map((line) => h("p", line))),
+    overview.unjudged && unjudgedWarning(overview.unjudged),
     overview.gates.length > 0 && section("Gates", h(".card", overview.gates.map(gateLine))),
-    section("Scores", [meansTable(), overview.facts.length > 0 && h("ul.notes", overview.facts.map((fact) => h("li", fact)))]),
+    section("Scores", meansTable()),
     overview.comparisons.length > 0 && section("Difference from the baseline", overview.comparisons.map(comparisonCard)),
     overview.causes.length > 0 && section("Why it fails", groupBy(overview.causes, (one) => one.metric).map(causesCard)),
+    overview.tries.length > 0 && section("Tries", triesTable()),
+    overview.latency.length > 0 && section("Latency", latencyTable()),
+    overview.foundSlices.length > 0 && section("Slices",
+      h("p.muted.lead", "Means by the columns that sort the rows into a few groups. No decision rests on them."),
+      groupBy(overview.foundSlices, (one) => one.column).map(slicesTable)),
     notes,
     (overview.run || overview.usage) && h("p.muted.usage", [overview.run, overview.usage].filter(Boolean).join(" ")),
   ];
@@ -28,22 +34,67 @@ function decisionCard({ candidate, decision, reasons }) {
   const [tone, label] = DECISIONS[decision];
   return h(`.verdict.${tone}`,
     sign(tone),
-    h("div", h("h1", label, candidate && [" ", h("span", candidate)]), h("ul", reasons.map((reason) => h("li", reason)))));
+    h("div", h("h1", label, candidate && [" ", h("span", candidate)]), h("ul", reasons.map((reason) => h("li", reason))),
+      overview.gates.some((one) => one.candidate === candidate && one.outcome === "fail" && isMustPass(one))
+        && link(() => showRows({ show: "required", candidate }), "Show the rows that fail a must-pass criterion")));
 }
 
-function warnings() {
-  const unjudged = overview.means.some((one) => one.unjudged);
-  return h(".warning", { role: "alert" },
-    h("span.sign", { ariaHidden: "true" }, "!"),
-    h("div", overview.warnings.map((line) => h("p", line)),
-      unjudged && link(() => showRows({ show: "unjudged" }), "Show the unjudged rows")));
+const warning = (...body) => h(".warning", { role: "alert" }, h("span.sign", { ariaHidden: "true" }, "!"), h("div", body));
+
+function unjudgedWarning({ headline, sum, reasons }) {
+  return warning(
+    h("p", headline, " ", link(() => showRows({ show: "unjudged" }), "Show the unjudged rows")),
+    h("p.muted", sum),
+    h("ul.notes", reasons.map(({ kind, text, rows }) =>
+      h("li", text, " ", reasons.length > 1 && link(() => showRows({ show: `unjudged:${kind}` }), `Show ${plural(rows, "row")}`)))));
 }
 
-function gateLine({ gate, candidate, outcome, reason }) {
+const isMustPass = ({ gate, metric }) => gate === `${metric}: must-pass criteria`;
+
+function gateLine(one) {
+  const { gate, metric, candidate, outcome, reason } = one;
+  const isOfScores = overview.means.some((mean) => mean.metric === metric);
+  const filters = isMustPass(one) ? { metric, show: "required" } : isOfScores ? { metric, show: "failing", sort: "worst" } : { sort: "slowest" };
   return h(".line.gate",
     h("div", badge(...OUTCOMES[outcome])),
     h("div", h("code", gate), allCandidates.length > 1 && h("span.muted", ` for ${named(candidate)}`)),
-    h(".muted", reason));
+    h(".muted", reason, outcome === "fail" && [" ", link(() => showRows({ ...filters, candidate }), "Show the rows")]));
+}
+
+/** A small table of figures. The first cell of a line names it. */
+function figures(headings, lines) {
+  const line = ([name, ...cells]) => h("tr", h("th", { scope: "row" }, name), cells.map((cell, at) => h("td", { title: headings[at + 1] }, h("div", cell))));
+  return h(".card.scroller", h("table.figures", h("thead", h("tr", headings.map((text) => h("th", { scope: "col" }, text)))), h("tbody", lines.map(line))));
+}
+
+function triesTable() {
+  return figures(["Metric", "Pass on any try", "Pass on every try", "Cases fully judged", "Flaky"],
+    overview.tries.map(({ metric, candidate, any, every, cases, flaky }) => [
+      [h("strong", metric), allCandidates.length > 1 && h("span.muted", ` ${named(candidate)}`)], any, every, count(cases),
+      flaky ? link(() => showRows({ metric, candidate, show: "flaky" }), plural(flaky, "flaky case")) : "None",
+    ]));
+}
+
+function latencyTable() {
+  return figures(["Candidate", "Mean", "Median", "95th percentile", "Slowest", "Rows timed"],
+    overview.latency.map(({ candidate, mean, p50, p95, max, timed, rows }) => [
+      h("strong", named(candidate)), ...[mean, p50, p95].map(seconds),
+      link(() => showRows({ candidate, sort: "slowest" }), seconds(max)), `${count(timed)} of ${count(rows)}`,
+    ]));
+}
+
+function slicesTable([column, slices]) {
+  const cell = (slice) => (series) => {
+    const one = slice.means.find(({ metric, candidate }) => metric === series.metric && candidate === series.candidate);
+    return h("td", cellName(series), one && h("div", { title: `${one.judged} rows judged` },
+      h("strong", one.mean), " ", one.plot[0] !== null && h("span.muted", one.interval)));
+  };
+  const series = groupBy(overview.means, (one) => one.metric).flatMap(([, own]) => own);
+  return h(".card.scroller", h("table.figures.slices",
+    headOfScores([column], series, (one) => h("th", { scope: "col" }, allCandidates.length > 1 ? named(one.candidate) : breakable(one.metric))),
+    h("tbody", slices.map((slice) => h("tr",
+      h("th", { scope: "row" }, link(() => showRows({ slice: sliceKey(slice) }), sliceKey(slice)), " ", h("span.muted", plural(slice.rows, "row"))),
+      series.map(cell(slice)))))));
 }
 
 /** A point with its interval, on an axis from `low` to `high`. */
@@ -70,7 +121,7 @@ function meansTable() {
       one.unjudged ? link(() => showRows({ show: "unjudged", metric: one.metric, candidate: one.candidate }), badge("warn", one.judged)) : one.judged,
       one.unanswered > 0 && h("span.muted", `${count(one.unanswered)} with no response`)));
   const sliceLine = (one) => (slice) => h(".line.mean",
-    h(".name", link(() => showRows({ metric: one.metric, group: sliceKey(slice) }), `${slice.column} = ${slice.value}`)),
+    h(".name", link(() => showRows({ metric: one.metric, slice: sliceKey(slice) }), `${slice.column} = ${slice.value}`)),
     h(".figure", slice.mean),
     h(".scaled", h("span", one.axis[0]), plot(slice.plot, one.axis, "plain", `${slice.mean}, ${slice.interval}`), h("span", one.axis[1])),
     h(".muted.interval", slice.interval),
@@ -95,7 +146,7 @@ function comparisonCard(one) {
     plot(each.plot, [-reach, reach], OUTCOMES[each.decision][0], each.difference),
     h(".interval", each.difference));
   const sliceLine = (slice) => line(slice,
-    link(() => showRows({ ...filters, group: sliceKey(slice) }), `${slice.column} = ${slice.value}`),
+    link(() => showRows({ ...filters, slice: sliceKey(slice) }), `${slice.column} = ${slice.value}`),
     h("span.muted", plural(slice.rows, "row")));
   const [left, right] = one.ends;
   return h(".card",
@@ -104,7 +155,7 @@ function comparisonCard(one) {
       axis(`← ${left}`, "0", `${right} →`), h("div")),
     inBatches(h(".group", line(one, h("strong", "All rows"))), slices, SLICES_SHOWN, sliceLine, (more) => h(".line", more)),
     h(".facts", one.lines.map((text) => h("span", `${text} `)),
-      one.regressed > 0 && link(() => showRows({ ...filters, show: "regressed", sort: "regressed" }), `Show ${plural(one.regressed, "regressed row")}`)));
+      one.regressed > 0 && link(() => showRows({ ...filters, show: "regressed", sort: "regressed" }), `Show ${plural(one.regressed, overview.tries.length ? "regressed case" : "regressed row")}`)));
 }
 
 function causesCard([metric, causes]) {
@@ -116,10 +167,10 @@ function causesCard([metric, causes]) {
     all.length > 1 && h(`span.change.${change > 0 ? "bad" : "good"}`, change ? `${change > 0 ? "+" : "−"}${count(Math.abs(change))}` : ""));
   const example = (cause) => ({ id, candidate, text, evidence }) => h("li",
     link(() => showRow(id), id), allCandidates.length > 1 && h("span.muted", ` ${named(candidate)} ·`), " ",
-    !cause.name.includes(text) && h("bdi", `${text} `), h("bdi.muted", evidence));
+    !cause.name.includes(text) && [h("span", directed(text)), " "], h("span.muted", directed(evidence)));
   const line = (cause) => h(".line.cause",
     h("div",
-      link(() => showRows({ metric, group: causeKey(cause) }), cause.name),
+      link(() => showRows({ metric, cause: causeKey(cause) }), directed(cause.name)),
       h("ul.examples", cause.examples.slice(0, 2).map(example(cause)))),
     h("div", cause.counts.map(bar)));
   const judged = unique(causes[0].counts.map(([, , rows]) => count(rows))).join(" and ");

@@ -1,92 +1,15 @@
-// The table of rows: filters, search, order and pages.
+// The table of rows, a page at a time. A case's tries share a line.
 
 const PAGE = 50;
 const SNIPPET = 300;
-const TYPING_PAUSE_MS = 200;
-
-const SHOWS = {
-  failing: ["Short of the best", (series, row) => "swn".includes(series.states[row])],
-  best: ["Best score", (series, row) => series.states[row] === "b"],
-  unjudged: ["Unjudged", (series, row) => "aem".includes(series.states[row])],
-  unanswered: ["No response", (series, row) => series.states[row] === "n"],
-  regressed: ["Regressed", (series, row) => series.changes?.[row] < 0],
-  improved: ["Improved", (series, row) => series.changes?.[row] > 0],
-};
-
-const SORTS = {
-  worst: ["Worst first", "merits", 1],
-  best: ["Best first", "merits", -1],
-  regressed: ["Most regressed", "changes", 1],
-  improved: ["Most improved", "changes", -1],
-};
-
-const causeKey = ({ metric, name }) => `${metric}: ${name}`;
-const sliceKey = ({ column, value }) => `${column} = ${value}`;
-const filtersNow = () => ({ ...state, view: undefined, id: undefined, of: undefined });
-const seriesOfMetric = () => index.series.filter((one) => !state.metric || one.metric === state.metric);
-
-let lastMatch = {};
-
-/** The numbers of the rows that pass the filters, in order. Null if a newer view took over. */
-async function matchingRows(carryOn) {
-  const key = JSON.stringify(["q", "metric", "candidate", "show", "group", "sort", "by"].map((name) => state[name]));
-  if (lastMatch.key === key) return lastMatch.rows;
-  const { q, candidate, show, group, sort, by } = state;
-  const chosen = seriesOfMetric().filter((one) => !candidate || one.candidate === candidate);
-  const found = q?.trim() && await search(q.trim(), carryOn);
-  if (found === null) return null;
-
-  const cause = index.causes.find((one) => causeKey(one) === group);
-  const causeLines = cause && new Set(cause.lines);
-  const shown = SHOWS[show]?.[1] ?? (() => true);
-  const rows = (index.slices.find((one) => sliceKey(one) === group)?.rows ?? [...index.ids.keys()]).filter((row) =>
-    chosen.some((series) => shown(series, row) && (!cause || causeLines.has(series.lines[row])))
-    && (!found || index.series.some((series) => found.has(series.lines[row]))));
-
-  if (sort === "id") {
-    const { compare } = new Intl.Collator("en", { numeric: true });
-    rows.sort((a, b) => compare(index.ids[a], index.ids[b]));
-  } else if (SORTS[sort]) {
-    const [, field, direction] = SORTS[sort];
-    const columns = (index.series[by] ? [index.series[by]] : chosen).map((series) => series[field]).filter(Boolean);
-    const keys = new Float64Array(index.ids.length);
-    for (const row of rows) {
-      const known = columns.map((column) => column[row]).filter((value) => value !== null);
-      keys[row] = known.length ? direction * known.reduce((a, b) => a + b) / known.length : 2; // unjudged goes last
-    }
-    rows.sort((a, b) => keys[a] - keys[b]);
-  }
-  lastMatch = { key, rows };
-  return rows;
-}
+const BEFORE_HIT = 24; // characters of a snippet
+const DRAG_PIXELS = 4;
 
 let panel;
 
 /** The toolbar outlives each change of the table, so that it keeps the focus. */
 function makePanel() {
-  const change = (fields, options) => go({ ...state, page: undefined, ...fields }, options);
-  const select = (name, label, all, options) => h("select",
-    { name, ariaLabel: label, onchange: (event) => change({ [name]: event.target.value, by: undefined }) },
-    [["", all], ...options].map(([value, text]) => h("option", { value }, text)));
-  const compared = index.series.some((series) => series.changes);
-  const choices = (table) => Object.entries(table)
-    .filter(([value]) => compared || !["regressed", "improved"].includes(value))
-    .map(([value, [text]]) => [value, text]);
-  const same = (values) => values.map((value) => [value, value]);
-  const metrics = unique(index.series.map((series) => series.metric));
-  const groups = [...index.causes.map(causeKey), ...index.slices.map(sliceKey)];
-  let timer;
-  const oninput = (event) => {
-    clearTimeout(timer);
-    timer = setTimeout(() => state.view === "rows" && change({ q: event.target.value }, { replace: true }), TYPING_PAUSE_MS);
-  };
-  const toolbar = h(".toolbar", { role: "search" },
-    h("input", { type: "search", name: "q", placeholder: "Search rows and evidence", ariaLabel: "Search", oninput }),
-    select("show", "Show", "All results", choices(SHOWS)),
-    metrics.length > 1 && select("metric", "Metric", "All metrics", same(metrics)),
-    index.candidates.length > 1 && select("candidate", "Candidate", "All candidates", same(index.candidates)),
-    groups.length > 0 && select("group", "Cause or slice", index.slices.length ? "Any cause or slice" : "Any cause", same(groups)),
-    select("sort", "Order", "File order", [...choices(SORTS), ["id", "By id"]]));
+  const toolbar = makeToolbar();
   const status = h("span.muted", { role: "status" });
   const pagers = [h(".pager"), h(".pager.below")];
   const table = h(".card.scroller");
@@ -106,17 +29,22 @@ async function rowsView(isCurrent, mount) {
     return isCurrent();
   });
   if (!rows) return;
-  const pages = Math.max(1, Math.ceil(rows.length / PAGE));
+  const pages = Math.max(1, Math.ceil(lastMatch.lines.length / PAGE));
   const page = Math.min(pages, Math.max(1, Math.floor(state.page) || 1));
   const first = (page - 1) * PAGE;
   const series = seriesOfMetric();
-  const lines = await Promise.all(rows.slice(first, first + PAGE).map((row) => tableLine(row, series)));
+  const lines = await Promise.all(lastMatch.lines.slice(first, first + PAGE).map((tries) => tableLine(tries, series)));
   if (!isCurrent()) return;
 
   const range = pages > 1 ? `${count(first + 1)}–${count(first + lines.length)} of ` : "";
   const filtered = rows.length < index.ids.length;
+  const cause = causeNamed(state.cause);
   panel.status.replaceChildren(h("span",
-    `${range}${plural(rows.length, "row")}`, filtered && [`, out of ${count(index.ids.length)}. `, link(() => showRows(), "Clear filters")]));
+    range, index.tries.size > 0 && `${plural(lastMatch.lines.length, "case")} in `, plural(rows.length, "row"),
+    filtered && `, out of ${count(index.ids.length)}`,
+    cause && [", with ", h("strong", directed(cause.name)), ` in ${cause.metric}`],
+    (filtered || cause) && [". ", link(() => showRows(), "Clear filters")]));
+  panel.place = { page, pages };
   const turn = (place) => ([label, to]) => h("button", {
     id: `page-${place}-${label}`,
     disabled: to < 1 || to > pages || to === page,
@@ -126,6 +54,21 @@ async function rowsView(isCurrent, mount) {
   panel.pagers.forEach((pager, place) => pager.replaceChildren(...turns.map(turn(place))));
   panel.table.replaceChildren(rows.length ? h("table.rows", tableHead(series), h("tbody", lines)) : h("p.empty", "No row matches."));
 }
+
+/** Moves the focus a line up or down, turning the page at either end. */
+async function moveInTable(by) {
+  if (view.ariaBusy === "true") return;
+  const links = () => [...view.querySelectorAll(".id button")];
+  const from = links().findIndex((one) => one.closest("tr").contains(document.activeElement));
+  const next = links()[from < 0 ? 0 : from + by];
+  const page = panel.place.page + by;
+  if (next) return next.focus();
+  if (page < 1 || page > panel.place.pages) return;
+  await go({ ...state, page });
+  links().at(by > 0 ? 0 : -1).focus();
+}
+
+const timedCandidates = () => index.candidates.filter((name) => index.latency.some(([timed]) => timed === name));
 
 function tableHead(series) {
   const several = index.candidates.length > 1;
@@ -137,30 +80,82 @@ function tableHead(series) {
     button.id = `sort-${by}`;
     return h("th.score", { scope: "col", ariaSort: order?.[0] ?? "none" }, button);
   };
-  const lead = ["Row", "Prompt and response"].map((text) => h("th", { scope: "col", rowSpan: several ? 2 : 1 }, text));
-  if (!several) return h("thead", h("tr", lead, series.map(sorter)));
-  const metrics = groupBy(series, (one) => one.metric);
-  return h("thead",
-    h("tr", lead, metrics.map(([metric, own]) => h("th.spanning", { scope: "colgroup", colSpan: own.length }, breakable(metric)))),
-    h("tr", series.map(sorter)));
+  const lead = [index.tries.size ? "Case" : "Row", "Prompt and response"];
+  return headOfScores(lead, series, sorter, index.latency.length ? ["Latency"] : []);
 }
+
+/** The head of a table with a column for each series. Candidates stand under their metric. */
+function headOfScores(before, series, column, after = []) {
+  const several = allCandidates.length > 1;
+  const plain = (text) => h("th", { scope: "col", rowSpan: several ? 2 : 1 }, text);
+  const metrics = groupBy(series, (one) => one.metric)
+    .map(([metric, own]) => h("th.spanning", { scope: "colgroup", colSpan: own.length }, breakable(metric)));
+  return h("thead", h("tr", before.map(plain), several ? metrics : series.map(column), after.map(plain)), several && h("tr", series.map(column)));
+}
+
+/** A narrow window hides the table's head, and shows this in each cell. */
+const cellName = ({ metric, candidate }) => ({ title: [metric, allCandidates.length > 1 && named(candidate)].filter(Boolean).join(" · ") });
 
 const breakable = (name) => name.split(/(?<=_)/).map((part) => [part, h("wbr")]);
 
-async function tableLine(row, series) {
+/** What the user said. In a conversation the last words alone, such as "Yes, please", would say little. */
+function askedIn({ turns, openingTurn, answerTurn }) {
+  return turns.slice(openingTurn, answerTurn + 1).map((turn) => turn.user || namesOf(turn.media)).filter(Boolean).join(" › ");
+}
+
+const namesOf = (media) => media.map((one) => one.name).join(", ");
+
+/** One line of the text, from just before what the search found. */
+function snippet(text = "") {
+  const at = soughtNow()?.exec(text)?.index ?? 0;
+  const from = at > 2 * BEFORE_HIT ? text.lastIndexOf(" ", at - BEFORE_HIT / 2) + 1 : 0;
+  const start = at - from > 2 * BEFORE_HIT ? at - BEFORE_HIT : from;
+  const shown = `${start ? "… " : ""}${text.slice(start, start + SNIPPET)}`;
+  return h(".snippet", { dir: directionOf(shown) }, directed(shown));
+}
+
+/** The line previews an answer that passes the filters: the newest that fell short, if one did. */
+async function tableLine(tries, series) {
+  const passing = (row) => chosenSeries().filter((one) => one.lines[row] !== null && lastMatch.passes(one, row));
+  const failing = (row) => passing(row).filter((one) => fallsShort(one, row) || one.reasons[row]);
+  const row = tries.find((one) => failing(one).length) ?? tries[0];
   const { results, cases } = await readRow(row);
-  const known = cases[index.candidates.indexOf(state.candidate)] ?? cases.findLast(Boolean);
-  const turn = known?.turns[known.answerTurn];
-  const answer = turn?.steps.findLast((step) => step.text !== null || step.media.length);
-  const snippet = (text, media = []) => h(".snippet", { dir: "auto" }, text?.slice(0, SNIPPET) || media.map((one) => one.name).join(", "));
-  const whose = known && cases.length > 1 && h(".snippet.whose", named(index.candidates[cases.indexOf(known)]));
-  const open = link(null, index.ids[row]);
-  open.id = `row-${row}`;
-  return h("tr", { onclick: () => getSelection().isCollapsed && showRow(index.ids[row], filtersNow()) },
+  const newest = (own) => index.candidates.findLast((name) => own.some((one) => one.candidate === name));
+  const candidate = newest(failing(row)) ?? newest(passing(row)) ?? index.candidates[cases.findLastIndex(Boolean)];
+  const [known, own] = [cases[index.candidates.indexOf(candidate)], results.filter((one) => one.series.candidate === candidate)];
+  const step = known?.turns[known.answerTurn]?.steps.findLast((one) => one.text !== null || one.media.length);
+  const asked = known ? askedIn(known) : "";
+  const answer = known?.appError ?? (step ? step.text || namesOf(step.media) : own.find((one) => one.error)?.error);
+  const name = index.cases[row] ?? index.ids[row];
+  const sought = soughtNow();
+  const elsewhere = sought && !hitIn([name, asked, answer], sought) && hitIn(own.map((one) => ({ ...one, series: null })), sought);
+
+  let pressed;
+  const onclick = (event) => {
+    const button = event.target.closest("button");
+    const selects = !button && pressed && Math.hypot(event.x - pressed.x, event.y - pressed.y) > DRAG_PIXELS;
+    if (!selects) showRow(index.ids[button?.value || row], filtersNow());
+  };
+  const open = Object.assign(link(null, marked(name)), { id: `row-${tries[0]}` });
+  const scores = (one) => (row in index.cases ? triesOf(row).map((each) => tryButton(one, each)) : scoreBadge(one, row));
+  return h("tr", { onclick, onpointerdown: (event) => (pressed = event) },
     h("th.id", { scope: "row" }, open),
-    h("td.text", snippet(turn?.user, turn?.media),
-      h(".muted", whose, snippet(answer?.text ?? results.find((one) => one.error)?.error, answer?.media))),
-    series.map((one) => h("td.score", scoreBadge(one, row), changeMark(one, row))));
+    h("td.text", snippet(asked),
+      h(known?.appError ? ".answer.error" : ".answer.muted", known && cases.length > 1 && h(".snippet.whose", named(candidate)), snippet(answer)),
+      elsewhere && h(".answer.muted", h(".snippet.whose", "Found"), snippet(elsewhere))),
+    series.map((one) => h("td.score", cellName(one), h(".scores", scores(one), changeMark(one, row)))),
+    index.latency.length > 0 && h("td.latency.muted", { title: "Latency" }, timedCandidates().map((one) => meanLatency(one, row)).join(" · ")));
+}
+
+function meanLatency(candidate, row) {
+  const times = triesOf(row).map((one) => latencyOf(candidate, one)).filter((time) => time !== null);
+  return times.length ? seconds(times.reduce((a, b) => a + b) / times.length) : "–";
+}
+
+function tryButton(series, row) {
+  const { tone, label } = STATES[series.states[row]];
+  const title = `${index.ids[row]}: ${label}`;
+  return h(`button.try.${tone}`, { value: row, title, ariaLabel: title, tabIndex: -1 }, sign(tone));
 }
 
 function scoreBadge(series, row) {
@@ -174,6 +169,7 @@ function scoreBadge(series, row) {
 function changeMark(series, row) {
   const change = series.changes?.[row];
   if (!change) return null;
-  const [tone, arrow, label] = change > 0 ? ["good", "▲", "Improved"] : ["bad", "▼", "Regressed"];
+  const [tone, arrow, way] = change > 0 ? ["good", "▲", "Improved"] : ["bad", "▼", "Regressed"];
+  const label = row in index.cases ? `${way}, over all tries` : way;
   return h(`span.arrow.${tone}`, { role: "img", ariaLabel: label, title: label }, arrow);
 }

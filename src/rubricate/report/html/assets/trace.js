@@ -13,6 +13,15 @@ function labelOf({ label, doubtful }) {
   return doubtful ? ["warn", `Doubtful: ${name.toLowerCase()}?`] : [tone, name];
 }
 
+const STOPS = {
+  user_done: ["plain", "The simulated user was done."],
+  user_gave_up: ["bad", "The simulated user gave up."],
+  max_turns: ["warn", "It reached the limit on turns, and was graded as it stood."],
+};
+
+const isFaulty = (sentence) => ["bad", "part"].includes(labelOf(sentence)[0]);
+const whatFailed = ({ errorKind }) => ({ app_error: "The app failed", user_error: "The simulated user failed" }[errorKind ?? "app_error"] ?? "No answer");
+
 function attachments(media) {
   return media.map(({ name, stills, why }) => {
     if (!stills) return h(".placeholder", h("strong", name), " is not shown. ", why);
@@ -22,9 +31,9 @@ function attachments(media) {
 }
 
 /** A prompt and its response, with nothing that calls for a timeline. */
-function isPlain({ turns }) {
+function isPlain({ turns, plan }) {
   const steps = turns[0]?.steps ?? [];
-  return turns.length <= 1 && steps.length <= 1 && !steps[0]?.calls.length && !steps[0]?.reasoning;
+  return !plan && turns.length <= 1 && steps.length <= 1 && !steps[0]?.calls.length && !steps[0]?.reasoning;
 }
 
 function said(text, media) {
@@ -36,15 +45,29 @@ function said(text, media) {
 function faultsByStep(results) {
   const faults = results.flatMap(({ verdicts = [], sentences = [] }) => [
     ...verdicts.filter((one) => one.met === false).flatMap((one) => one.steps.map((step) => [step, `Not met: ${one.criterion}`])),
-    ...sentences.filter((one) => ["bad", "part"].includes(labelOf(one)[0])).map((one) => [one.step, `${labelOf(one)[1]}: ${one.sentence}`]),
+    ...sentences.filter(isFaulty).map((one) => [one.step, `${labelOf(one)[1]}: ${one.sentence}`]),
   ]);
   return new Map(groupBy(faults, ([step]) => step).map(([step, own]) => [step, unique(own.map(([, text]) => text))]));
 }
 
-function timeline({ turns }, place, faults) {
+/** The numbers of the steps that a failure cites, or in which a tool failed. */
+function failedSteps({ turns }, faults) {
+  return turns.flatMap((turn) => turn.steps)
+    .flatMap((step, at) => (faults.has(at + 1) || step.calls.some((call) => call.isError) ? [at + 1] : []));
+}
+
+/** Why a conversation ended, where that is known. */
+function ending(one) {
+  const [tone, text] = one.appError ? ["warn", `${whatFailed(one)}.`] : STOPS[one.stopReason] ?? ["plain", one.stopReason];
+  return text && h(`span.ending.${tone}`, sign(tone), " ", text);
+}
+
+function timeline(one, place, faults) {
   let number = 0;
-  return h("ol.timeline", turns.map((turn) => [
-    (turn.user !== null || turn.media.length > 0) && h("li.user", h(".who", "User"), said(turn.user, turn.media)),
+  const speaker = (at) => (!one.plan || at < one.openingTurn ? "User"
+    : at === one.openingTurn ? ["User", h("span.muted", "starting prompt")] : "Simulated user");
+  return h("ol.timeline", one.turns.map((turn, at) => [
+    (turn.user !== null || turn.media.length > 0) && h("li.user", h(".who", speaker(at)), said(turn.user, turn.media)),
     turn.steps.map((step) => {
       const found = faults.get(++number);
       return h(found ? "li.step.failed" : "li.step", { id: `step-${place}-${number}`, tabIndex: -1 },
@@ -55,16 +78,26 @@ function timeline({ turns }, place, faults) {
         step.calls.map(toolCall),
         found && h("ul.faults", found.map((text) => h("li", text))));
     }),
-  ]));
+  ]), ending(one) && h("li.end", h(".who", "End"), ending(one)));
 }
 
 function toolCall({ name, arguments: given, result, isError, media }) {
   return h(".call",
-    h("pre", h("strong", name), " ", given),
-    result === null ? h(".muted.result", "The trace holds no result.") : h("pre.result", isError && [badge("bad", "Error"), " "], result),
+    h("pre", h("strong", marked(name)), " ", marked(given)),
+    result === null ? h(".muted.result", "The trace holds no result.") : h("pre.result", isError && [badge("bad", "Error"), " "], marked(result)),
     attachments(media));
 }
 
+function focusStep() {
+  const step = document.getElementById(`step-${state.step}`);
+  step?.focus({ preventScroll: true });
+  step?.scrollIntoView();
+}
+
 function stepLinks(steps, place) {
-  return steps.filter(Boolean).map((step) => link(() => document.getElementById(`step-${place}-${step}`)?.focus(), `Step ${step}`));
+  const jump = (step) => {
+    remember({ ...state, step });
+    focusStep();
+  };
+  return steps.filter(Boolean).map((step) => link(() => jump(`${place}-${step}`), `Step ${step}`));
 }
