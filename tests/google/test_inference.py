@@ -130,12 +130,17 @@ def test_a_hosted_model_gets_the_whole_request_and_is_cached():
     with HTTPServer(("127.0.0.1", 0), Model) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         evals = Client(judge="openai:judge", base_url=f"http://127.0.0.1:{server.server_port}/v1").evals
-        first, second = (evals.run_inference(src=[CHAT], model=name) for name in ("openai:small", "openai/small"))
+        generation = genai.GenerateContentConfig(temperature=0.5, max_output_tokens=9, top_k=3, candidate_count=2)
+        with pytest.warns(UserWarning, match="not sent: candidate_count."):
+            first, second = [
+                evals.run_inference(src=[CHAT], model=name, config={"generate_content_config": generation})
+                for name in ("openai:small", "openai/small")
+            ]
         server.shutdown()
     (body,) = bodies
     assert body["model"] == "small"
-    assert body["messages"][0]["content"] == "Be brief."
-    assert all(words in json.dumps(body["messages"][1:]) for words in ("A herb?", "Basil.", "Another?"))
+    assert (body["temperature"], body.get("max_tokens") or body["max_completion_tokens"]) == (0.5, 9)
+    assert [message["content"] for message in body["messages"]] == ["Be brief.", "A herb?", "Basil.", "Another?"]
     assert first.to_rows() == second.to_rows() == [CHAT | {"response": "Thyme."}]
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from scripted import ScriptedJudge
+from scripted_user import user
 
 import rubricate
 from rubricate import RubricateError, UsageError
@@ -29,13 +30,6 @@ def scenarios(count=2):
         }
         for number in range(count)
     ]
-
-
-def user(prompt):
-    last = re.findall(r"<assistant>\n(.*?)\n</assistant>", prompt, re.DOTALL)[-1]
-    order = re.search(r"order (A\d+)", prompt)[1]
-    message = "" if last.startswith("Done") else order if last.startswith("Which") else "Yes."
-    return {"progress": "", "message": message, "done": not message, "gave_up": False}
 
 
 def reply_to(said):

@@ -34,7 +34,8 @@ class Case(Value, frozen=True):
     attempt: int | None = None  # which try it is, from 1, where several rows have its id
     cluster: str | None = None  # what it shares with the other recorded tries of its case
     latency: float | None = None  # seconds that the app took, where this run asked it; in a scenario, for a mean turn
-    # These are set only where a target ran.
+    google_cells: dict[str, Any] = {}  # cells that were read into the above, which a custom function gets as written
+    # These are set only where a target ran, or a scenario was played.
     question_key: str | None = None  # the `prompt_key` as it was asked, which nothing retrieved or simulated changes
     plan: str | None = None  # what the simulated user of a scenario wants
     opening_turn: int = 0  # the index of that scenario's first turn, after any history

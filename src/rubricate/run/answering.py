@@ -25,7 +25,8 @@ class Answers(Value, frozen=True, kw_only=True):
     name: str  # the target's
     usage: Usage  # of a model, and of the simulated user
     estimate: Estimate | None  # of a dry run, whose answers are placeholders
-    notes: list[str]
+    notes: list[str]  # on the questions and the answers
+    model_notes: list[str]  # on the calls to a model, and to the simulated user
 
 
 async def answer_cases(
@@ -54,5 +55,11 @@ async def answer_cases(
 
     async with router, answerer:
         await stream(asked, lambda one: answerer.answer(made.name, one), deliver, lambda: answerer.rows_in_flight)
-    notes = questions.notes + answerer.notes() + router.notes()
-    return Answers(cases=answered, name=made.name, usage=router.usage, estimate=router.estimate, notes=notes)
+    return Answers(
+        cases=answered,
+        name=made.name,
+        usage=router.usage,
+        estimate=router.estimate,
+        notes=questions.notes + answerer.notes(),
+        model_notes=router.notes(),
+    )

@@ -25,7 +25,7 @@ from rubricate.run.config import RunConfig
 from rubricate.run.grader import explain_gaps
 from rubricate.run.plan import Plan
 from rubricate.run.row import Row
-from rubricate.targets.questions import Questions, as_question, is_scenario
+from rubricate.targets.questions import Questions, as_played, as_question, is_scenario
 
 
 class PreparedRun:
@@ -138,6 +138,8 @@ class PreparedRun:
                 raise InputError(
                     f"{case.where}: it is a scenario, which needs an agent. Name one with {option('target')}."
                 )
+            elif case.columns:
+                case = as_played(case)
             self.plan.admit(self.questions.stand_in(case) if self._config.targets else case)
             self.columns.update(case.columns)
             if not case.conversation.gaps:

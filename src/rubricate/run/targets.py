@@ -45,6 +45,8 @@ def to_targets(given: Any) -> dict[str, Target]:
 
 
 def to_target(given: Any, name: str | None = None) -> Target:
+    if isinstance(given, Target):
+        return given
     if isinstance(given, str):
         return _from_spec(given.strip())
     if isinstance(given, Mapping):

@@ -61,9 +61,12 @@ class FunctionTarget(Target):
             raise as_failure(raised, self.name) from error
         seconds = time.perf_counter() - started
         try:
-            return replace(read_result(result, request), seconds=seconds)
+            return replace(self._read(result, request), seconds=seconds)
         except ValueError as error:
             raise JudgeError("app_error", f"{self.name} {error}.") from None
+
+    def _read(self, result: object, request: Request) -> AppReply:
+        return read_result(result, request)
 
 
 def as_failure(error: BaseException, name: str) -> JudgeError:

@@ -18,9 +18,10 @@ from rubricate.data.cases.cells import read_text
 from rubricate.targets.base import Target
 
 SESSION_COLUMN = "session_inputs"
+STOP_COLUMN = "scenario_stop_reason"  # beside a recorded conversation
 
 _PROMPT, _PLAN, _SCENARIO = "starting_prompt", "conversation_plan", "user_scenario"
-_OLD_RUN = ("predicted_trajectory", "responses")  # metrics would read these in place of the new answer
+_OLD_RUN = ("predicted_trajectory", "responses", STOP_COLUMN)  # metrics would read these in place of the new answer
 # Columns that hold an answer, a standard for one, or a judgement of one.
 _WITHHELD = re.compile(
     r"(.*_)?(responses?|answers?|outputs?|completions?|predictions?|solutions?|references?|expected|gold|truth"
@@ -91,11 +92,39 @@ def as_question(case: Case) -> Case:
         columns={name: cell for name, cell in case.columns.items() if column_key(name) not in _OLD_RUN},
         awaits_response=True,
         app_error=None,
+        google_cells={},
         plan=plan,
         opening_turn=len(turns) - 1 if plan else 0,
     )
     request, dot, context = question.prompt_key.partition(".")
     return replace(question, question_key=f"{digest(request, plan) if plan else request}{dot}{context}")
+
+
+def as_played(case: Case) -> Case:
+    """A recorded conversation with the scenario that it played, so that it is graded as one played in this run.
+
+    A case that does not hold its scenario's opening message is left as it is, unless it failed.
+    """
+    start, plan = _scenario_of(case)
+    if not (start and plan):
+        return case
+    turns = case.conversation.turns
+    openings = [index for index, turn in enumerate(turns) if (turn.user or "").strip() == start.strip()]
+    if not (openings or case.app_error):
+        return case
+    opening = openings[0] if openings else 0
+    asked = (*turns[:opening], replace(turns[opening], steps=())) if openings else ()
+    question = as_question(replace(case, conversation=replace(case.conversation, turns=asked), awaits_response=True))
+    stop_reason = read_text(case.columns.get(STOP_COLUMN))
+    return replace(
+        case,
+        conversation=case.conversation if openings else question.conversation,
+        plan=plan,
+        opening_turn=opening,
+        question_key=question.question_key,
+        stop_reason=stop_reason,
+        error_kind="user_error" if case.app_error and stop_reason == "user_error" else None,
+    )
 
 
 def is_scenario(case: Case) -> bool:

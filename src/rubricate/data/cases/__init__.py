@@ -20,6 +20,7 @@ from rubricate.data.cases.cells import read_context, read_id, read_images, read_
 from rubricate.data.cases.columns import Columns, column_option, list_names
 from rubricate.data.cases.exports import CANDIDATE
 from rubricate.data.cases.flat_rows import flat_conversation
+from rubricate.data.cases.google_cells import google_cells
 from rubricate.data.cases.media_paths import MediaFolders
 from rubricate.data.cases.options import ReadOptions as ReadOptions
 from rubricate.data.cases.paths import nested_paths
@@ -219,16 +220,18 @@ class _Reader:
         context = read_context(fields["context"]) if "context" in fields else None
         reference = read_reference(fields.get("reference"))
         app_error = read_app_error(fields)
+        cells = google_cells(fields, columns)
 
         if cases is None:
             conversation, awaits = flat_conversation(fields, columns, self._media, self._options.media_response)
-            return [Case(conversation, row_id, self._where, context, reference, groups, columns, awaits, app_error)]
+            case = Case(conversation, row_id, self._where, context, reference, groups, columns, awaits, app_error)
+            return [replace(case, google_cells=cells) if cells else case]
 
         if len(cases) > 1 or columns.get("custom_id"):  # a batch's own id differs from run to run
             row_id = None
         columns = kept_columns(fields, columns, cases, self._note)
         own = Case(Conversation(), row_id, self._where, context, reference, groups, columns, app_error=app_error)
-        return self._with_row(cases, own, fields.get("image"))
+        return self._with_row(cases, replace(own, google_cells=cells), fields.get("image"))
 
     def _with_row(self, cases: list[Case], own: Case, images: Any) -> list[Case]:
         """A trace's cases, with what the row's own columns say, which comes first."""
@@ -243,6 +246,7 @@ class _Reader:
                 rubric_groups={**case.rubric_groups, **own.rubric_groups},
                 columns={**case.columns, **own.columns},
                 app_error=own.app_error or case.app_error,
+                google_cells=own.google_cells,
             )
             for number, case in enumerate(cases, 1)
         ]

@@ -8,9 +8,10 @@ from rubricate.api import aevaluate
 from rubricate.blocking import blocking
 from rubricate.core.errors import UsageError
 from rubricate.google.client.inference import InferenceOptions, arun_inference
-from rubricate.google.client.models import model_spec
+from rubricate.google.client.models import model_spec, served_model
 from rubricate.google.client.rubrics import RubricOptions, agenerate_rubrics
-from rubricate.google.convert import as_run_metric, judge_text
+from rubricate.google.client.scenarios import generate_scenarios
+from rubricate.google.convert import as_run_metric, judge_text, model_notes
 from rubricate.google.losses import loss_clusters
 from rubricate.google.notes import announce, unused_notes
 from rubricate.google.types import (
@@ -18,6 +19,7 @@ from rubricate.google.types import (
     EvaluateMethodConfig,
     EvaluationDataset,
     GenerateLossClustersResponse,
+    UserScenarioGenerationConfig,
 )
 from rubricate.google.types.config import local_folder
 from rubricate.judges.settings import ADDRESS_SETTINGS, EXTRA_SETTINGS, JudgeSettings, JudgeSpec
@@ -26,6 +28,10 @@ from rubricate.result import EvaluationResult
 from rubricate.run.config import JudgeOptions, RunOptions, judge_settings
 
 RESULTS_FILE = "results.jsonl"
+_NEEDS_AGENT_INFO = (
+    "An agent that Google hosts cannot be read. "
+    "Describe yours with agent_info=, such as types.AgentInfo.load_from_agent(agent)."
+)
 _ADDRESS = ADDRESS_SETTINGS + EXTRA_SETTINGS
 
 
@@ -45,7 +51,7 @@ class AsyncEvals:
     ) -> EvaluationResult:
         """`options` are those of `rubricate.evaluate`, such as `gates` and `baseline`."""
         if agent is not None:
-            raise UsageError("An agent that Google hosts cannot be read. Describe it with agent_info=.")
+            raise UsageError(_NEEDS_AGENT_INFO)
         config = EvaluateMethodConfig.model_validate(config or {})
         notes = announce(unused_notes(config, used=("dest", "dataset_schema")))
         if config.dest is not None:
@@ -79,11 +85,35 @@ class AsyncEvals:
     ) -> EvaluationDataset:
         """As `rubricate.run_inference`."""
         if agent is not None:
-            raise UsageError("run_inference does not run agents. Pass a function as model=, or grade recorded traces.")
+            return await arun_inference(src, model, agent=agent, **self._options(options))
         merged = self._options({name: value for name, value in options.items() if name not in _ADDRESS})
         settings = judge_settings({name: merged[name] for name in merged.keys() & JudgeOptions.__annotations__})
         spec = model_spec(model, judge_text(settings)) if isinstance(model, str) else model
         return await arun_inference(src, model, **merged | _address_for(spec, settings, options))
+
+    async def generate_conversation_scenarios(
+        self,
+        *,
+        agent_info: Any = None,
+        agent: Any = None,
+        config: Any = None,
+        allow_cross_region_model: bool | None = None,
+        **options: Unpack[JudgeOptions],
+    ) -> EvaluationDataset:
+        """As `rubricate.scenarios`. The rows are a dataset for `run_inference(agent=...)`."""
+        if agent is not None or agent_info is None:
+            raise UsageError(_NEEDS_AGENT_INFO)
+        config = UserScenarioGenerationConfig.model_validate(config or {})
+        settings = judge_settings(self._options(options))
+        notes = [] if allow_cross_region_model is None else ["allow_cross_region_model is not used."]
+        if config.model_name and (spec := served_model(config.model_name, judge_text(settings))):
+            options = {**options, "judge": spec} if spec != settings.judge else options
+        elif config.model_name:
+            notes += model_notes("The model_name of config", config.model_name, settings)
+        notes = announce(notes)
+        dataset = await generate_scenarios(agent_info, config, self._options(options))
+        dataset.notes += notes
+        return dataset
 
     async def generate_loss_clusters(
         self, *, eval_result: EvaluationResult, metric: Any = None, candidate: str | None = None, config: Any = None
@@ -114,4 +144,5 @@ class Evals:
         self.batch_evaluate = blocking(calls.batch_evaluate)
         self.generate_rubrics = blocking(calls.generate_rubrics)
         self.run_inference = blocking(calls.run_inference)
+        self.generate_conversation_scenarios = blocking(calls.generate_conversation_scenarios)
         self.generate_loss_clusters = blocking(calls.generate_loss_clusters)

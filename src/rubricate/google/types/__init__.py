@@ -34,6 +34,10 @@ from rubricate.google.types.evals import (
     RubricContentProperty,
     RubricGroup,
     RubricVerdict,
+    SessionInput,
+    UserScenario,
+    UserScenarioGenerationConfig,
+    UserSimulatorConfig,
 )
 from rubricate.google.types.losses import (
     FailedRubric,
@@ -113,7 +117,11 @@ __all__ = [
     "RubricGroup",
     "RubricMetric",
     "RubricVerdict",
+    "SessionInput",
     "StepBasedLLMMetric",
     "Tool",
+    "UserScenario",
+    "UserScenarioGenerationConfig",
+    "UserSimulatorConfig",
     "evals",
 ]

@@ -5,6 +5,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from rubricate.core.errors import UsageError
+from rubricate.google.types.evals import UserSimulatorConfig
 from rubricate.google.types.shape import Raw, Shape
 
 
@@ -27,7 +28,7 @@ class EvalRunInferenceConfig(Shape):
     dest: str | Path | None = None
     prompt_template: Raw = None
     generate_content_config: Raw = None
-    user_simulator_config: Raw = None
+    user_simulator_config: UserSimulatorConfig | None = None
     allow_cross_region_model: bool | None = None
 
 

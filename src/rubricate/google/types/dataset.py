@@ -11,7 +11,7 @@ from rubricate.core.json import to_jsonable
 from rubricate.core.score import Usage
 from rubricate.core.text import plural
 from rubricate.google.types.content import Content
-from rubricate.google.types.evals import AgentData, AgentInfo, Event, Message
+from rubricate.google.types.evals import AgentData, AgentInfo, Event, Message, UserScenario
 from rubricate.google.types.shape import OpenShape, Raw, Shape, dump_raw
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ class EvalCase(OpenShape):
     intermediate_events: list[Event] | None = None
     agent_info: AgentInfo | None = None
     agent_data: AgentData | None = None
+    user_scenario: UserScenario | None = None
 
 
 class EvaluationDataset(Shape):

@@ -4,6 +4,8 @@ import inspect
 from enum import StrEnum
 from typing import Any, Self
 
+from pydantic import Field
+
 from rubricate.core.errors import UsageError
 from rubricate.google.types.content import Content
 from rubricate.google.types.shape import OpenShape, Raw, Shape
@@ -143,6 +145,35 @@ class AgentInfo(Shape):
     @classmethod
     def load_from_agent(cls, agent: Any) -> Self:
         return cls(name=agent.name, root_agent_id=agent.name, agents=AgentData.get_agents_map(agent))
+
+
+class SessionInput(Shape):
+    user_id: str | None = None
+    state: dict[str, Raw] | None = None
+    app_name: str | None = None
+
+
+class UserScenario(Shape):
+    starting_prompt: str | None = None
+    conversation_plan: str | None = None
+    test_case_title: str | None = None
+
+
+class UserSimulatorConfig(Shape):
+    model_name: str | None = None
+    model_configuration: Raw = None
+    max_turn: int | None = Field(default=None, ge=1)
+
+
+class UserScenarioGenerationConfig(Shape):
+    model_name: str | None = None
+    count: int | None = None
+    generation_instruction: str | None = None
+    environment_context: str | None = None
+    # The SDK's other names for the three above.
+    user_scenario_count: int | None = None
+    simulation_instruction: str | None = None
+    environment_data: str | None = None
 
 
 def _declaration(tool: Any) -> Any:
