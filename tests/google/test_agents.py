@@ -76,6 +76,20 @@ def test_candidates_share_the_rubrics_of_a_scenario_and_its_goal(rows):
     assert all("PLAN" in prompt and "Which order" not in prompt for prompt in judge.writing)
 
 
+def test_a_failed_call_and_a_providers_own_stay_so_in_the_columns():
+    def agent(prompt):
+        calls = [{"type": "server_tool_use", "id": "1", "name": "search", "input": {}}]
+        calls += [{"type": "tool_use", "id": "2", "name": "find", "input": {}}]
+        failure = {"type": "tool_result", "tool_use_id": "2", "content": "No such order.", "is_error": True}
+        said = [("assistant", calls), ("user", [failure]), ("assistant", "Sorry.")]
+        return {"messages": [{"role": role, "content": content} for role, content in said]}
+
+    dataset = rubricate.run_inference([{"prompt": "Find it.", "reference": "Sorry."}], agent=agent)
+    (score,) = rubricate.evaluate(dataset, "exact_match").scores
+    calls = [(call.name, call.built_in, call.is_error) for call in score.case.turn.steps[0].calls]
+    assert (score.score, calls) == (1, [("search", True, False), ("find", False, True)])
+
+
 def test_a_played_dataset_is_played_again_from_its_start():
     first = rubricate.run_inference(SCENARIOS, agent=careful, judge=user)
     again = rubricate.run_inference(first, agent=hasty, judge=user)

@@ -6,7 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 from rubricate.core.case import Case
-from rubricate.core.conversation import Agent, Conversation, Media, Step, Turn
+from rubricate.core.conversation import Agent, Conversation, Media, Step, ToolCall, Turn
 from rubricate.core.json import decode_cell
 from rubricate.core.question import Json
 from rubricate.core.value import to_plain
@@ -206,9 +206,21 @@ def _step_events(step: Step, author: str, *, speaks: bool) -> Iterator[Json]:
         return {"author": step.agent or author, "content": {"role": role, "parts": to_plain(parts)}}
 
     said = _content("model", step.text, step.media) if speaks else None
-    named = [({"id": call.id, "name": call.name} if call.id else {"name": call.name}, call) for call in step.calls]
-    calls = [{"function_call": name | {"args": call.arguments}} for name, call in named]
-    if parts := [*(said["parts"] if said else ()), *calls]:
+    if parts := [*(said["parts"] if said else ()), *map(_call_part, step.calls)]:
         yield event("model", parts)
-    if results := [{"function_response": name | {"response": call.result}} for name, call in named if call.answered]:
+    if results := [_result_part(call) for call in step.calls if call.answered]:
         yield event("user", results)
+
+
+def _call_part(call: ToolCall) -> Json:
+    """Google has no field for a call that needs no declaration, so it gets one that the trace readers know."""
+    is_marked = call.built_in and call.name != "transfer_to_agent"  # which they know by its name
+    fields = {"id": call.id, "name": call.name, "providerExecuted": is_marked}
+    return {"function_call": {name: value for name, value in fields.items() if value} | {"args": call.arguments}}
+
+
+def _result_part(call: ToolCall) -> Json:
+    says_error = isinstance(call.result, dict) and call.result.get("error")
+    response = {"error": call.result} if call.is_error and not says_error else call.result
+    fields = {"id": call.id, "name": call.name, "parts": list(map(_media_part, call.media))}
+    return {"function_response": {name: value for name, value in fields.items() if value} | {"response": response}}
