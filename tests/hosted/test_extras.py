@@ -58,6 +58,26 @@ def test_a_batch_file_has_the_fields_but_no_secret(server, tmp_path):
     assert (SECRET in text, THIRD in text) == (False, False)
 
 
+@pytest.mark.parametrize(
+    ("fields", "mark"),
+    [
+        ({"fallbacks": [{"api_key": THIRD}]}, THIRD),
+        ({"vertex_credentials": {"private": THIRD}}, THIRD),
+        ({"token": 98765432101}, "98765432101"),
+        ({"password": f'"{THIRD}\\'}, THIRD),
+        ({"api_key": f"a/{THIRD}"}, THIRD),
+    ],
+)
+def test_a_secret_is_hidden_however_it_is_nested_or_spelled(server, tmp_path, fields, mark):
+    run(server, batch=tmp_path, request_fields=fields)
+    assert mark not in (tmp_path / "requests.jsonl").read_text()
+    (value,) = fields.values()
+    evidence = json.dumps(str(value)).replace("/", r"\/")
+    server.answer = openai.reply(ANSWER.replace('"It does."', evidence))
+    shown = str(run(server, request_fields=fields).results)
+    assert (mark in shown, "[hidden]" in shown) == (False, True)
+
+
 def test_the_repr_of_settings_has_no_secret():
     assert "ecret" not in repr(JudgeSettings(headers={"X": OTHER}, request_fields={"api_key": THIRD}))
 

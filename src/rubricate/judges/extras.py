@@ -44,7 +44,8 @@ class Extras:
             self._fields = dict(_leaves(to_plain(dict(fields or {}))))
         except (NotImplementedError, TypeError, ValueError, RecursionError):
             raise UsageError(f"{extra_option('request_fields')} takes only values that JSON can hold.") from None
-        self._secret = {path for path, value in self._fields.items() if isinstance(value, str) and _is_secret(path[-1])}
+        found = {path: list(_secrets_in(value, path)) for path, value in self._fields.items()}
+        self._secret = {path: secrets for path, secrets in found.items() if secrets}
         self.identity = self._identity()
         self.max_tokens: int | None = None  # the limit of a first try, which a cap on cost has to know
         for path, value in list(self._fields.items()):
@@ -72,7 +73,8 @@ class Extras:
 
     def secrets(self) -> Iterator[str]:
         """A header counts unless it is plain words under a plain name, which an honest reply may hold too."""
-        yield from (self._fields[path] for path in self._secret)
+        for secrets in self._secret.values():
+            yield from secrets
         for name, value in self.headers().items():
             if name in self._variables or _is_secret(name) or re.search(r"(?=\S*\d)\S{8}|\S{20}", value):
                 yield from (value, value.rpartition(" ")[2])  # also without a scheme, such as Bearer
@@ -86,7 +88,11 @@ class Extras:
 
     def _identity(self) -> str:
         """A digest of what may change a reply, or nothing if there is none."""
-        fields = [one for one in self._fields.items() if one[0] not in self._secret and one[0][0] not in _BOOKKEEPING]
+        fields = [
+            (path, value)
+            for path, value in self._fields.items()
+            if path[0] not in _BOOKKEEPING and not (isinstance(value, str) and _is_secret(path[-1]))
+        ]
         headers = [
             (name.lower(), value)
             for name, value in (self._headers | self._variables).items()
@@ -112,6 +118,18 @@ def _leaves(fields: Json, above: FieldPath = ()) -> Iterator[tuple[FieldPath, An
             yield from _leaves(value, (*above, name))
         else:
             yield (*above, name), value
+
+
+def _secrets_in(value: Any, path: FieldPath) -> Iterator[str]:
+    """The texts and long numbers that lie under a secret's name, at any depth."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            yield from _secrets_in(item, (*path, name))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _secrets_in(item, path)
+    elif any(map(_is_secret, path)) and (isinstance(value, str) or (isinstance(value, int) and value >= 10**7)):
+        yield str(value)
 
 
 def _is_secret(name: str) -> bool:

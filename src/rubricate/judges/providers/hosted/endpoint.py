@@ -12,7 +12,7 @@ from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urls
 import msgspec
 
 from rubricate.core.errors import JudgeError, UsageError
-from rubricate.core.value import Value, digest
+from rubricate.core.value import Value, digest, to_json
 from rubricate.judges.providers.base import LostReplyError, SetupError
 
 if TYPE_CHECKING:
@@ -76,7 +76,9 @@ class Endpoint:
     def keep_secret(self, *values: str) -> None:
         for value in values:
             if value and value not in self._secrets:
-                self._secrets = sorted({*self._secrets, value, quote(value, safe="")}, key=len, reverse=True)
+                in_json = to_json(value).decode()[1:-1]  # as a reply's text holds it
+                spellings = (value, quote(value, safe=""), in_json, in_json.replace("/", r"\/"))
+                self._secrets = sorted({*self._secrets, *spellings}, key=len, reverse=True)
 
     def redact_reply(self, text: str) -> str:
         for secret in self._secrets:
