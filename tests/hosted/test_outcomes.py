@@ -114,12 +114,13 @@ def test_a_dropped_connection_can_be_retried(server):
     assert ending(ask(provider_at(server))) == "unavailable"
 
 
-def test_a_firewall_that_stops_one_row_does_not_stop_the_run(server):
+@pytest.mark.parametrize("denial", [(403, b"<html>Blocked</html>", PAGE), (403, {"message": "Forbidden"})])
+def test_a_firewall_stops_the_run_only_if_it_stops_every_call(server, denial):
     provider = provider_at(server)
-    server.answer = openai.reply(ANSWER)
-    ask(provider)
-    server.answer = 403, b"<html>Blocked</html>", PAGE
-    assert ending(ask(provider)) == "blocked"
+    server.answer = lambda request: denial if b"MATERIAL" in request.data else openai.reply("OK")
+    assert ending(ask(provider)) == "blocked"  # as the first call too, which it is when a run resumes
+    server.answer = denial
+    assert ending(ask(provider)) == "stop"
 
 
 def test_an_unavailable_default_model_names_another(server):

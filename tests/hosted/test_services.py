@@ -11,7 +11,7 @@ from judges.helpers import Run
 
 from rubricate.core.errors import UsageError
 from rubricate.core.question import STRING, list_of, record
-from rubricate.judges.calls import outage
+from rubricate.judges.calls import caller, outage
 
 
 def run(server, rows=6, judge="openai:m", **settings):
@@ -81,6 +81,36 @@ def test_rows_that_are_rejected_for_their_own_content_do_not_stop_the_run(server
     assert done.kinds == ["bad_input"] * 20
     assert all("Odd row." in str(error) for error in done.results)
     assert done.router.usage.calls == len(server.requests) == 21
+
+
+@pytest.mark.parametrize(
+    "away", [(404, b"404 page not found"), (302, b"", {"Location": "/maintenance"}), (200, {"choices": []})]
+)
+def test_a_gateway_whose_server_is_away_is_waited_for(server, monkeypatch, away):
+    monkeypatch.setattr(outage, "LEAST_GAP", 0.01)
+    server.answer = lambda _: away if 2 <= len(server.requests) <= 12 else openai.reply(ANSWER)
+    done = run(server, 2)
+    assert done.kinds == ["answered"] * 2
+    assert "the run waited" in done.router.notes()[-1]
+
+
+def test_a_server_that_only_ever_sends_empty_replies_is_not_waited_for(server):
+    server.answer = 200, {"choices": []}
+    assert run(server, 2, outage_wait=1).kinds == ["malformed"] * 2
+
+
+def test_a_bad_row_is_not_its_own_probe(server, monkeypatch):
+    monkeypatch.setitem(caller.ATTEMPTS, "unavailable", 2)
+    failing = openai.error(503, "Error loading model input.")
+    server.answer = lambda request: failing if b"Row" in request.data else openai.reply("OK")
+    done = run(server, 1, outage_wait=2)
+    assert (done.kinds, done.router.notes(), done.router.stopped) == (["unavailable"], [], None)
+
+
+def test_a_lost_reply_at_an_unknown_price_is_not_free(server, monkeypatch):
+    monkeypatch.setitem(caller.ATTEMPTS, "unavailable", 1)
+    server.answer = 200, b"{", {"Content-Length": 99}
+    assert run(server, 1).router.usage.cost is None
 
 
 def test_a_contracts_spend_limit_stops_calls(server):

@@ -75,15 +75,24 @@ def test_the_wait_has_a_limit(wait):
     assert ("outage_wait" in str(run.router.stopped)) == bool(wait)
 
 
-def test_a_row_that_always_fails_is_no_outage():
+@pytest.mark.parametrize(
+    "error",
+    [
+        JudgeError("unavailable", "HTTP 500"),
+        JudgeError("unavailable", "HTTP 503", retry_after=300),
+        JudgeError("rate_limited", "HTTP 429", retry_after=300),
+        LoadingError("unavailable", "Error loading model input."),
+    ],
+)
+def test_a_row_that_always_fails_is_no_outage(error):
     async def judge(prompt):
         await asyncio.sleep(0.1)
         if prompt.startswith("9"):
-            raise JudgeError("unavailable", "HTTP 500")
+            raise copy(error)
         return YES
 
     run = Run(10, judge=judge)
-    assert run.kinds == ["answered"] * 9 + ["unavailable"]
+    assert run.kinds == ["answered"] * 9 + [error.kind]
     assert run.seconds < 15
     assert "waited" not in str(run.router.notes())
 

@@ -11,18 +11,19 @@ from msgspec.structs import replace
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Json, Question
 from rubricate.core.score import Usage
-from rubricate.judges.calls.breaker import LONGEST_WAIT, CircuitBreaker, Health, now
-from rubricate.judges.calls.outage import TRANSIENT, Outages, Tries
+from rubricate.judges.calls.breaker import CircuitBreaker, Health, now
+from rubricate.judges.calls.outage import TRANSIENT, Outages, Tries, asks_for_long_wait
 from rubricate.judges.calls.pacing import CallEnding, Pacing
 from rubricate.judges.cost import tokens
 from rubricate.judges.cost.budget import Budget, worst_case
-from rubricate.judges.cost.prices import charge
-from rubricate.judges.providers.base import Attempt, LostReplyError, Provider, RejectedError, Reply
+from rubricate.judges.cost.prices import charge, price
+from rubricate.judges.providers.base import PLAIN_QUESTION, Attempt, LostReplyError, Provider, RejectedError, Reply
 from rubricate.judges.replies import read_reply
 from rubricate.judges.schemas import spelled_out
 
 # How often one question may fail in each way. Any other failure is final.
 ATTEMPTS = {"unavailable": 6, "malformed": 5, "timeout": 4, "cut_off": 4, "rate_limited": 20}
+_LONG_WAIT_ATTEMPTS = 2  # for a question that alone is told to wait for minutes, while a probe is answered
 
 _CACHEABLE_MATERIAL = 8000  # characters; providers cache no shorter prefix
 _REJECTION_WAIT = 1.0  # seconds; a server rejects a request at once, if it is going to
@@ -132,7 +133,8 @@ class Caller:
                 adapted = None
                 await tries.failed(error, partial(self._probe, question))
                 same_again = error.kind == "malformed" and self._provider.in_process
-                if same_again or tries.failures[error.kind] >= ATTEMPTS.get(error.kind, 1):
+                attempts = _LONG_WAIT_ATTEMPTS if asks_for_long_wait(error) else ATTEMPTS.get(error.kind, 1)
+                if same_again or tries.failures[error.kind] >= min(attempts, ATTEMPTS.get(error.kind, 1)):
                     raise
                 self._breaker.check()
                 if error.kind == "cut_off":
@@ -154,16 +156,19 @@ class Caller:
 
     async def _back_off(self, error: JudgeError, failures: int) -> None:
         backoff = min(0.125 * 2**failures, _LONGEST_BACKOFF) * _jitter.uniform(1, 1.5)
+        if not asks_for_long_wait(error):  # a wait that held for every call has been kept, as an outage
+            backoff = max(backoff, error.retry_after or 0)
         refused = error.kind == "rate_limited"
         self.refused_waiting += refused
         try:
-            await self._breaker.unless_tripped(asyncio.sleep(max(backoff, error.retry_after or 0)))
+            await self._breaker.unless_tripped(asyncio.sleep(backoff))
         finally:
             self.refused_waiting -= refused
 
     async def _probe(self, waiting: Question) -> None:
-        """Repeats a question that has been answered, if there is one, so that a failure cannot be the question's."""
-        question = self._answered or waiting
+        """Repeats a question that has been answered, or asks a plain one, so that a failure cannot be a row's."""
+        plain = replace(PLAIN_QUESTION, metric=waiting.metric, judge_model=waiting.judge_model)
+        question = self._answered or (plain if self._provider.adapts else waiting)
         await self._attempt(question, tokens.first_max_tokens(self._provider, question), 0, None, first=True)
 
     async def _attempt(
@@ -194,7 +199,10 @@ class Caller:
                 ending, reply = "answered", replace(reply, seconds=now() - sent)
             except JudgeError as error:
                 if spent is not None:
-                    spent = reserved if error.kind == "timeout" or isinstance(error, LostReplyError) else 0.0
+                    lost = error.kind == "timeout" or isinstance(error, LostReplyError)
+                    spent = reserved if lost else 0.0
+                    if lost and price(self._provider, question, 0, 0) is None:
+                        self._usage.cost = None
                     ending, retry_after = self._failed(error, question, sent)
                 raise
             except UsageError as error:
@@ -234,7 +242,8 @@ class Caller:
             self._breaker.set(error, 60)
         elif error.kind in TRANSIENT:
             waits = self._outages.would_wait(error)
-            if (wait := error.retry_after or 0) > LONGEST_WAIT and not waits:
+            if asks_for_long_wait(error) and not waits:
+                wait = error.retry_after or 0
                 message = f"{spec} asks for a wait of {wait:.0f} s. Run again then to resume. {error}"
                 self._breaker.set(JudgeError(error.kind, message), min(wait, 600))
                 return "failed", None

@@ -26,6 +26,10 @@ Probe = Callable[[], Awaitable[None]]
 outage_listener: ContextVar[Callable[[str | None], None]] = ContextVar("outage_listener", default=lambda status: None)
 
 
+def asks_for_long_wait(error: JudgeError) -> bool:
+    return (error.retry_after or 0) > LONGEST_WAIT
+
+
 class Outages:
     """One judge's outages. A judge that has never answered is waited for only while it says that it is loading."""
 
@@ -52,14 +56,14 @@ class Outages:
         async with self._probing:
             self._breaker.check()
 
-    async def check(self, error: JudgeError, probe: Probe, *, certain: bool) -> None:
+    async def check(self, error: JudgeError, probe: Probe) -> None:
         """Returns once the judge is known to be up. Raises the breaker's error if it stays down for too long."""
         began = now()
         async with self._probing:
             self._breaker.check()
             if self.up_at >= began or not self.would_wait(error):
                 return  # another question has seen to it
-            if failure := (error if certain else await self._failure_of(probe)):
+            if failure := await self._failure_of(probe):
                 await self._wait_out(failure, probe, began)
 
     def give_up(self, error: JudgeError) -> None:
@@ -123,10 +127,10 @@ class Tries:
             return
         self._unanswered = 1 if outages.up_at > self._failed_at else self._unanswered + 1
         self._failed_at = now()
-        certain = isinstance(error, LoadingError) or (error.retry_after or 0) > LONGEST_WAIT
+        says_so = isinstance(error, LoadingError) or asks_for_long_wait(error)
         silent = error.kind == "timeout" and now() - outages.replied_at > _SILENCE
-        if certain or silent or outages.suspected or outages.under_way or self._unanswered == TRANSIENT[error.kind]:
-            await outages.check(error, probe, certain=certain)
+        if says_so or silent or outages.suspected or outages.under_way or self._unanswered == TRANSIENT[error.kind]:
+            await outages.check(error, probe)
         if outages.count > self._outages_seen and self._forgiven < _MOST_OUTAGES:
             self._outages_seen, self._forgiven = outages.count, self._forgiven + 1
             for kind in TRANSIENT:

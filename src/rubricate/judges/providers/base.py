@@ -10,6 +10,9 @@ from rubricate.judges.extras import Extras
 
 _CHECK_JUDGE = "`rubricate check-judge`, with the same judge options, tests a judge's set-up."
 
+# It holds nothing of any row, so its failure is the judge's own.
+PLAIN_QUESTION = Question(kind="generate", material="", task="Reply with the word OK.", schema=None)
+
 
 class Reply(Value, frozen=True):
     text: str

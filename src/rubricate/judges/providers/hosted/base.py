@@ -16,7 +16,15 @@ from rubricate.core.text import option
 from rubricate.core.value import to_json
 from rubricate.judges.cost import tokens
 from rubricate.judges.extras import extra_option
-from rubricate.judges.providers.base import LoadingError, LostReplyError, Provider, RejectedError, Reply, SetupError
+from rubricate.judges.providers.base import (
+    PLAIN_QUESTION,
+    LoadingError,
+    LostReplyError,
+    Provider,
+    RejectedError,
+    Reply,
+    SetupError,
+)
 from rubricate.judges.providers.hosted.endpoint import Endpoint, Response
 from rubricate.judges.providers.hosted.faults import Fault, error_in, read_fault
 from rubricate.judges.providers.hosted.wire import ChatRequest, Fallback, read_safely
@@ -24,7 +32,6 @@ from rubricate.judges.providers.hosted.wire import ChatRequest, Fallback, read_s
 LEAST_REPLY_TOKENS = 512  # tokens; a question that leaves less than this for the reply is too long
 
 _SUSPECT_REJECTIONS = 3  # in a row, after which the fault may not be the rows'
-_PLAIN_QUESTION = Question(kind="generate", material="", task="Reply with the word OK.", schema=None)
 
 
 class HostedProvider(Provider):
@@ -145,8 +152,11 @@ class HostedProvider(Provider):
         response = await self._post(request)
         body = response.json()
         if response.status < 300 and body is not None and not error_in(body):
-            self.learn(request, answered=True)
             reply = self.reply(body)
+            if self._has_answered and reply.failure == "malformed" and not (reply.input_tokens or reply.output_tokens):
+                raise LostReplyError("unavailable", reply.text)  # no model ran: a gateway's way of being down
+            self.learn(request, answered=True)
+            self._has_answered |= not reply.failure
             if reply.input_tokens:
                 self.check_prompt(request.question, reply.input_tokens, body)
             return reply
@@ -157,6 +167,11 @@ class HostedProvider(Provider):
             # Or a tight limit would be spent on the same rejected request again and again.
             self.learn(request, answered=False)
         error = self.error(fault, model=request.model, has_media=bool(request.media))
+        if fault.status == 403 and fault.meaning(has_media=bool(request.media)) == "forbidden":
+            # A firewall or a guardrail may object to this row alone.
+            raise RejectedError(
+                fault.said, partial(self._try_plain_question, request, JudgeError("blocked", fault.said))
+            )
         if isinstance(error, JudgeError) and error.kind == "bad_input":
             self._rejections += 1
             if self._rejections == _SUSPECT_REJECTIONS:
@@ -173,11 +188,14 @@ class HostedProvider(Provider):
         """Tells bad rows from a bad set-up, by a question that holds nothing of any row. The row fails either way."""
         self._rejections = 0
         max_tokens = min(max_tokens, rejected.max_tokens)
-        response = await self._post(replace(rejected, question=_PLAIN_QUESTION, media=(), max_tokens=max_tokens))
+        response = await self._post(replace(rejected, question=PLAIN_QUESTION, media=(), max_tokens=max_tokens))
         if response.status < 300:
             self._rejections = -_SUSPECT_REJECTIONS * 10  # a stretch of bad rows needs few such calls
             return replace(self.reply(response.json()), text=str(error), failure=error.kind)
-        if (fault := self.fault(response)).meaning() != "bad_input":
+        fault = self.fault(response)
+        if isinstance(denial := self.error(fault, model=rejected.model), SetupError):
+            raise denial
+        if fault.meaning() != "bad_input":
             raise error
         raise SetupError(
             f"{self.endpoint.address} rejects every request, even one that holds none of your data ({fault.said}). "
@@ -201,8 +219,9 @@ class HostedProvider(Provider):
             is_page = "html" in response.headers.get("content-type", "")
             if status < 300 and is_page and not self._has_answered:
                 status, body = 404, "it sent a web page, not an API's reply"
-            elif status == 403 and is_page and self._has_answered:
-                body = {"code": "content_filter", "message": "a firewall in front of the judge stopped this request"}
+            elif (status in (404, 405) or 300 <= status < 400) and self._has_answered:
+                # The address has worked, so this is a proxy whose server is away, as during a restart.
+                status, body = 502, f"the judge's address now gives {status}. {body}"
         return read_fault(status, body, response.headers, self.endpoint.redact)
 
     def error(self, fault: Fault, *, model: str, has_media: bool = False) -> RubricateError:
@@ -264,6 +283,6 @@ class HostedProvider(Provider):
         if answered and request.at_model_limit:
             self._most_tokens = max(self._most_tokens or 0, request.max_tokens)
         if answered:
-            self._has_answered, self._rejections = True, 0
+            self._rejections = 0
             if request.question.schema and request.takes_schema:
                 self._takes_schemas = True
