@@ -18,8 +18,11 @@ _HOMES = {
     ),
     "run.scenarios": ("ScenarioOptions", "Scenarios"),
     "result": ("EvaluationResult",),
-    "run.config": ("AnswerOptions", "JudgeOptions", "MetricOptions", "ReadingOptions", "RunOptions"),
-    "analysis.calibrate": ("Calibration", "calibrate"),
+    "run.config": ("AnswerOptions", "JudgeOptions", "LearnOptions", "MetricOptions", "ReadingOptions", "RunOptions"),
+    "analysis.calibrate": ("Calibration",),
+    "learning.sources": ("calibrate",),
+    "learning.learn": ("Learning",),
+    "learning.trial": ("Learned",),
     "analysis.causes": ("Cause",),
     "analysis.compare": ("Comparison",),
     "analysis.decision": ("Decision",),
@@ -44,7 +47,6 @@ _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
 if TYPE_CHECKING:
     from rubricate import types as types
     from rubricate.analysis.calibrate import Calibration as Calibration
-    from rubricate.analysis.calibrate import calibrate as calibrate
     from rubricate.analysis.causes import Cause as Cause
     from rubricate.analysis.compare import Comparison as Comparison
     from rubricate.analysis.decision import Decision as Decision
@@ -54,10 +56,12 @@ if TYPE_CHECKING:
     from rubricate.api import Comparisons as Comparisons
     from rubricate.api import acheck_judge as acheck_judge
     from rubricate.api import aevaluate as aevaluate
+    from rubricate.api import alearn as alearn
     from rubricate.api import ascenarios as ascenarios
     from rubricate.api import check_judge as check_judge
     from rubricate.api import compare as compare
     from rubricate.api import evaluate as evaluate
+    from rubricate.api import learn as learn
     from rubricate.api import metric as metric
     from rubricate.api import scenarios as scenarios
     from rubricate.core.case import Case as Case
@@ -79,11 +83,15 @@ if TYPE_CHECKING:
     from rubricate.google.client.rubrics import agenerate_rubrics as agenerate_rubrics
     from rubricate.google.client.rubrics import generate_rubrics as generate_rubrics
     from rubricate.judges.cost.dry_run import Estimate as Estimate
+    from rubricate.learning.learn import Learning as Learning
+    from rubricate.learning.sources import calibrate as calibrate
+    from rubricate.learning.trial import Learned as Learned
     from rubricate.metrics.custom import scale as scale
     from rubricate.metrics.metric import Metric as Metric
     from rubricate.result import EvaluationResult as EvaluationResult
     from rubricate.run.config import AnswerOptions as AnswerOptions
     from rubricate.run.config import JudgeOptions as JudgeOptions
+    from rubricate.run.config import LearnOptions as LearnOptions
     from rubricate.run.config import MetricOptions as MetricOptions
     from rubricate.run.config import ReadingOptions as ReadingOptions
     from rubricate.run.config import RunOptions as RunOptions

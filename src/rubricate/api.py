@@ -10,7 +10,7 @@ from rubricate.analysis.compare import Comparison
 from rubricate.analysis.judge_fitness import JudgeCheck
 from rubricate.analysis.summary import RunSummary
 from rubricate.blocking import wait_for
-from rubricate.configuring import as_spec, configure_project, configure_run
+from rubricate.configuring import as_spec, configure_learning, configure_project, configure_run
 from rubricate.core.errors import UsageError
 from rubricate.core.score import Score
 from rubricate.data.results_file import Results
@@ -21,6 +21,7 @@ from rubricate.report.files import remove_old_reports, report_paths
 from rubricate.result import EvaluationResult
 from rubricate.run.config import (
     JudgeOptions,
+    LearnOptions,
     MetricOptions,
     MetricSpec,
     RunConfig,
@@ -39,6 +40,7 @@ from rubricate.run.scenarios import ScenarioOptions, Scenarios, draft_scenarios
 
 if TYPE_CHECKING:
     from rubricate.google import types
+    from rubricate.learning.learn import Learning
 
 AnyMetric: TypeAlias = "MetricSpec | types.Metric | Mapping[str, object] | Callable[..., object]"
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -127,6 +129,23 @@ def scenarios(**options: Unpack[ScenarioOptions]) -> Scenarios:
     The rows are a dataset for `evaluate`. With `out`, they are also written to a new file.
     """
     return wait_for(ascenarios(**options))
+
+
+@_listing(LearnOptions)
+async def alearn(results: Results | None = None, labels: object = None, **options: Unpack[LearnOptions]) -> "Learning":
+    """`learn` as a coroutine."""
+    from rubricate.learning import learn
+
+    return await learn.learn(configure_learning(results, labels, options))
+
+
+@_listing(LearnOptions)
+def learn(results: Results | None = None, labels: object = None, **options: Unpack[LearnOptions]) -> "Learning":
+    """Turns people's labels into a standard, measures it on labels that it has not seen, and writes what helps to `out`.
+
+    `labels` is a file, a DataFrame or a list of dicts. In a project, the defaults are its newest run and its labels.
+    """
+    return wait_for(alearn(results, labels, **options))
 
 
 @_listing(MetricOptions)

@@ -2,16 +2,34 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from rubricate.core.errors import UsageError
+from rubricate.data.results_file import Results
 from rubricate.metrics.custom import python_metric
+from rubricate.metrics.files import METRIC_FILE_SUFFIXES
 from rubricate.metrics.metric import Metric
-from rubricate.run.config import DEFAULT_METRIC, MetricSpec, RunConfig, as_tuple, name_candidates
+from rubricate.run.config import (
+    DEFAULT_METRIC,
+    JudgeOptions,
+    LearnOptions,
+    MetricSpec,
+    RunConfig,
+    as_tuple,
+    checked_options,
+    judge_settings,
+    name_candidates,
+    option_types,
+    to_metric,
+)
 from rubricate.run.history import PROJECT_FILE
-from rubricate.run.project import Project
+from rubricate.run.project import Project, read_project
+
+if TYPE_CHECKING:
+    from rubricate.learning.learn import LearnConfig
 
 
 def configure_run(
@@ -43,6 +61,32 @@ def configure_project(project: Project, given: Mapping[str, Any]) -> tuple[RunCo
         error.add_note(f"This run uses {PROJECT_FILE}.")
         raise
     return replace(config, in_project=True), notes
+
+
+def configure_learning(results: Results | None, labels: object, given: Mapping[str, Any]) -> "LearnConfig":
+    """In a project, its file gives the judge, the custom metrics and the standard, unless they are given."""
+    from rubricate.learning.learn import DEFAULT_STANDARD, LearnConfig
+
+    options = checked_options(given, LearnOptions)
+    own = project.overridden_by(options) if (project := read_project()) else options
+    named = options.get("metric", ())
+    named = [as_spec(python_metric(one)) for one in (named if isinstance(named, list | tuple) else [named])]
+    listed = [as_spec(python_metric(one)) for one in as_tuple(own.get("metrics"))]
+    return LearnConfig(
+        results=results,
+        labels=labels,
+        out=Path(options.get("out") or own.get("standard") or DEFAULT_STANDARD).expanduser(),
+        judge=judge_settings({name: own[name] for name in option_types(JudgeOptions) if name in own}),
+        only=tuple(to_metric(one).full_name if _is_custom(one) else str(one) for one in named),
+        metrics=tuple(to_metric(one) for one in (*named, *listed) if _is_custom(one)),
+        candidate=options.get("candidate"),
+        pass_mark=options.get("pass_mark"),
+        allow_media=tuple(map(os.fspath, as_tuple(options.get("allow_media") or own.get("allow_media")))),
+    )
+
+
+def _is_custom(spec: MetricSpec) -> bool:
+    return isinstance(spec, Metric) or Path(spec).suffix.lower() in METRIC_FILE_SUFFIXES
 
 
 def as_spec(given: Any) -> MetricSpec:

@@ -25,7 +25,9 @@ class YardstickKey:
         if not found or (scores[0].attempt or 1) > 1:
             return
         for one in found:
-            parts = asdict(replace(one, rubrics=None, reference=None)) | {"scale": scores[0].scale}
+            parts = asdict(replace(one, rubrics=None, reference=None, precedents=None, learned_from=False)) | {
+                "scale": scores[0].scale
+            }
             self._shared.update(digest(name, part) for name, part in parts.items() if part)
         own = digest(max((one.rubrics or "", one.reference or "") for one in found))
         self._sum += int(own, 16)
@@ -62,6 +64,8 @@ def mismatch(before: Score, after: Score) -> str | None:
         return f"the baseline was judged by the model {models[0]} and the candidate by {models[1]}. {vouch} {again}"
     if _differ(old.prompts, new.prompts):
         return f"the judge's prompts differ, or the metric's options or code. {again}"
+    if old.judge and new.judge and old.standard != new.standard:
+        return f"the standards differ, or only one run had one. {again}"
     if _differ(old.rubrics, new.rubrics):
         if is_reworded(before, after):
             return (

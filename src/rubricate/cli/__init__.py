@@ -29,6 +29,7 @@ COMMANDS = {
     "compare": "Decide whether a saved run is better than a baseline.",
     "check-judge": "Try a judge on clear cases, and on every kind of question.",
     "calibrate": "Check the judge against people's labels.",
+    "learn": "Turn people's labels into a standard for the judge.",
     "report": "Turn saved results into an HTML report.",
     "serve": "Answer Google's evaluation API on a local port.",
     "metrics": "List the metrics.",

@@ -58,6 +58,7 @@ from rubricate.targets.settings import DEFAULT_CONCURRENCY, DEFAULT_MAX_TURNS, D
 @click.option(
     "--rubrics", type=deciding.FILE, help="Your own criteria: text with one a line, a rubric file, or saved results."
 )
+@click.option("--standard", type=deciding.FILE, help="Guides and precedents for the judge, as `learn` writes them.")
 @click.option("--rubric-group", metavar="NAME", help="Which of a row's rubric groups to use.")
 @click.option("--guidelines", metavar="TEXT", help="Steers the rubrics that the judge writes.")
 @click.option(

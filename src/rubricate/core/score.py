@@ -66,6 +66,10 @@ class Fingerprint(Value, frozen=True):
     address: str | None = None  # where the judge was reached
     models: dict[str, str] = {}  # the model that answered, by judge
     reference: str | None = None  # None unless the metric reads it
+    standard: str | None = None
+    # These differ from row to row under one standard.
+    precedents: str | None = None  # those that the judge was shown
+    learned_from: bool = False  # its guide was written from this answer's label
 
 
 class Usage(msgspec.Struct):

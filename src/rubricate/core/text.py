@@ -25,6 +25,13 @@ def shorten(text: str, length: int = 60) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
+def shorten_middle(text: str, length: int) -> str:
+    """At most `length` characters: the start and the end, around a mark that says that the rest was cut."""
+    mark = " […] "
+    kept = (length - len(mark)) // 2
+    return text if len(text) <= length else f"{text[:kept]}{mark}{text[-kept:]}"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -36,6 +36,9 @@ class TableLabel(Value, frozen=True):
     response: Any = None  # as the row shows it; None if it has no such column
     response_key: str | None = None  # from an exported sheet
     by_position: bool = False  # the row has no id, so only its response can confirm the match
+    note: str | None = None
+    criterion: str | None = None
+    sentence: str | None = None
 
     def on(self, scale: Scale) -> float:
         if isinstance(self.value, str):
@@ -60,13 +63,14 @@ def read_label_table(source: Any) -> Iterator[TableLabel]:
             continue
         given = next((cell_text(cells[name]).strip() for name in _ID_NAMES if name in cells), None)
         where, found = f"{record.where}, column 'label'", True
-        metric, candidate, key = (
+        metric, candidate, key, note, criterion, sentence = (
             cell_text(cells[name]).strip() if name in cells else None
-            for name in ("metric", "candidate", "response_key")
+            for name in ("metric", "candidate", "response_key", "note", "criterion", "sentence")
         )
         response = cells.get("response", "") if not given or "response" in map(column_key, record.value) else None
         value = _value(cells["label"], where)
-        yield TableLabel(given or row_number(number), value, where, metric, candidate, response, key, not given)
+        row_id = given or row_number(number)
+        yield TableLabel(row_id, value, where, metric, candidate, response, key, not given, note, criterion, sentence)
     if not found:
         if any(column_key(name) == "label" for name in columns):
             raise InputError(f"{source_name(source)}: every cell of the label column is blank.")

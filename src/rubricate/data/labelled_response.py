@@ -32,6 +32,11 @@ def response_key(case: Case) -> str:
     return f"key:{digest(_plain(case.response), calls, media)}"
 
 
+def answer_key(case: Case) -> str:
+    """Stands for one response to one prompt and context."""
+    return digest(prompt_key(case), response_key(case))
+
+
 def is_for(label: TableLabel, case: Case) -> bool:
     """False if the label's row shows another response. One that shows none is taken on trust."""
     graded = _plain(case.response)

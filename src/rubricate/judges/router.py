@@ -135,10 +135,14 @@ class JudgeRouter:
     ) -> None:
         await self._closing.__aexit__(kind, error, traceback)
 
-    def require(self, metric_name: str, kinds: Iterable[QuestionKind]) -> None:
-        """Raises UsageError if no judge of the router serves one of these kinds of question."""
+    def require(self, metric_name: str, kinds: Iterable[QuestionKind], *, standard: bool = False) -> None:
+        """Raises UsageError if no judge of the router serves one of these kinds of question, or reads a standard."""
         for kind in kinds:
-            self._judge_for(kind, metric_name)
+            if self._judge_for(kind, metric_name).provider.spec == "builtin" and standard:
+                raise UsageError(
+                    f"The built-in judge reads no prompts, so it can neither learn nor follow a standard for "
+                    f"{metric_name}. Name a judge that can, such as:\n  {option('judge', spec.EXAMPLE_JUDGE)}"
+                )
 
     async def ask(self, question: Question) -> Answer:
         judge = self._judge_for(question.kind, "this metric")

@@ -5,7 +5,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from rubricate.analysis.calibrate import label_meaning, pick_candidate
+from rubricate.analysis.labelled_run import label_meaning, pick_candidate
 from rubricate.analysis.scales import pick_metric
 from rubricate.core.case import Case
 from rubricate.core.errors import InputError
@@ -47,7 +47,7 @@ def export_sample(
         raise InputError("There are no results to sample.")
     rows = [_row(score) for score in scores]
     material = [name for name in _MATERIAL if any(row.get(name) for row in rows)]
-    write_table(path, ["id", *material, "label", "label_meaning", "metric", "candidate", "response_key"], rows)
+    write_table(path, ["id", *material, "label", "note", "label_meaning", "metric", "candidate", "response_key"], rows)
     return scores
 
 

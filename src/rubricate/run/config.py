@@ -19,6 +19,7 @@ from rubricate.core.text import did_you_mean, option, shorten
 from rubricate.core.value import Value
 from rubricate.data.cases.options import ReadOptions
 from rubricate.data.results_file import HasScores, Results
+from rubricate.data.standard_file import Standard, read_standard
 from rubricate.data.tables.records import read_lines
 from rubricate.judges.settings import JudgeSettings, JudgeSpec
 from rubricate.judges.spec import check_settings
@@ -102,6 +103,7 @@ class RunOptions(JudgeOptions, ReadingOptions, MetricOptions, AnswerOptions, tot
     targets: object  # one, a list or a dict by name; each a spec, a function, an ADK agent or a dict of settings
     target: object  # the same
     rubrics: object  # a file, a list of criteria or entries, or an earlier result
+    standard: FilePath | None
     gates: str | Sequence[str] | None
     baseline: FilePath | HasScores | Iterable[Score] | None
     slices: str | Sequence[str] | None
@@ -117,6 +119,16 @@ class RunOptions(JudgeOptions, ReadingOptions, MetricOptions, AnswerOptions, tot
     progress: bool | None
 
 
+class LearnOptions(JudgeOptions, total=False):
+    """Every option of `learn`."""
+
+    out: FilePath | None
+    metric: object  # one or a list; each a name, or a custom metric that the results do not describe
+    candidate: str | None
+    pass_mark: float | None
+    allow_media: FilePath | Sequence[FilePath] | None
+
+
 class RunConfig(Value, frozen=True, kw_only=True):
     """What to grade, how, and where the results go."""
 
@@ -128,6 +140,7 @@ class RunConfig(Value, frozen=True, kw_only=True):
     questions: tuple[Any, ...] = ()  # the data that the targets answer
     answering: AnswerSettings = AnswerSettings()
     rubrics: object = None
+    standard: Standard | None = None
     gates: tuple[Gate, ...] = ()
     baseline: Results | None = None
     slices: tuple[str, ...] = ()
@@ -153,7 +166,7 @@ class RunConfig(Value, frozen=True, kw_only=True):
         given = checked_options(options, RunOptions)
         given["baseline"] = find_results(given.get("baseline"))
         files = [one for one in metrics if _is_metric_file(one)]
-        files += [given.get(name) for name in ("rubrics", "baseline", "tools")]  # type: ignore[misc]
+        files += [given.get(name) for name in ("rubrics", "baseline", "tools", "standard")]  # type: ignore[misc]
         system = [given["system"]] if isinstance(given.get("system"), Path) else []
         targets, sources = _targets(given, candidates), tuple(candidates.values())
         return cls(
@@ -165,6 +178,7 @@ class RunConfig(Value, frozen=True, kw_only=True):
             judge=judge_settings(_among(given, JudgeOptions)),
             read=read_options(_among(given, ReadingOptions)),
             rubrics=given.get("rubrics"),
+            standard=read_standard(given["standard"]) if "standard" in given else None,
             gates=tuple(map(parse_gate, as_tuple(given.get("gates")))),
             baseline=given.get("baseline"),
             slices=as_tuple(given.get("slices")),

@@ -26,6 +26,7 @@ from rubricate.metrics.procedures.verdicts import score_verdicts
 from rubricate.metrics.prompting import prompt
 from rubricate.run.plan import Plan
 from rubricate.run.row import Row
+from rubricate.run.standard import NO_BRIEFING
 
 _SET_UP_DIFFERS = "The candidates' instructions or tools differ, so the rubrics come from the part that they share."
 _REFERENCES_DIFFER = "The references differ from side to side, so each was graded against the last candidate's."
@@ -90,6 +91,7 @@ class Grader:
         rubrics: tuple[Rubric, ...] | None = None
         yardstick = Fingerprint(prompts=self._plan.prompts[metric.full_name])
         notes: list[str] = []
+        briefing = NO_BRIEFING
         try:
             if case.app_error:
                 raise JudgeError(case.error_kind or "app_error", case.app_error)
@@ -109,6 +111,9 @@ class Grader:
                 notes += _input_notes(metric, case)
                 if procedure.kinds(rubrics):
                     yardstick = replace(yardstick, judge=self._judge_name, address=self._judge_address)
+                    if standard := self._plan.standards.get(metric.full_name):
+                        briefing = standard.briefing(case, peers.cases)
+                        yardstick = standard.noted_in(yardstick, case, briefing)
                 if saved and saved.status == "failed" and _same_yardstick(saved, yardstick):
                     return saved
                 if rubrics is None and procedure.writes_rubrics:
@@ -117,7 +122,7 @@ class Grader:
                     rubrics = await procedure.write_rubrics(metric, peers.common_ground, recorder)
                 if saved and _same_yardstick(saved, replace(yardstick, rubrics=self._rubrics_key(rubrics))):
                     return saved
-                score = await procedure.grade(metric, case, rubrics or (), recorder)
+                score = await procedure.grade(metric, case, rubrics or (), briefing.given_to(recorder))
                 score = _unanswered(metric, rubrics) if score.no_response else score
         except JudgeError as error:
             score = Score(status="failed", error=str(error), error_kind=error.kind, rubrics=rubrics or ())

@@ -13,15 +13,24 @@ from rubricate.core.text import did_you_mean, option, plural, shorten
 from rubricate.core.value import digest
 from rubricate.data.cases import missing_column
 from rubricate.data.rubric_files.book import RubricBook, Unused
+from rubricate.data.standard_file import Standard
 from rubricate.metrics.catalog import METRICS
 from rubricate.metrics.checks import validate_check
 from rubricate.metrics.metric import Input, Metric
+from rubricate.run.standard import apply_standard, unused_notes
 
 _SALT = "gemini-3.5-flash"  # part of the digests in stored results, so it must not change
 
 
 class Plan:
-    def __init__(self, metrics: Sequence[Metric], book: RubricBook | None = None, *, grades: bool = True) -> None:
+    def __init__(
+        self,
+        metrics: Sequence[Metric],
+        book: RubricBook | None = None,
+        *,
+        grades: bool = True,
+        standard: Standard | None = None,
+    ) -> None:
         """With `grades` false only rubrics are written, so a case needs no response."""
         if not metrics:
             raise UsageError("Name at least one metric. `rubricate metrics` lists them.")
@@ -43,6 +52,8 @@ class Plan:
             metric.full_name: digest(metric.procedure.fingerprint(), metric.evaluate_intermediate_nl_responses, _SALT)
             for metric in self.metrics
         }
+        self.standards = apply_standard(standard, self.scales) if standard else {}
+        self._standard = standard
         self._grades = grades
         self._rubric_metrics = {one.name for one in (*METRICS, *metrics) if one.procedure.uses_rubrics}
         self._matched_by_number: list[Case] = []  # a later row may have just the id that the book spells
@@ -61,6 +72,8 @@ class Plan:
         while self._matched_by_number:
             self._check_all(self._matched_by_number.pop())
         notes = self._check_book(self.book) if self.book else []
+        if self._standard:
+            notes += unused_notes(self._standard, [name for name, kinds in self.kinds.items() if kinds])
         steered = [self.kinds[metric.full_name] for metric in self.metrics if metric.guidelines]
         if steered and not any("write_criteria" in kinds for kinds in steered):
             notes.append("The guidelines were not used: they steer written rubrics, and this run writes none.")

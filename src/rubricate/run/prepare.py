@@ -44,7 +44,7 @@ class PreparedRun:
         self.questions = Questions(config.targets)
         self._grades = grades
         book = None if config.rubrics is None else RubricBook.load(config.rubrics)
-        self.plan = Plan(config.metrics, book, grades=grades)
+        self.plan = Plan(config.metrics, book, grades=grades, standard=config.standard)
         try:
             if config.targets:
                 self._add_cases(list(config.targets), config.questions)
@@ -99,7 +99,7 @@ class PreparedRun:
         """Raises UsageError if the judges cannot serve a metric, or the run could not be compared in the end."""
         theirs = self.baseline.judges_without_cases if self.baseline else {}
         for metric, kinds in self.plan.kinds.items():
-            router.require(metric, kinds)
+            router.require(metric, kinds, standard=metric in self.plan.standards)
             if kinds and theirs.get(metric, router.fingerprint) != router.fingerprint:
                 raise UsageError(
                     f"Cannot compare {metric}: the baseline's judge was {theirs[metric]}, and this run's is "

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from rubricate.core.score import RunRecord
+from rubricate.metrics.procedures.user_defined import TemplateRating
 from rubricate.run.config import MetricOptions, RunConfig, option_types
 from rubricate.storage.places import short_name
 
@@ -32,10 +33,17 @@ def _settings(config: RunConfig, judge: str | None) -> dict[str, Any]:
         metric.full_name: {name: value for name in option_types(MetricOptions) if (value := getattr(metric, name))}
         for metric in config.metrics
     }
+    # So that `learn` can grade with a custom prompt again.
+    templates = {
+        metric.full_name: {"template": metric.procedure.template, "system": metric.procedure.system}
+        for metric in config.metrics
+        if isinstance(metric.procedure, TemplateRating)
+    }
     files = {"rubrics": config.rubrics, "baseline": config.baseline}
     settings = {
         "candidates": list(config.candidates),
         "metrics": metrics,
+        "templates": templates or None,
         "judge": judge,
         "max_cost": None if config.judge.max_cost is None else float(config.judge.max_cost),
         "max_calls": config.judge.max_calls,

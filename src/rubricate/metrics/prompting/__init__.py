@@ -8,7 +8,7 @@ from rubricate.core.value import digest
 
 _FENCES = (
     "instruction|agents|tools|history|user|assistant|prompt|response|context|reference|guidelines|"
-    "criteria|sentences|trace|step|call|result|goals|policies|questions|faults"
+    "criteria|sentences|trace|step|call|result|goals|policies|questions|faults|team_guide|precedents|labelled_rows"
 )
 _FORGED_FENCE = re.compile(rf"<(?=\s*/?\s*(?:{_FENCES})\b)", re.IGNORECASE)
 _FENCE = re.compile(rf"</?(?:{_FENCES})>")

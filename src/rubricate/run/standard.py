@@ -1,0 +1,138 @@
+"""A standard in force. It reaches a judge only through `Briefing.given_to`, so no procedure knows of it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import zip_longest
+
+from msgspec.structs import replace
+
+from rubricate.analysis.scales import pick_metric
+from rubricate.core.case import Case
+from rubricate.core.errors import InputError, UsageError
+from rubricate.core.question import Answer, Judge, Question
+from rubricate.core.score import Fingerprint
+from rubricate.core.text import did_you_mean, shorten_middle
+from rubricate.core.value import Value, digest, to_text
+from rubricate.data.labelled_response import answer_key, prompt_key, response_key
+from rubricate.data.standard_file import MetricStandard, PartLabel, Precedent, Standard
+from rubricate.metrics.prompting import fence, join, prompt, prompts_digest
+
+MOST_PRECEDENTS = 6
+# Of one precedent; lengths are in characters.
+RESPONSE_LENGTH, NOTE_LENGTH, MOST_PARTS, PART_LENGTH = 2000, 800, 4, 200
+
+
+class Briefing(Value, frozen=True):
+    """What the judge of one answer is told of a standard."""
+
+    guide: str = ""
+    precedents: str = ""
+
+    def given_to(self, judge: Judge) -> Judge:
+        return _BriefedJudge(judge, self) if self.guide or self.precedents else judge
+
+
+NO_BRIEFING = Briefing()
+
+
+class _BriefedJudge:
+    def __init__(self, judge: Judge, briefing: Briefing) -> None:
+        self._judge, self._briefing = judge, briefing
+
+    async def ask(self, question: Question) -> Answer:
+        instructions = join(question.instructions, self._briefing.guide)
+        material = join(question.material, self._briefing.precedents)
+        return await self._judge.ask(replace(question, instructions=instructions, material=material))
+
+
+class AppliedStandard:
+    """One metric's part of a standard, ready to brief a judge."""
+
+    def __init__(self, standard: MetricStandard) -> None:
+        guides = join(*((text or "").strip() for text in (standard.guide, standard.learned_guide)))
+        self._guide = guides and join(prompt("follow_guide"), fence("team_guide", guides))
+        self._precedents: defaultdict[str, list[Precedent]] = defaultdict(list)
+        for precedent in standard.precedents:
+            self._precedents[precedent.prompt_key].append(precedent)
+        record = standard.record
+        self._learned_from = {
+            *(record.guide_from if standard.guide else ()),
+            *(record.learned_guide_from if standard.learned_guide else ()),
+        }
+        shown = [(one.prompt_key, one.response_key, _line(one)) for one in standard.precedents]
+        # None where it says nothing, which is the same yardstick as no standard.
+        self.key = digest(self._guide, shown, prompts_digest("follow_precedents")) if guides or shown else None
+
+    def briefing(self, case: Case, rivals: Iterable[Case] = ()) -> Briefing:
+        """No answer is its own precedent, nor that of a rival in its row, so that all of them are told the same."""
+        if not self._precedents or not (found := self._precedents.get(prompt_key(case))):
+            return Briefing(self._guide)
+        under_test = {response_key(one) for one in (case, *rivals)}
+        lines = [_line(one) for one in _varied([one for one in found if one.response_key not in under_test])]
+        shown = join(prompt("follow_precedents"), fence("precedents", "\n".join(lines))) if lines else ""
+        return Briefing(self._guide, shown)
+
+    def noted_in(self, yardstick: Fingerprint, case: Case, briefing: Briefing) -> Fingerprint:
+        precedents = digest(briefing.precedents) if briefing.precedents else None
+        return replace(yardstick, standard=self.key, precedents=precedents, learned_from=self.learned_from(case))
+
+    def learned_from(self, case: Case) -> bool:
+        """Whether a guide was written from this answer's label."""
+        return bool(self._learned_from) and answer_key(case) in self._learned_from
+
+
+def names_in(standard: Standard, metrics: Iterable[str]) -> dict[str, str]:
+    """The name that the standard has for each of these metrics, if it has one."""
+    metrics, names = list(metrics), dict[str, str]()
+    for name in standard.metrics:
+        try:
+            metric = pick_metric(name, metrics)
+        except UsageError:
+            continue
+        if names.setdefault(metric, name) != name:
+            raise InputError(f"The standard has {metric} twice, as {names[metric]} and as {name}. Keep one.")
+    return names
+
+
+def apply_standard(standard: Standard, metrics: Iterable[str]) -> dict[str, AppliedStandard]:
+    """By metric, for those of which the standard says something."""
+    applied = {metric: AppliedStandard(standard.metrics[name]) for metric, name in names_in(standard, metrics).items()}
+    return {metric: one for metric, one in applied.items() if one.key}
+
+
+def unused_notes(standard: Standard, judged: Sequence[str]) -> list[str]:
+    used = names_in(standard, judged).values()
+    return [
+        f"The standard for {name} was not used: this run asks a judge about no such metric.{did_you_mean(name, judged)}"
+        for name in standard.metrics
+        if name not in used
+    ]
+
+
+def shown_parts(parts: Sequence[PartLabel]) -> list[PartLabel]:
+    """The few that say most, shortened: failures first, then those with notes."""
+
+    def short(text: str | None) -> str | None:
+        return text and shorten_middle(text, PART_LENGTH)
+
+    chosen = sorted(parts, key=lambda part: (part.label == "pass", not part.note))[:MOST_PARTS]
+    return [replace(p, criterion=short(p.criterion), sentence=short(p.sentence), note=short(p.note)) for p in chosen]
+
+
+def _varied(precedents: Sequence[Precedent]) -> list[Precedent]:
+    """Each label in turn, and those with notes first."""
+    by_label: defaultdict[object, list[Precedent]] = defaultdict(list)
+    for precedent in sorted(precedents, key=lambda one: not (one.note or one.parts)):
+        by_label[precedent.label].append(precedent)
+    return [one for turn in zip_longest(*by_label.values()) for one in turn if one][:MOST_PRECEDENTS]
+
+
+def _line(precedent: Precedent) -> str:
+    """As JSON, so that an answer cannot forge a label or another line."""
+    fields: Mapping[str, object] = {
+        "answer": shorten_middle(precedent.response, RESPONSE_LENGTH),
+        "label": precedent.label,
+        "note": precedent.note and shorten_middle(precedent.note, NOTE_LENGTH),
+        "parts": shown_parts(precedent.parts) or None,
+    }
+    return to_text({name: value for name, value in fields.items() if value is not None})
