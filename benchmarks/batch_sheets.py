@@ -46,6 +46,27 @@ class Request(NamedTuple):
     def answer(self):
         return digest(self.fenced("response|trace"))
 
+    def labelled_answers(self):
+        """Those whose labels it shows, as precedents or to the writer of a guide."""
+        rows = [
+            json.loads(line) for text in self.fenced("precedents|labelled_rows") for line in text.split("\n") if line
+        ]
+        return {_letters(row.get("answer") or row.get("conversation", "")) for row in rows}
+
+    def judged_ends(self):
+        """The first and the last words of the answer that it judges. A label may be shown with the middle cut out."""
+        sentences = [line.partition("] ")[2] for text in self.fenced("sentences") for line in text.split("\n") if line]
+        pieces = (
+            [re.sub(r"^\(step \d+\) ", "", one) for one in sentences]
+            or self.fenced("response")
+            or self.fenced("assistant")
+        )
+        return (_letters(pieces[0])[:60], _letters(pieces[-1])[-60:]) if pieces else None
+
+
+def _letters(text):
+    return re.sub(r"\W+", "", text)
+
 
 def read_requests(folder):
     path = folder / "requests.jsonl"
@@ -83,7 +104,26 @@ def deal(requests, parts, grow, apart=False):
             rivals[sheet] += 1
             sheets[sheet] += together
             sizes[sheet] += len(together[0].text)
+    sheets = [part for sheet in sheets for part in keep_labels_apart(sheet)]
     return [sorted(sheet, key=lambda request: request.folder) for sheet in sheets if sheet], crowded
+
+
+def keep_labels_apart(requests):
+    """The sheet, or parts of it, so that no request shows the label of an answer that another beside it judges."""
+
+    def reveals(labelled, judged):
+        return any(first in text and last in text for text in labelled for first, last in judged)
+
+    parts = []
+    for request in requests:
+        labelled, judged = request.labelled_answers(), {request.judged_ends()} - {None}
+        part = next((one for one in parts if not reveals(one[1], judged) and not reveals(labelled, one[2])), None)
+        if part is None:
+            parts.append(part := ([], set(), set()))
+        part[0].append(request)
+        part[1].update(labelled)
+        part[2].update(judged)
+    return [part[0] for part in parts]
 
 
 def render(numbered):

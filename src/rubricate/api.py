@@ -141,7 +141,7 @@ async def alearn(results: Results | None = None, labels: object = None, **option
 
 @_listing(LearnOptions)
 def learn(results: Results | None = None, labels: object = None, **options: Unpack[LearnOptions]) -> "Learning":
-    """Turns people's labels into a standard, measures it on labels that it has not seen, and writes what helps to `out`.
+    """Turns people's labels into a standard, measures it on unseen labels, and writes what helps to `out`.
 
     `labels` is a file, a DataFrame or a list of dicts. In a project, the defaults are its newest run and its labels.
     """

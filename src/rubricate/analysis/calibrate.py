@@ -191,7 +191,7 @@ def _calibration(
         corrected_mean=estimate[0],
         ci_low=estimate[1],
         ci_high=estimate[2],
-        against=other and _compare_judges(unseen, pass_mark, other, metric, candidate, given_mark),
+        against=_compare_judges(unseen, pass_mark, other, metric, candidate, given_mark) if other else None,
         label_meaning=run.meanings[metric],
         warnings=tuple(warnings),
         disagreements=tuple(disagreements),
@@ -231,7 +231,7 @@ def _compare_judges(
 def _correct_unseen(
     rows: dict[str, Row], found: LabelledRows, scale: Scale, pass_mark: float, warnings: list[str]
 ) -> Sequence[float | None]:
-    """The corrected mean. Rows that the standard learned from count as labelled, and say nothing of the others' bias."""
+    """The corrected mean. Rows that the standard learned from keep their labels, and say nothing of the others."""
     whole = {name: row.value for name, row in found.rows.items() if row.value is not None}
     labels = {name: value for name, value in whole.items() if found.rows[name].random and not rows[name].learned_from}
     if chosen := sum(not found.rows[name].random for name in whole):

@@ -128,8 +128,9 @@ def _comments(text: str, loader: Any) -> Iterator[str]:
     blocks = yaml.BlockMappingStartToken | yaml.BlockSequenceStartToken
     end, key = 0, False
     mappings: list[set[str]] = []
-    for token in yaml.scan(text, loader):
-        line = f"line {token.start_mark.line + 1}"
+    tokens: Iterator[Any] = yaml.scan(text, loader)
+    for token in tokens:
+        line, start, stop = f"line {token.start_mark.line + 1}", token.start_mark.index, token.end_mark.index
         if isinstance(token, yaml.AliasToken):
             raise ValueError(f"{line} has an alias. Write the text out")
         if isinstance(token, blocks | yaml.FlowMappingStartToken | yaml.FlowSequenceStartToken):
@@ -143,8 +144,7 @@ def _comments(text: str, loader: Any) -> Iterator[str]:
                 raise ValueError(f"{line} gives {token.value} a second time, which would hide the first")
             mappings[-1].add(token.value)
         key = isinstance(token, yaml.KeyToken)
-        start = token.start_mark.index
         if getattr(token, "style", None) in ("|", ">"):  # its first line may end in a comment
             start = text.find("\n", start)
         yield from (found.rstrip() for found in re.findall("#.*", text[end:start]))
-        end = max(end, token.end_mark.index)
+        end = max(end, stop)

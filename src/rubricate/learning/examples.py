@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from rubricate.analysis.labelled_run import LabelledRow
+from rubricate.analysis.labelled_run import LabelledRow, part_passed
 from rubricate.analysis.scales import scale_of
 from rubricate.core.case import Case, has_no_prompt
 from rubricate.core.conversation import Step
@@ -40,7 +40,8 @@ def examples_of(rows: Iterable[LabelledRow]) -> list[Example]:
     """Each answer once, or its twin would show it its label. One that no judge graded teaches nothing."""
     examples: dict[str, Example] = {}
     clusters: dict[str, str] = {}
-    for row in rows:
+    # Rubrics may have been written anew, so an answer is taken from the run that has its labelled parts.
+    for row in sorted(rows, key=lambda row: sum(part_passed(row.score, part) is None for part in row.parts)):
         score, case = row.score, row.score.case
         if case is None or score.no_response or score.status not in ("scored", "abstained"):
             continue

@@ -74,9 +74,9 @@ async def learn(config: LearnConfig) -> Learning:
     wanted = [pick_metric(name, run.scales) for name in config.only] or list(run.scales)
     rows: defaultdict[str, list[LabelledRow]] = defaultdict(list)
     for one in (run, *_earlier_runs(results, labels, config)):
-        for (name, _), found in one.labelled.items():
+        for (name, _), labelled in one.labelled.items():
             if name in wanted and one.scales[name] == run.scales[name]:
-                rows[name] += found.rows.values()
+                rows[name] += labelled.rows.values()
     if not any(rows.values()):
         raise InputError(f"{run.source}: no labelled row matches a result. {run.mismatch}")
     examples = {name: found for name in rows if (found := examples_of(rows[name]))}
@@ -133,7 +133,7 @@ def _earlier_runs(results: Results, labels: Any, config: LearnConfig) -> Iterato
 
 
 def _check_media(examples: Sequence[Example], results: Results, allowed: Sequence[str]) -> None:
-    """Results may be someone else's file, so they may name media only beside themselves, or in the working directory."""
+    """Results may be someone else's file, so their media must lie beside them or in the working directory."""
     if not isinstance(results, str | os.PathLike):
         return
     folders = MediaFolders(Path.cwd(), [*allowed, *[str(Path(results).parent)] * Path(results).is_file()])

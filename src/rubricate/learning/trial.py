@@ -23,7 +23,7 @@ from rubricate.learning.guide import Guide, GuideWriter
 from rubricate.learning.regrading import Regrader
 from rubricate.metrics.metric import Metric
 from rubricate.metrics.procedures.asking import together
-from rubricate.run.standard import AppliedStandard
+from rubricate.run.standard import AppliedStandard, Briefing
 
 FOLDS = 5
 LEAST_LABELS, LEAST_OF_EACH = 10, 3
@@ -154,7 +154,8 @@ class Trial:
             (one, fold): AppliedStandard(self._standard(one, guides.get(fold))) for one in variants for fold in folds
         }
         known = {(one.key, self._own_applied.briefing(one.case)): before[one.key] for one in self._tested}
-        work, asked = {}, []
+        work = {}
+        asked: list[dict[str, tuple[str, Briefing]]] = []
         for variant in variants:
             asked.append({})
             for one in self._tested:
