@@ -228,13 +228,13 @@ def _add_from_table(found: LabelledRows, score: Score, label: TableLabel, value:
 
 def part_passed(score: Score, part: PartLabel) -> bool | None:
     """The judge's verdict on a criterion or a sentence. None if it gave none."""
-    from rubricate.metrics.procedures.grounding import SOUND_LABELS
+    from rubricate.metrics.procedures.grounding import sentence_passed
 
     verdicts: Iterable[tuple[str, bool | None]]
     if part.sentence is None:
         verdicts = ((one.evaluated_rubric.description, one.passed) for one in score.rubric_verdicts)
     else:
-        verdicts = ((one.sentence, one.label in SOUND_LABELS) for one in score.sentences if one.label)
+        verdicts = ((one.sentence, sentence_passed(one)) for one in score.sentences)
     wanted = one_line(part.sentence or part.criterion or "")
     return next((passed for text, passed in verdicts if one_line(text) == wanted), None)
 

@@ -48,6 +48,6 @@ def worth_labelling(
 def _doubt(score: Score, passed: bool) -> tuple[int, str]:
     if score.status == "abstained":
         return 0, "The judge abstained."
-    if any(verdict.close for verdict in score.rubric_verdicts):
+    if any(verdict.close for verdict in score.rubric_verdicts) or any(one.doubtful for one in score.sentences):
         return 1, "It was a close call."
     return 2, f"The judge {'passed it' if passed else 'found fault with it'}."

@@ -15,7 +15,7 @@ from rubricate.data.standard_file import MAX_GUIDE
 from rubricate.judges.router import JudgeRouter
 from rubricate.learning.examples import Example, answer_text, conversation_text
 from rubricate.metrics.metric import Metric
-from rubricate.metrics.procedures.grounding import SOUND_LABELS
+from rubricate.metrics.procedures.grounding import sentence_passed
 from rubricate.metrics.prompting import fence, join, prompt
 from rubricate.run.standard import NOTE_LENGTH, shown_parts
 
@@ -97,7 +97,8 @@ class GuideWriter:
 
 def _findings(score: Score) -> str:
     if score.sentences:
-        faults = [f"{s.label}: {s.sentence} ({s.rationale})" for s in score.sentences if s.label not in SOUND_LABELS]
+        flagged = (one for one in score.sentences if not sentence_passed(one) or one.doubtful)
+        faults = [f"{'close' if sentence_passed(s) else s.label}: {s.sentence} ({s.rationale})" for s in flagged]
     elif score.rubric_verdicts:
         doubted = (one for one in score.rubric_verdicts if not one.passed or one.close)
         faults = [

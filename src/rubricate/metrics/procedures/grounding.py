@@ -46,7 +46,7 @@ class Grounding(Procedure):
 
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         sentences = await self.label(metric, case, case.response, judge)
-        failed = any(_passed(sentence) is False for sentence in sentences)
+        failed = any(sentence_passed(sentence) is False for sentence in sentences)
         score = score_sentences(sentences)
         if self.all_or_nothing and failed:
             # One bad sentence settles it, whatever the judge left undecided.
@@ -203,20 +203,20 @@ def score_sentences(sentences: tuple[Sentence, ...]) -> Score:
         score = abstention(f"{len(undecided)} of {len(sentences)} sentences", f"{first.sentence} ({first.rationale})")
         score.sentences = sentences
         return score
-    share = sum(bool(_passed(sentence)) for sentence in sentences) / len(sentences)
+    share = sum(bool(sentence_passed(sentence)) for sentence in sentences) / len(sentences)
     # The grade goes by the labels alone, so that a doubt still breaks a tie.
     grade = sum(sentence.label in SOUND_LABELS for sentence in sentences) / len(sentences)
     return Score(score=share, grade=grade, sentences=sentences)
 
 
-def _passed(sentence: Sentence) -> bool | None:
+def sentence_passed(sentence: Sentence) -> bool | None:
     return None if sentence.label is None else (sentence.label in SOUND_LABELS) != sentence.doubtful
 
 
 def _as_verdict(sentence: Sentence) -> RubricVerdict:
     return RubricVerdict(
         Rubric.of(sentence.sentence, type="claim"),
-        _passed(sentence),
+        sentence_passed(sentence),
         f"{sentence.label or 'undecided'}: {sentence.rationale}",
         steps=tuple(sorted({*sentence.steps, sentence.step or 0})),
         close=sentence.doubtful,
