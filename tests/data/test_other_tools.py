@@ -266,3 +266,48 @@ def test_what_stands_beside_a_transcript_is_kept():
 def test_alpaca_history():
     (case,), _ = read({"instruction": "Q2", "input": "", "output": "A2", "history": [["Q1", "A1"]]})
     assert [(turn.user, turn.steps[0].text) for turn in case.conversation.turns] == [("Q1", "A1"), ("Q2", "A2")]
+
+
+def test_fastchat():
+    asked = {"question_id": 81, "turns": ["Q1", "Q2"], "reference": ["R1", "R2"]}
+    said = {"question_id": 81, "choices": [{"index": 0, "turns": ["A1", "A2"]}]}
+    cases, notes = read([asked, said, asked | said])
+    assert list(map(inputs, cases)) == [("Q1", None, None, "R1"), (None, "A1", None, None), ("Q2", "A2", None, "R2")]
+    assert ([case.id for case in cases], len(cases[2].history)) == (["81"] * 3, 1)
+    assert "only the first" in notes
+
+
+def test_a_conversational_golden_is_a_scenario():
+    golden = {"scenario": "Wants a refund.", "expected_outcome": "Gets one.", "user_description": "Curt."}
+    (unplayed, played), _ = read(
+        [golden | {"turns": ASKED}, golden | {"turns": [*ASKED, {"role": "model", "content": "A"}]}]
+    )
+    assert unplayed.columns["conversation_plan"] == "Wants a refund.\n\nCurt."
+    assert (unplayed.columns["starting_prompt"], "scenario" in unplayed.columns) == ("Q", False)
+    assert (played.response, "conversation_plan" in played.columns) == ("A", False)
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "rows"),
+    [
+        ("Frage,Antwort,Typ\nWas?,Das,response\nWo?,Da,x\n", ["Frage", "Antwort", "Typ"], 2),
+        ("Q,A,kind\nWhat?,That,x\nDefine,context,\nWho?,Me,z\n", ["Q", "A", "kind"], 3),
+        (",Q,A\n0,What?,That\n1,Who?,Me\n", ["column 1", "Q", "A"], 2),
+    ],
+)
+def test_a_row_of_data_is_not_taken_for_the_header(tmp_path, text, names, rows):
+    (tmp_path / "data.csv").write_text(text)
+    cases, notes = read(tmp_path / "data.csv")
+    assert (list(cases[0].columns), len(cases), notes) == (names, rows, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "place"),
+    [("langsmith-root-runs.jsonl", None), ("mlflow-trace-to-json.jsonl", "info"), ("langfuse-download.json", "trace")],
+)
+def test_what_people_attached_to_a_trace_is_kept(name, place):
+    row = sample(f"../../traces/samples/agent_spans/{name}")
+    attached = {"tags": ["beta"], "scores": [{"name": "thumbs", "value": 0}], "metadata": {"plan": "pro"}}
+    (row[place] if place else row).update(attached)
+    (case,), _ = read(row)
+    assert {key: case.columns[key] for key in attached} == attached

@@ -48,7 +48,7 @@ class Case(Value, frozen=True):
         turns = self.conversation.turns
         if len(turns) > 1 and not self.awaits_response:
             for index in reversed(range(len(turns))):
-                if any(map(_takes_up, turns[index].steps)):
+                if _takes_up(turns[index].steps):
                     return index
         return len(turns) - 1
 
@@ -147,8 +147,9 @@ def _answers(step: Step) -> bool:
     return step.text is not None or bool(step.media)
 
 
-def _takes_up(step: Step) -> bool:
-    """Whether the step answers or starts on an answer. A call that only closes the conversation does neither."""
-    if _answers(step):
+def _takes_up(steps: tuple[Step, ...]) -> bool:
+    """Whether a turn answers or starts on an answer. One that ends by closing the conversation does neither."""
+    if any(map(_answers, steps)):
         return True
-    return not all(_CLOSING_TOOL.fullmatch(call.name) for call in step.calls) if step.calls else bool(step.reasoning)
+    calls = [call for step in steps for call in step.calls]
+    return not _CLOSING_TOOL.fullmatch(calls[-1].name) if calls else any(step.reasoning for step in steps)

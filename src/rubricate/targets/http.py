@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from rubricate.core.case import Case
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.json import decode_json, to_jsonable
+from rubricate.core.paths import follow, path_steps
 from rubricate.core.question import Json
 from rubricate.core.text import column_key, one_line, shorten
 from rubricate.core.value import digest, to_json, to_text
@@ -138,7 +139,11 @@ class HttpTarget(Target):
         if not self._paths:
             return value
         found: Json = {name: value[name] for name in _FIELDS if name in value} if isinstance(value, dict) else {}
-        found |= {field: _at(value, path) for field, path in self._paths.items()}
+        for field, path in self._paths.items():
+            try:
+                found[field] = follow(value, path_steps(path))
+            except LookupError:
+                found[field] = None
         if "response" in self._paths and found["response"] is None:
             raise ValueError(f"sent nothing at {self._paths['response']!r}: {self._quoted(response)}")
         return found
@@ -172,13 +177,3 @@ def _text(response: Response) -> str:
         return response.body.decode(named[1] if named else "utf-8").removeprefix("\ufeff")
     except (LookupError, UnicodeError):
         raise ValueError("sent a reply that is not text in the encoding that it names, or in UTF-8") from None
-
-
-def _at(value: Any, path: str) -> Any:
-    """What lies at a path of keys and indexes; None if nothing does."""
-    for key in re.findall(r"[^.\[\]]+", path):
-        if isinstance(value, list) and re.fullmatch(r"-?\d+", key) and -len(value) <= int(key) < len(value):
-            value = value[int(key)]
-        else:
-            value = value.get(key) if isinstance(value, dict) else None
-    return value

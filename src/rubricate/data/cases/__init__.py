@@ -12,10 +12,12 @@ from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation, Media, Tool, Turn
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.json import to_jsonable
+from rubricate.core.paths import nested_paths
 from rubricate.core.text import column_key
 from rubricate.data import traces
 from rubricate.data.cases.app_errors import read_app_error
 from rubricate.data.cases.borrowing import borrowed_fields
+from rubricate.data.cases.call_columns import with_listed_calls
 from rubricate.data.cases.cells import read_context, read_id, read_images, read_reference
 from rubricate.data.cases.columns import Columns, column_option, list_names
 from rubricate.data.cases.exports import CANDIDATE
@@ -23,7 +25,6 @@ from rubricate.data.cases.flat_rows import flat_conversation
 from rubricate.data.cases.google_cells import google_cells
 from rubricate.data.cases.media_paths import MediaFolders
 from rubricate.data.cases.options import ReadOptions as ReadOptions
-from rubricate.data.cases.paths import nested_paths
 from rubricate.data.cases.records import dataset_records
 from rubricate.data.cases.selection import Selection
 from rubricate.data.cases.trace_rows import kept_columns, trace_cases
@@ -225,13 +226,16 @@ class _Reader:
         if cases is None:
             conversation, awaits = flat_conversation(fields, columns, self._media, self._options.media_response)
             case = Case(conversation, row_id, self._where, context, reference, groups, columns, awaits, app_error)
-            return [replace(case, google_cells=cells) if cells else case]
-
-        if len(cases) > 1 or columns.get("custom_id"):  # a batch's own id differs from run to run
-            row_id = None
-        columns = kept_columns(fields, columns, cases, self._note)
-        own = Case(Conversation(), row_id, self._where, context, reference, groups, columns, app_error=app_error)
-        return self._with_row(cases, replace(own, google_cells=cells), fields.get("image"))
+            cases = [replace(case, google_cells=cells) if cells else case]
+        else:
+            if len(cases) > 1 or columns.get("custom_id"):  # a batch's own id differs from run to run
+                row_id = None
+            columns = kept_columns(fields, columns, cases, self._note)
+            own = Case(Conversation(), row_id, self._where, context, reference, groups, columns, app_error=app_error)
+            cases = self._with_row(cases, replace(own, google_cells=cells), fields.get("image"))
+        if layout.calls and len(cases) == 1:
+            return [with_listed_calls(cases[0], layout.calls, row[layout.calls], self._note)]
+        return cases
 
     def _with_row(self, cases: list[Case], own: Case, images: Any) -> list[Case]:
         """A trace's cases, with what the row's own columns say, which comes first."""
@@ -255,7 +259,7 @@ class _Reader:
         return traces.read_trace(value, format=self._options.trace_format, adk_evalset=self._options.adk_evalset)
 
     def _with_media(self, case: Case, images: Any) -> Conversation:
-        turns = [self._local_media(turn) for turn in case.conversation.turns]
+        turns = [self._local_media(turn) if _has_media(turn) else turn for turn in case.conversation.turns]
         if turns and not is_blank(images):
             turn = turns[case.answer_turn]
             turns[case.answer_turn] = replace(turn, media=turn.media + read_images(images, self._media))
@@ -272,6 +276,10 @@ class _Reader:
 
         steps = (replace(step, media=tuple(map(local, step.media))) if step.media else step for step in turn.steps)
         return Turn(turn.user, tuple(steps), tuple(map(local, turn.media)))
+
+
+def _has_media(turn: Turn) -> bool:
+    return bool(turn.media) or any(step.media for step in turn.steps)
 
 
 def _thread_of(message: Any) -> str | None:

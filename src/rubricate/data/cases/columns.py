@@ -5,11 +5,11 @@ from contextlib import suppress
 from typing import Any
 
 from rubricate.core.errors import UsageError
+from rubricate.core.paths import follow, parse_path
 from rubricate.core.text import closest, column_key, option, options_are_flags, shorten
 from rubricate.core.value import Value
 from rubricate.data.cases.exports import EXPORTS, Export
 from rubricate.data.cases.other_names import keys_for, tool_of
-from rubricate.data.cases.paths import follow, parse_path
 from rubricate.data.traces import TRACE_KEYS
 
 # Each name, then the others that it goes by, in order of preference.
@@ -28,6 +28,7 @@ FIELDS = {
     "inference_error": (),
 }
 _ALIASES = {alias: name for name, others in FIELDS.items() for alias in others} | {"source": "prompt"}
+_CALL_COLUMNS = ("tools_called", "tool_calls")
 _TRACE_NAMES = {column_key(key): key for key in sorted(TRACE_KEYS)}
 
 
@@ -40,6 +41,7 @@ class Layout(Value, frozen=True):
     borrowed: dict[str, tuple[str, ...]]  # inputs under other tools' names, whose columns are among `others` too
     unclear: dict[str, list[str]]  # inputs that several columns may hold
     exports: tuple[Export, ...]  # those that a row with these names may be
+    calls: str | None  # the column that lists the calls that led to the answer
 
 
 class Columns:
@@ -109,7 +111,9 @@ class Columns:
             if any(mark in names and mark not in renamed for mark in export.marks)
             and (free.keys() | self._renames.keys()).isdisjoint(export.unless)
         )
-        return Layout(fields, tuple(others), any(trace_name(name) for name, _ in others), borrowed, unclear, exports)
+        calls = next((free[key][0] for key in _CALL_COLUMNS if key in free), None)
+        may_be_trace = any(trace_name(name) for name, _ in others)
+        return Layout(fields, tuple(others), may_be_trace, borrowed, unclear, exports, calls)
 
     def _borrow(
         self, chosen: dict[str, str], free: dict[str, list[str]], present: set[str]

@@ -13,12 +13,13 @@ from rubricate.core.value import digest, to_text
 from rubricate.data.cases.app_errors import APP_ERROR_COLUMN
 from rubricate.data.cases.cells import is_dialogue
 from rubricate.data.tables.records import is_blank
-from rubricate.data.traces.shapes import JsonObject, as_record, get, record_at, records_at, without
+from rubricate.data.traces.shapes import JsonObject, as_record, get, record_at, records_at, take, without
 
 CANDIDATE = "candidate"  # the column for the provider or model that a row of results belongs to
 
 _SHAREGPT_ROLES = {"gpt": "assistant", "chatgpt": "assistant", "bing": "assistant", "bard": "assistant"}
 _SHAREGPT_RESULTS = ("observation", "function_response", "tool")
+_PAIR = ("user", "assistant")
 _PROMPTFOO_RUN_ERROR = 2  # of `failureReason`; 1 is a failed assertion, whose row has an answer
 
 
@@ -157,7 +158,10 @@ def _dialogue(row: JsonObject) -> JsonObject | None:
     """Azure's `conversation` and DeepEval's `turns`, whose messages may each carry passages."""
     holder = decode_cell(get(row, "conversation", "conversations", "turns"))
     messages = holder.get("messages") if isinstance(holder, dict) else holder
-    if not isinstance(messages, list) or not is_dialogue(messages):
+    if not isinstance(messages, list):
+        return None
+    messages = [message for turn in messages for message in _turn_messages(turn)]
+    if not is_dialogue(messages):
         return None
     asked = max((index for index, message in enumerate(messages) if message.get("role") == "user"), default=0)
     passages = []
@@ -166,8 +170,64 @@ def _dialogue(row: JsonObject) -> JsonObject | None:
         context = context.get("citations", context) if isinstance(context, dict) else context
         passages += context if isinstance(context, list) else [] if is_blank(context) else [context]
     tools = get(holder, "tool_definitions", "tools") if isinstance(holder, dict) else None
-    messages = [without(message, "context", "retrieval_context") for message in messages]
+    messages = [step for message in messages for step in _dialogue_steps(message)]
     return _present(messages=messages, context=passages or None, tools=tools)
+
+
+def _turn_messages(turn: Any) -> list[Any]:
+    """In older DeepEval, a turn is a question with its answer."""
+    if not isinstance(turn, dict) or "role" in turn or not isinstance(turn.get("input"), str):
+        return [turn]
+    rest = without(turn, "input")
+    asked, said = {"role": "user", "content": turn["input"]}, take(rest, "actual_output")
+    return [asked | rest] if said is None else [asked, rest | {"role": "assistant", "content": said}]
+
+
+def _golden(row: JsonObject) -> JsonObject | None:
+    """DeepEval's conversational golden that has yet to be played: it has at most the user's opening."""
+    turns = decode_cell(row.get("turns")) or []
+    opening = turns[0] if isinstance(turns, list) and len(turns) == 1 else None
+    if turns and not (isinstance(opening, dict) and opening.get("role") == "user"):
+        return None
+    if not isinstance(row.get("scenario"), str):
+        return None
+    plan = "\n\n".join(to_text(part) for part in (row["scenario"], get(row, "user_description")) if part)
+    return _present(conversation_plan=plan, starting_prompt=opening.get("content") if opening else None)
+
+
+def _dialogue_steps(message: JsonObject) -> list[JsonObject]:
+    """DeepEval lists on an answer the calls that led to it."""
+    said = without(message, "context", "retrieval_context", "retrievalContext")
+    if said.get("role") == "assistant" and (calls := take(said, "tools_called")):
+        return [{"role": "assistant", "tool_calls": calls}, said]
+    return [said]
+
+
+def _fastchat(row: JsonObject) -> JsonObject | None:
+    """Its questions and its answers are lists with a text for each turn, and are usually in separate files."""
+    choices = decode_cell(row.get("choices"))
+    choice = choices[0] if isinstance(choices, list) and len(choices) == 1 else None
+    asked, said = _turn_texts(row.get("turns")), _turn_texts(choice.get("turns") if isinstance(choice, dict) else None)
+    if not asked and not said:
+        return None
+    turn = len(asked) - 1 if len(asked) == len(said) else 0
+    references = _turn_texts(row.get("reference"))
+    history = [message for pair in zip(asked[:turn], said, strict=False) for message in zip(_PAIR, pair, strict=True)]
+    return _present(
+        id=None if "id" in row else row["question_id"],
+        history=history or None,
+        prompt=asked[turn] if asked else None,
+        response=said[turn] if said else None,
+        reference=references[turn] if len(references) == len(asked) > 1 else None,
+    )
+
+
+def _turn_texts(cell: Any) -> list[Any]:
+    turns = decode_cell(cell)
+    if not isinstance(turns, list):
+        return []
+    texts = [turn.get("content") if isinstance(turn, dict) else turn for turn in turns]
+    return texts if all(isinstance(text, str) for text in texts) else []
 
 
 def _sharegpt(row: JsonObject) -> JsonObject | None:
@@ -222,12 +282,26 @@ EXPORTS = (
         ("conversationTurns",),
         unless=("prompt", "response"),
     ),
+    Export(
+        "DeepEval's conversational goldens: scenarios, with the conversation_plan from scenario and user_description, "
+        "and the starting_prompt from the user's one turn, if there is one",
+        _golden,
+        ("expected_outcome", "expectedOutcome"),
+        unless=("prompt", "response", "messages", "conversation_plan", "input", "question"),
+        left_out=("scenario", "user_description", "userDescription"),
+    ),
     Export("ShareGPT's conversations", _sharegpt, ("conversations", "conversation", "messages"), unless=("prompt",)),
     Export(
         "conversations, as Azure and DeepEval write them, with any passages of the last turn as the context",
         _dialogue,
         ("conversation", "conversations", "turns"),
         unless=("prompt", "messages"),
+    ),
+    Export(
+        "FastChat's turns: the last, where a row has its questions and their answers, and otherwise only the first",
+        _fastchat,
+        ("question_id",),
+        unless=("prompt", "response", "messages", "question"),
     ),
     Export(
         "OpenAI evals' items: the columns from item, and the response from sample.output_text unless item has one",

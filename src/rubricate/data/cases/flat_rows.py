@@ -23,6 +23,7 @@ from rubricate.data.tables.records import is_blank
 from rubricate.data.traces.builder import NO_TOOL_LIST, Builder
 from rubricate.data.traces.chats.messages import is_reply, read_reply
 from rubricate.data.traces.tools import read_tools
+from rubricate.data.traces.written_calls import may_hold_calls
 
 _NOTHING = Conversation()
 _NO_ANSWER = (Step(""),)
@@ -113,7 +114,9 @@ def _answer(cell: Any, folders: MediaFolders, is_path: bool) -> tuple[tuple[Step
     if isinstance(value, str):
         if is_data_url(value) or (is_path and not is_blank(value)):
             return (Step(media=(folders.named(value),)),), _NOTHING
-        return (text_step(value),), _NOTHING
+        if not may_hold_calls(value):
+            return (text_step(value),), _NOTHING
+        value = {"role": "assistant", "content": value}
     if value is None:
         return _NO_ANSWER, _NOTHING
     if is_json_answer(value):

@@ -30,7 +30,7 @@ def trace_cases(
     if not cases or len(cases) > 1:
         return cases
     (case,) = cases
-    if output and "output" not in case.columns and not is_reply(row):
+    if output and "output" not in case.columns and not is_reply(row) and not case.conversation.gaps:
         note(describe_borrowed({"response": (output,)}))
     if _is_unanswered_request(row, case):
         return [replace(case, awaits_response=True, app_error=None)]

@@ -24,13 +24,23 @@ def count_known(cells: Sequence[str], known: frozenset[str]) -> int:
 
 def find_header(head: Sequence[GridRow], known: frozenset[str]) -> int:
     """The index of the header among a table's first rows, none of them empty. What stands above it is a title."""
-    widths = [filled(cells) for _, cells in head]
+    widths = [_width(cells) for _, cells in head]
     hits = [count_known(cells, known) for _, cells in head]
+    for index in range(1, len(head)):
+        is_under_a_row = head[index - 1][0] + 1 == head[index][0] and max(widths[:index]) >= max(widths[index], 2)
+        if hits[index] == 1 and is_under_a_row:  # one known word inside a table is data
+            hits[index] = 0
     wide = [width >= median_low(widths[index + 1 :] or [0]) for index, width in enumerate(widths)]
     for index, count in enumerate(hits):
         if count > 1 or (count and wide[index]):
             return index
     return hits.index(1) if any(hits) else wide.index(True)
+
+
+def _width(cells: Sequence[str]) -> int:
+    """Its filled cells, and the blank one that pandas leaves above an index."""
+    count = filled(cells)
+    return count + 1 if count > 1 and not cells[0].strip() else count
 
 
 def note_titles(titles: Sequence[GridRow], note: OnNote) -> None:

@@ -12,6 +12,7 @@ from rubricate.core.json import decode_structure
 from rubricate.core.reasoning import split_reasoning
 from rubricate.data.traces.ending import with_ending
 from rubricate.data.traces.message import DraftCall, Message, Result
+from rubricate.data.traces.written_calls import may_hold_calls, split_tagged_calls, with_written_calls
 
 NO_TOOL_LIST = "the trace has no tool list, so its calls cannot be checked against their declarations"
 REDACTED = "__REDACTED__"
@@ -62,6 +63,13 @@ class Builder:
             self.add(message)
 
     def add(self, message: Message) -> None:
+        if message.role == "assistant" and not message.calls and (text := message.text) and may_hold_calls(text):
+            for piece in with_written_calls(message, text):
+                self._add(piece)
+        else:
+            self._add(message)
+
+    def _add(self, message: Message) -> None:
         if message.notes or message.gaps or message.passages:
             self.notes.update(dict.fromkeys(message.notes))
             self.gaps.update(dict.fromkeys(message.gaps))
@@ -223,6 +231,8 @@ def _step(message: Message) -> Step:
     if text:
         text, thought = split_reasoning(text)
         thoughts = [*thoughts, thought] if thought else thoughts
+        if any(call.answered for call in message.calls):  # the tags of a call that was run were said to nobody
+            text = split_tagged_calls(text)[0]
     if text is not None and not text.strip() and (message.calls or message.media):
         text = None
     calls = tuple(

@@ -13,19 +13,23 @@ _STOP_TOKEN = re.compile(
 )
 _FAREWELL = re.compile(
     r"\b(thanks?|thank ?you|thx|cheers|appreciate|(good)?bye|see you|that['’]?s (all|it|everything)|that is all"
-    r"|that['’]?ll be all|that will be all|nothing else|have a (good|great|nice)|gracias|adi[oó]s|merci|au revoir"
+    r"|that['’]?ll be all|that will be all|nothing else|have a (good|great|nice|wonderful|lovely)|gracias|adi[oó]s"
+    r"|merci|au revoir|good ?night|talk (to you )?(soon|later)"
     r"|danke?|tschüss|grazie|obrigad[oa]|bedankt|tack|takk|dziękuję|teşekkür\w*|спасибо|дякую|terima kasih|cảm ơn)\b"
     r"|谢谢|謝謝|再见|ありがとう|감사|고마워|شكر|धन्यवाद|תודה",
     re.IGNORECASE,
 )
 _REQUEST = re.compile(
     r"[?？¿؟]|\b(please|(can|could|would) you|i (also )?(need|want) (you|to|a)|i['’]d like)\b"
-    r"|[.,!] +(now|next|also|but|and)\b(?! (i|that|thanks?|you|have)\b)",
+    r"|[.,!] +(now|next|also|but|and)\b(?! (i|that|thanks?|you|have)\b)"
+    r"|\b(wrong|incorrect|not what i|(does|did|is)(n['’]?t| not) (work|working|help|right|correct)"
+    r"|still (get|not|no))\b",
     re.IGNORECASE,
 )
 _ACKNOWLEDGEMENT = re.compile(
     r"(?:\W*+(?:ok(?:ay)?|great|perfect|good|fine|cool|nice|awesome|excellent|alright|got it|understood|i see|noted"
-    r"|sounds good|will do|that (?:helps|works)|done|end|stop|exit|quit)\b){0,5}\W*",
+    r"|sounds good|will do|that (?:helps|works)|done|end|stop|exit|quit|you too|you as well|same to you|likewise"
+    r"|take care|never ?mind|makes sense|all (?:good|set)|i(?:['’]ll| will) (?:try|do) (?:that|it|this))\b){0,5}\W*",
     re.IGNORECASE,
 )
 

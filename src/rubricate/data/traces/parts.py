@@ -28,7 +28,7 @@ from rubricate.data.traces.unread import account, unknown
 
 _Reader = Callable[[Message, JsonObject], None]
 
-ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")
+ARGUMENT_KEYS = ("arguments", "args", "input", "parameters", "input_parameters")
 
 
 def add_parts(message: Message, content: Any) -> None:

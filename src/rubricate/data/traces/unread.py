@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from rubricate.core.text import column_key, one_line, shorten
 from rubricate.core.value import to_text
+from rubricate.data.notes import UNSHOWN
 from rubricate.data.traces.message import Message
 from rubricate.data.traces.shapes import JsonObject
 
@@ -69,7 +70,7 @@ def other_settings(envelope: JsonObject, what: str, *read: str) -> list[str]:
 
 def _note(message: Message, what: str, key: str, value: Any) -> None:
     if value not in _NOTHING and not isinstance(value, int | float):  # a number is a weight, a count or a flag
-        message.notes.append(f"{what} has `{key}`, which no judge is shown: {shown(value)}")
+        message.notes.append(f"{what} has `{key}`{UNSHOWN}{shown(value)}")
 
 
 def unknown(message: Message, what: str, value: Any) -> None:

@@ -12,7 +12,9 @@ from rubricate.data.traces.shapes import JsonObject, as_list, camel, get, take, 
 from rubricate.data.traces.unread import account
 
 _BODIES = ("content", "parts", "text", "tool_calls", "function_call", "refusal")
-_REPLY_MARKS = frozenset({"choices", "candidates", "prompt_feedback", "promptFeedback", "object", "output", "type"})
+_REPLY_MARKS = frozenset(
+    {"choices", "candidates", "prompt_feedback", "promptFeedback", "object", "output", "type", "done"}
+)
 _EVENT_KEYS = tuple(
     spelling
     for name in (
@@ -76,6 +78,8 @@ def read_one(record: Any, default: Role) -> list[Message]:
             raise ValueError(f"it has no role. Its keys are {', '.join(map(str, record)) or 'none'}; add `role`")
     name = text_at(record, "role")
     role = read_role(name) if name else default
+    if name and role != "tool" and len(record) == 2 and type(text := record.get("content")) is str:
+        return [Message(role, [text])]  # most messages are just this
     if role == "assistant":
         return [openai_chat.read_message(piece, role) for piece in split_steps(record)]
     if role != "tool" and isinstance(content := record.get("content"), dict) and _is_data(content):
@@ -134,6 +138,8 @@ def _is_data(value: Any) -> bool:
 
 def read_content(value: Any) -> tuple[str | None, tuple[Media, ...]]:
     """The text and attachments of a string, a Content or a list of parts. Thoughts are left out."""
+    if value is None:
+        return None, ()
     speaker = value.get("role") if isinstance(value, dict) else None
     message = as_message(value, "assistant" if speaker in ("model", "assistant") else "user")
     if message.gaps:
@@ -158,8 +164,9 @@ def is_reply(value: Any) -> bool:
 
 
 def _lone_message(reply: JsonObject) -> JsonObject | None:
-    """The message in a response of Bedrock's Converse, or in a result that Strands saved."""
-    holder = reply if reply.get("type") == "agent_result" else reply.get("output")
+    """The message in a response of Bedrock's Converse or of Ollama, or in a result that Strands saved."""
+    is_ollama = "done" in reply and "model" in reply
+    holder = reply if is_ollama or reply.get("type") == "agent_result" else reply.get("output")
     message = holder.get("message") if isinstance(holder, dict) else None
     return message if is_message(message) else None
 

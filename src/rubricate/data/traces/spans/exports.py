@@ -15,6 +15,7 @@ _NO_RESPONSE_TEXT = (
     "the trace of openai-agents holds only the id of each response, not what was said; record the run with "
     "openinference-instrumentation-openai-agents, or save `result.to_input_list()`"
 )
+_ATTACHED = ("feedback_stats", "scores", "assessments", "tags", "metadata", "user_id")
 _AGENTS_KINDS = {"generation": "LLM", "response": "LLM", "function": "TOOL", "agent": "AGENT", "custom": "CHAIN"}
 
 
@@ -37,6 +38,15 @@ def export_reader(row: JsonObject) -> _Reader | None:
     if "spans" in row and ("trace_metadata" in row or "request_metadata" in row):
         return _mlflow_row
     return None
+
+
+def export_columns(row: JsonObject) -> JsonObject:
+    """What people attached to a trace or a run, which is no part of its conversation."""
+    holder = next((row[key] for key in ("info", "trace") if isinstance(row.get(key), dict)), row)
+    found = {name: cell(get(holder, name, f"attributes.{name}")) for name in _ATTACHED}
+    if isinstance(extra := cell(row.get("extra")), dict):  # LangSmith's
+        found["metadata"] = found["metadata"] or extra.get("metadata")
+    return {name: value for name, value in found.items() if value}
 
 
 def _filled(row: JsonObject) -> JsonObject:

@@ -55,10 +55,17 @@ def read_conversations(values: Iterable[Any], format: str | None) -> Iterator[Ca
     asks = any(message.role == "user" for activity in ordered for message in activity.inputs)
     for name, runs in conversations.items():
         case = Stitcher().read(runs, name)
+        case = replace(case, columns=_columns(runs) | case.columns)
         if asks and case.prompt is None and not (case.turn.media or case.conversation.gaps):
             case = replace(case, conversation=replace(case.conversation, gaps=(_NO_PROMPT,)))
         # Where the app retrieves, a trace that found nothing has an empty context, and not a missing one.
         yield replace(case, context=()) if retrieves and case.context is None else case
+
+
+def _columns(runs: list[list[Activity]]) -> dict[str, Any]:
+    """A later trace's value comes before an earlier one's, and an outer span's before those inside it."""
+    spans = (one.span for run in runs for one in sorted(run, key=lambda one: -one.level))
+    return {name: value for span in spans for name, value in span.columns.items()}
 
 
 def _gather(values: Iterable[Any]) -> dict[_Key, Span]:

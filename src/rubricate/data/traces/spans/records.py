@@ -7,7 +7,7 @@ from typing import Any
 
 from rubricate.core.json import decode_structure
 from rubricate.data.traces.shapes import JsonObject, as_record, get, record_at, records_at, text_at, wrong
-from rubricate.data.traces.spans.exports import export_reader
+from rubricate.data.traces.spans.exports import export_columns, export_reader
 from rubricate.data.traces.spans.span import Event, Span, read_time
 
 
@@ -28,8 +28,11 @@ def read_record(value: Any) -> Iterator[Span | Event]:
         raise wrong("a line among spans", "a span or an OTLP envelope", value)
     if not _is_opentelemetry(value) and (reader := export_reader(value)):
         try:
+            columns = export_columns(value)
             for item in reader(value):
-                yield item if isinstance(item, Span) else _span(item)
+                span = item if isinstance(item, Span) else _span(item)
+                span.columns = columns
+                yield span
         except ValueError as error:
             holder = next((value[key] for key in ("info", "trace") if isinstance(value.get(key), dict)), value)
             yield _unreadable(get(holder, "trace_id", "request_id", "id"), error)

@@ -32,6 +32,7 @@ class Span(Struct):
     error: str | None = None
     dropped: bool = False
     gaps: list[str] = []
+    columns: JsonObject = {}  # an export's feedback, tags and metadata
 
 
 def content_attributes(kind: Any, given: Any, returned: Any, session: Any = None) -> JsonObject:

@@ -11,6 +11,7 @@ from rubricate.core.text import column_key
 _PATH = re.compile(r"[^.\[\]]+(?:\.[^.\[\]]+|\[(?:-?[0-9]{1,9}|\*)\])+")
 _STEP = re.compile(r"\[(-?[0-9]+|\*)\]|([^.\[\]]+)")
 _PLAIN_KEY = re.compile(r"[\w-]{1,40}")
+_INDEX = re.compile(r"-?[0-9]{1,9}")  # also written as a key: choices.0.text
 _EVERY = slice(None)
 
 Step = str | int | slice
@@ -18,8 +19,10 @@ Step = str | int | slice
 
 def parse_path(text: str) -> tuple[Step, ...] | None:
     """None if it is just a name."""
-    if not _PATH.fullmatch(text):
-        return None
+    return path_steps(text) if _PATH.fullmatch(text) else None
+
+
+def path_steps(text: str) -> tuple[Step, ...]:
     return tuple(key or (_EVERY if index == "*" else int(index)) for index, key in _STEP.findall(text))
 
 
@@ -29,10 +32,10 @@ def follow(value: Any, path: Sequence[Step]) -> Any:
         value = decode_cell(value)
         if isinstance(step, str) and isinstance(value, dict):
             value = value[step if step in value else _spelling(step, value)]
-        elif isinstance(step, int) and isinstance(value, list):
-            value = value[step]
         elif isinstance(step, slice) and isinstance(value, list):
             return [follow(item, path[depth:]) for item in value]
+        elif not isinstance(step, slice) and isinstance(value, list) and _INDEX.fullmatch(str(step)):
+            value = value[int(step)]
         else:
             raise LookupError(step)
     return value

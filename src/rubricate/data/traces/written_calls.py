@@ -1,0 +1,77 @@
+"""Tool calls that an open model wrote in its text, and that no server parsed out."""
+
+import re
+
+from msgspec.structs import replace
+
+from rubricate.core.json import decode_cell, decode_structure
+from rubricate.core.reasoning import split_reasoning
+from rubricate.data.traces.message import Message, Result
+from rubricate.data.traces.shapes import JsonObject, get
+
+_HARMONY_START = re.compile(r"\s*+(?:<\|start\|>assistant)? ?(?:to=[\w.-]++ ?)?<\|channel\|>")
+_HARMONY_END = re.compile(r"<\|(?:end|call|return|start)\|>")
+_RECIPIENT = re.compile(r"\bto=([\w.-]+)")
+_AUTHOR = re.compile(r"\s*([\w.-]*)")
+_UNMARKED_CALL = re.compile(r"assistant(?:commentary|analysis) to=([\w.-]+)")
+_OPENS, _CLOSES = "<tool_call>", "</tool_call>"
+
+
+def may_hold_calls(text: str) -> bool:
+    return _CLOSES in text or ("to=" in text and ("<|channel|>" in text or text.startswith("analysis")))
+
+
+def with_written_calls(message: Message, text: str) -> list[Message]:
+    """The steps and results that a model's message spells out."""
+    if _HARMONY_START.match(text):
+        steps = _harmony(text)
+        if not any(step.calls or step.gaps for step in steps):
+            return [message]
+        rest = replace(message, texts=[])
+        kept = [] if rest.is_empty and not (rest.notes or rest.gaps) else [rest]
+        return kept + [replace(step, agent=message.agent, error=message.error) for step in steps]
+    if text.startswith("analysis") and (call := _UNMARKED_CALL.search(text)):
+        gap = f"gpt-oss's call of {call[1]} was decoded without its special tokens. Decode with them"
+        return [replace(message, gaps=[gap])]
+    message = replace(message, calls=[])
+    for tagged in split_tagged_calls(split_reasoning(text)[0])[1]:
+        message.call(tagged["name"], get(tagged, "arguments", "parameters"), None)
+    return [message]
+
+
+def split_tagged_calls(answer: str) -> tuple[str, list[JsonObject]]:
+    """What an answer says, and the calls in the <tool_call> tags on which it ends, as Hermes and Qwen write them."""
+    said, *blocks = answer.split(_OPENS)
+    calls = []
+    for block in map(str.strip, blocks):
+        call = decode_cell(block.removesuffix(_CLOSES))
+        if not (block.endswith(_CLOSES) and isinstance(call, dict) and isinstance(call.get("name"), str)):
+            return answer, []
+        calls.append(call)
+    return said.rstrip() if calls else answer, calls
+
+
+def _harmony(text: str) -> list[Message]:
+    """gpt-oss's messages, each a header, <|message|> and a body."""
+    steps = [Message("assistant")]
+    for piece in filter(str.strip, _HARMONY_END.split(text)):
+        header, marker, body = piece.partition("<|message|>")
+        recipient, step = _RECIPIENT.search(header), steps[-1]
+        if not marker:
+            if recipient:
+                step.gaps.append(f"gpt-oss's call of {recipient[1]} was cut short")
+            else:
+                step.thoughts.append(piece)
+        elif recipient and recipient[1] == "assistant":
+            author = _AUTHOR.findall(header)[0].removeprefix("functions.")
+            steps += [Message("tool", results=[Result(decode_structure(body), name=author)]), Message("assistant")]
+        elif recipient:
+            name = recipient[1].removeprefix("functions.")
+            step.call(name, body, None, built_in=name == recipient[1])
+        elif "<|channel|>final" in header:
+            if step.calls:
+                steps.append(Message("assistant"))
+            steps[-1].texts.append(body)
+        else:
+            step.thoughts.append(body)
+    return [step for step in steps if step.texts or step.gaps or not step.is_empty]
