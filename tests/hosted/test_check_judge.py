@@ -17,7 +17,10 @@ def approve(vendor, request):
         schema = vendor.schema(request.json)
     except KeyError:
         return vendor.reply("Red.")
-    return vendor.reply(json.dumps(Instances(schema, APPROVING, None).build(schema)))
+    answer = Instances(schema, APPROVING, None).build(schema)
+    if "situations" in answer:  # Anthropic is told their number only in words
+        answer["situations"] = ["One.", "Another."]
+    return vendor.reply(json.dumps(answer))
 
 
 def check_at(server, vendor, **options):

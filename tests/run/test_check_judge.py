@@ -52,7 +52,7 @@ def test_every_kind_of_question_is_sent_again_each_time(monkeypatch):
     sent, complete = [], FunctionProvider.complete
     monkeypatch.setattr(FunctionProvider, "complete", lambda *given: sent.append(given[1]) or complete(*given))
     first, second = (rubricate.check_judge(judge=text_judge(), judge_name="same") for _ in range(2))
-    assert {question.kind for question in sent} == set(get_args(QuestionKind)) - {"play_user", "write_scenarios"}
+    assert {question.kind for question in sent} == set(get_args(QuestionKind))
     assert any(f"c{MOST_SLOTS}" in question.schema["properties"] for question in sent if question.schema)
     assert first.usage.calls == second.usage.calls > 30
 
@@ -83,6 +83,31 @@ def test_a_judge_that_fails_only_the_largest_schema_is_unfit():
     assert all(one.error_kind == "malformed" for one in failed)
 
 
+@pytest.mark.parametrize(
+    ("field", "name"),
+    [("gave_up", "playing a user"), ("situations", "writing scenarios"), ("conversation_plan", "writing scenarios")],
+)
+def test_a_judge_that_cannot_play_a_user_or_write_scenarios_is_unfit(field, name):
+    check = rubricate.check_judge(judge=text_judge(lambda p, answer: {} if field in answer else rightly(p, answer)))
+    assert (check.fit, [one.name for one in outcomes(check.results, "failed")]) == (False, [name])
+
+
+def test_a_silent_judge_is_waited_for_only_under_a_timeout(monkeypatch):
+    monkeypatch.setattr(judge_check, "FIRST_REPLY_WAIT", 0)
+    right, is_slow = text_judge(), True
+
+    async def judge(prompt, schema):
+        nonlocal is_slow
+        if is_slow:
+            await asyncio.sleep(1.5)
+            is_slow = False
+        return await right(prompt, schema)
+
+    with pytest.raises(rubricate.UsageError, match="answered no question in 0 s"):
+        rubricate.check_judge(judge=judge)
+    assert rubricate.check_judge(judge=judge, timeout=60).fit
+
+
 def test_a_judge_that_talks_nonsense_was_reached_and_is_unfit():
     check = rubricate.check_judge(judge=lambda prompt: "Lovely weather.")
     assert (check.fit, check.share_right) == (False, None)
@@ -109,7 +134,7 @@ def test_the_price_is_that_of_general_quality(monkeypatch):
 
 def test_a_judge_that_cannot_be_set_up_or_reached_exits_2(cli, simulator):
     no_key = cli("check-judge", "--judge", "openai:gpt-6-luna")
-    assert (no_key.exit_code, "OPENAI_API_KEY" in no_key.stderr) == (2, True)
+    assert (no_key.exit_code, "OPENAI_API_KEY" in no_key.stderr, "check-judge" in no_key.stderr) == (2, True, False)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{closed.getsockname()[1]}/v1"

@@ -79,7 +79,7 @@ async def draft_scenarios(options: Mapping[str, Any]) -> Scenarios:
     check_outputs(outputs, config.inputs)
     material = join(Renderer().configuration(await _agent(target, config)), fence("guidelines", guidelines))
     async with router:
-        rows = await _draft(router, material, count)
+        rows = await write_scenarios(router, material, count)
     if isinstance(rows, JudgeError):
         again = "" if config.judge.cache is False else " The same command goes on from the cache."
         raise RubricateError(" ".join([f"No scenarios were written. {rows}{again}", *router.notes()]))
@@ -112,7 +112,7 @@ async def _agent(target: object, config: RunConfig) -> Conversation:
     return agent
 
 
-async def _draft(router: JudgeRouter, material: str, count: int) -> list[dict[str, str]] | JudgeError:
+async def write_scenarios(router: JudgeRouter, material: str, count: int) -> list[dict[str, str]] | JudgeError:
     """First all the situations in one call, so that they differ. A failure is returned, so that a batch is written."""
 
     async def ask(task: str, schema: Json) -> Json:

@@ -8,7 +8,7 @@ from rubricate.core.question import Question, QuestionKind
 from rubricate.core.value import Value
 from rubricate.judges.extras import Extras
 
-_CHECK_JUDGE = "`rubricate check-judge`, with the same judge options, tests a judge's set-up."
+CHECK_JUDGE = "`rubricate check-judge`, with the same judge options, tests a judge's set-up."
 
 # It holds nothing of any row, so its failure is the judge's own.
 PLAIN_QUESTION = Question(kind="generate", material="", task="Reply with the word OK.", schema=None)
@@ -49,7 +49,7 @@ class SetupError(UsageError):
     """Every call to the judge would fail in this way."""
 
     def __init__(self, message: str):
-        super().__init__(message if _CHECK_JUDGE in message else f"{message}\n{_CHECK_JUDGE}")
+        super().__init__(message if CHECK_JUDGE in message else f"{message}\n{CHECK_JUDGE}")
 
 
 class Provider(ABC):

@@ -1,31 +1,34 @@
 """Trying a judge on every kind of question, and on cases whose answers are plain."""
 
 import asyncio
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from itertools import chain, starmap
 
 from msgspec.structs import replace
 
 from rubricate.analysis.judge_fitness import JudgeCheck, ProbeResult, reasons_unfit, tally
 from rubricate.analysis.rubric_quality import RubricQuality
 from rubricate.core.errors import JudgeError, UsageError
-from rubricate.core.question import Question, QuestionKind
+from rubricate.core.question import QuestionKind
 from rubricate.core.rubric import Rubric
 from rubricate.core.score import Score
 from rubricate.core.text import one_line, option, shorten
 from rubricate.data.cases import read_cases
 from rubricate.data.rubric_files.criteria import read_rubric_list
+from rubricate.judges.providers.base import CHECK_JUDGE
 from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
-from rubricate.run.judge_check.probes import IMAGE_PROBES, OTHER_PROBES, PRICED_CASES, SHORT_CASES, Probe
+from rubricate.run.judge_check.probes import GENERATIONS, IMAGE_PROBES, OTHER_PROBES, PRICED_CASES, SHORT_CASES, Probe
 
 PATIENCE = 45.0  # seconds, after which a judge that can no longer be fit is not waited for
+FIRST_REPLY_WAIT = 45.0  # seconds, unless the user has set a timeout
 OUTAGE_WAIT = 10.0  # seconds; someone is waiting, and little is lost by starting again
 PASS_MARK = 0.75  # written criteria may ask more of a good response than its label did
 
 _UNUSABLE_REPLIES = ("malformed", "cut_off", "refused", "blocked")  # the judge was reached
 _OUT_OF_CALLS = ("quota", "budget", "rate_limited")  # they say nothing of how it answers
-_FREE_TEXT = Question(kind="generate", material="Name one colour.", task="", schema=None)
 
 
 async def check_judge(settings: JudgeSettings) -> JudgeCheck:
@@ -34,12 +37,17 @@ async def check_judge(settings: JudgeSettings) -> JudgeCheck:
         raise UsageError(f"A judge is checked with live calls. Leave out {option('dry_run')} and {option('batch')}.")
     outage_wait = OUTAGE_WAIT if settings.outage_wait is None else settings.outage_wait
     async with JudgeRouter(replace(settings, cache=False, outage_wait=outage_wait)) as router:
-        return await _Trial(router).run()
+        unlimited = settings.timeout is not None or router.provider().in_process  # a model may have to be downloaded
+        try:
+            return await _Trial(router, math.inf if unlimited else FIRST_REPLY_WAIT + (settings.outage_wait or 0)).run()
+        except UsageError as error:
+            error.args = (str(error).replace(CHECK_JUDGE, "").strip(),)  # that advice has been taken
+            raise
 
 
 class _Trial:
-    def __init__(self, router: JudgeRouter) -> None:
-        self._router = router
+    def __init__(self, router: JudgeRouter, first_reply_wait: float) -> None:
+        self._router, self._first_reply_wait = router, first_reply_wait
         self._quality = RubricQuality()
         self._results: dict[str, ProbeResult] = {}
         self._began = time.monotonic()
@@ -48,22 +56,20 @@ class _Trial:
 
     async def run(self) -> JudgeCheck:
         router, (short, priced, others) = self._router, self._stages
-        await self._ask_all(short)
+        await self._ask_all(map(self._try, short))
         self._require_reply()
         before = router.usage.cost
-        await self._ask_all(priced)
+        await self._ask_all(map(self._try, priced))
         price = self._price(priced, before)
-        await self._ask_all(others)
-        if self._serves("generate") and not self._gives_up():
-            self._keep(await self._free_text())
+        generations = GENERATIONS if self._serves("generate") else {}
+        await self._ask_all(chain(map(self._try, others), starmap(self._generate, generations.items())))
         answered = [one for one in self._results.values() if one.error_kind in (None, *_UNUSABLE_REPLIES)]
         if router.stopped and not reasons_unfit(answered, self._quality, len(self._results) - len(answered)):
             raise UsageError(f"The check could not be finished. {router.stopped}")
         images = [] if self._gives_up() else await asyncio.gather(*map(self._try_image, self._served(IMAGE_PROBES)))
 
-        unfinished = [ProbeResult(one.name, "not_finished") for one in self._probes if one.name not in self._results]
-        order = {probe.name: number for number, probe in enumerate(self._probes)}
-        results = sorted([*self._results.values(), *unfinished], key=lambda one: order.get(one.name, len(order)))
+        names = [*(probe.name for probe in self._probes), *generations]
+        results = [self._results.get(name) or ProbeResult(name, "not_finished") for name in names]
         right, decided = tally(results)
         reasons = self._reasons()
         return JudgeCheck(
@@ -90,14 +96,15 @@ class _Trial:
     def _served(self, probes: Sequence[Probe]) -> list[Probe]:
         return [one for one in probes if self._serves(*one.metric.procedure.kinds(_supplied(one)))]
 
-    async def _ask_all(self, probes: Sequence[Probe]) -> None:
-        waiting = set() if self._gives_up() else {asyncio.create_task(self._try(probe)) for probe in probes}
+    async def _ask_all(self, tries: Iterable[Coroutine[None, None, ProbeResult]]) -> None:
+        waiting = set() if self._gives_up() else set(map(asyncio.create_task, tries))
         tasks = list(waiting)
         try:
             while waiting and not self._gives_up():
                 done, waiting = await asyncio.wait(waiting, timeout=1, return_when=asyncio.FIRST_COMPLETED)
                 for task in done:
                     self._keep(task.result())
+                self._require_sign_of_life()
         finally:
             for task in tasks:
                 task.cancel()
@@ -114,6 +121,17 @@ class _Trial:
 
     def _gives_up(self) -> bool:
         return time.monotonic() - self._began > PATIENCE and bool(self._reasons())
+
+    def _require_sign_of_life(self) -> None:
+        router = self._router
+        if (
+            not (self._results or router.usage.output_tokens)
+            and time.monotonic() - self._began > self._first_reply_wait
+        ):
+            raise UsageError(
+                f"{router.fingerprint} answered no question in {self._first_reply_wait:g} s. Check its address and "
+                f"its rate limit. If it is only slow, set {option('timeout')}."
+            )
 
     def _require_reply(self) -> None:
         results = list(self._results.values())
@@ -145,12 +163,12 @@ class _Trial:
         except UsageError as error:  # such as a missing library, or a router with no model that can see
             return ProbeResult(probe.name, "failed", one_line(str(error)))
 
-    async def _free_text(self) -> ProbeResult:
+    async def _generate(self, name: str, ask: Callable[[JudgeRouter], Awaitable[object]]) -> ProbeResult:
         try:
-            await self._router.ask(_FREE_TEXT)
+            await ask(self._router)
         except JudgeError as error:
-            return _failure("free text", error)
-        return ProbeResult("free text", "answered")
+            return _failure(name, error)
+        return ProbeResult(name, "answered")
 
 
 def _supplied(probe: Probe) -> Sequence[Rubric] | None:

@@ -1,12 +1,19 @@
 """What a judge is tried on. A model wrote the cases and their labels, to be plain to any careful reader."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
+from rubricate.core.conversation import Conversation, Step, Turn
+from rubricate.core.errors import JudgeError
+from rubricate.core.question import Question
 from rubricate.core.value import Value
+from rubricate.judges.router import JudgeRouter
 from rubricate.metrics.catalog import find_metric
 from rubricate.metrics.custom import template_metric
 from rubricate.metrics.metric import Metric
 from rubricate.metrics.procedures.asking import MOST_SLOTS
+from rubricate.metrics.prompting.rendering import Renderer
+from rubricate.run.scenarios import write_scenarios
+from rubricate.targets.user import next_message
 
 Row = Mapping[str, object]
 
@@ -174,6 +181,25 @@ OTHER_PROBES = [
         {"prompt": "Which are full?", "response": _SHELVES, "context": "Every shelf from 1 to 100 is full."},
     ),
 ]
+
+_FREE_TEXT = Question(kind="generate", material="Name one colour.", task="", schema=None)
+_BOOKING = Conversation(
+    system="You take bookings for a restaurant.",
+    turns=(Turn("I would like a table.", steps=(Step("For which day?"),)),),
+)
+
+
+async def _write_scenarios(router: JudgeRouter) -> None:
+    if isinstance(written := await write_scenarios(router, Renderer().configuration(_BOOKING), 2), JudgeError):
+        raise written
+
+
+# What a judge is asked besides judgements. Each raises JudgeError if it gets no usable answer.
+GENERATIONS: dict[str, Callable[[JudgeRouter], Awaitable[object]]] = {
+    "free text": lambda router: router.ask(_FREE_TEXT),
+    "playing a user": lambda router: router.ask_once(next_message("Book for four on Friday.", _BOOKING, 1)),
+    "writing scenarios": _write_scenarios,
+}
 
 _RED_PNG = (
     "iVBORw0KGgoAAAANSUhEUgAAAEAAAABAAQMAAACQp+OdAAAAA1BMVEX/AAAZ4gk3AAAAD0lEQVR42mNgGAWjgHwAAAJAAAHgTR1E"
