@@ -43,6 +43,18 @@ def test_a_judge_that_goes_down_is_not_called_unfit(server):
         check_at(server, openai, outage_wait=0.1, concurrency=1)
 
 
+def test_a_judge_that_goes_down_after_two_mistakes_is_not_called_unfit(server, monkeypatch):
+    monkeypatch.setattr("rubricate.run.judge_check.PATIENCE", 0)
+
+    def answer(request):
+        is_up = b"Sydney" in request.data or b"six legs" in request.data
+        return approve(openai, request) if is_up and len(server.requests) < 13 else openai.error(503, "Down.")
+
+    server.answer = answer
+    with pytest.raises(rubricate.UsageError, match="could not be finished"):
+        check_at(server, openai, outage_wait=0.1)
+
+
 def test_every_question_of_the_check_fits_the_vendors_types(server, vendor):
     server.answer = lambda request: approve(vendor, request)
     check = check_at(server, vendor)

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+from collections import Counter
 
 import pytest
 from judges.helpers import NO, YES, Run, question, scripted
@@ -147,3 +148,24 @@ def test_a_batch_reply_names_its_model_and_is_requested_again_after_a_change(ser
     assert served([], 1, batch=tmp_path).kinds == ["pending"]
     answer("b")
     assert models(served([], 1, batch=tmp_path)) == ["b"]
+
+
+@pytest.mark.parametrize("strangers", [3, 2], ids=["every vote", "all but the last vote"])
+def test_batch_replies_of_another_model_give_no_comparison(cli, jsonl, tmp_path, strangers):
+    rows = [{"id": number, "prompt": f"Question {number}?", "reference": "Yes"} for number in range(3)]
+    sides = [jsonl([row | {"response": f"SIDE-{side}"} for row in rows], f"{side}.jsonl") for side in "ab"]
+    folder = tmp_path / "batch"
+    flags = ["-m", "final_response_match", "--judge", "openai:m", "--base-url", "http://127.0.0.1:1/v1"]
+    asked = Counter()
+    while True:
+        result = cli("run", *sides, *flags, "--votes", 3, "--batch", folder)
+        if not (folder / "requests.jsonl").exists():
+            break
+        with (folder / "responses.jsonl").open("w") as file:
+            for request in map(json.loads, (folder / "requests.jsonl").read_text().splitlines()):
+                asked[prompt := str(request["body"]["messages"])] += 1
+                model = "other" if "SIDE-b" in prompt and asked[prompt] <= strangers else "m"
+                choice = {"message": {"content": NO if asked[prompt] == 2 else YES}, "finish_reason": "stop"}
+                response = {"body": {"model": model, "choices": [choice]}}
+                print(json.dumps({"custom_id": request["custom_id"], "response": response}), file=file)
+    assert "Cannot compare" in result.output

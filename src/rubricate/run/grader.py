@@ -228,7 +228,12 @@ class _Recorder:
     def __init__(self, judge: Judge, judge_name: str) -> None:
         self._judge, self._judge_name = judge, judge_name
         self._asked: list[tuple[Exchange, ...]] = []
-        self.models: dict[str, str] = {}  # those that gave verdicts, by judge
+        self._models: dict[str, set[str]] = {}
+
+    @property
+    def models(self) -> dict[str, str]:
+        """Those that gave verdicts, by judge. A score of several calls may have had several."""
+        return {judge: " and ".join(sorted(names)) for judge, names in self._models.items()}
 
     async def ask(self, question: Question) -> Answer:
         place = len(self._asked)
@@ -240,8 +245,9 @@ class _Recorder:
                 self._asked[place] = (Exchange(self._judge_name, question.task, error.reply, question.opening),)
             raise
         self._asked[place] = answer.exchanges
-        if question.kind != "write_criteria":
-            self.models |= {exchange.judge: exchange.model for exchange in answer.exchanges if exchange.model}
+        for exchange in answer.exchanges:
+            if exchange.model and question.kind != "write_criteria":
+                self._models.setdefault(exchange.judge, set()).add(exchange.model)
         return answer
 
     def exchanges(self) -> tuple[Exchange, ...]:

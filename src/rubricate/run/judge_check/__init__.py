@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable, Sequence
 from itertools import chain, starmap
 
 from msgspec.structs import replace
@@ -64,14 +64,14 @@ class _Trial:
         generations = GENERATIONS if self._serves("generate") else {}
         await self._ask_all(chain(map(self._try, others), starmap(self._generate, generations.items())))
         answered = [one for one in self._results.values() if one.error_kind in (None, *_UNUSABLE_REPLIES)]
-        if router.stopped and not reasons_unfit(answered, self._quality, len(self._results) - len(answered)):
+        if router.stopped and not self._reasons(answered):
             raise UsageError(f"The check could not be finished. {router.stopped}")
         images = [] if self._gives_up() else await asyncio.gather(*map(self._try_image, self._served(IMAGE_PROBES)))
 
         names = [*(probe.name for probe in self._probes), *generations]
         results = [self._results.get(name) or ProbeResult(name, "not_finished") for name in names]
         right, decided = tally(results)
-        reasons = self._reasons()
+        reasons = self._reasons(self._results.values())
         return JudgeCheck(
             judge=router.fingerprint,
             fit=not reasons,
@@ -115,12 +115,14 @@ class _Trial:
             raise UsageError(f"The check could not be finished. {result.reason}")
         self._results[result.name] = result
 
-    def _reasons(self) -> list[str]:
-        left = sum(probe.good is not None and probe.name not in self._results for probe in self._probes)
-        return reasons_unfit(list(self._results.values()), self._quality, left)
+    def _reasons(self, results: Collection[ProbeResult]) -> list[str]:
+        """Why these results make the judge unfit, however it does on the rest."""
+        names = {one.name for one in results}
+        left = sum(probe.good is not None and probe.name not in names for probe in self._probes)
+        return reasons_unfit(list(results), self._quality, left)
 
     def _gives_up(self) -> bool:
-        return time.monotonic() - self._began > PATIENCE and bool(self._reasons())
+        return time.monotonic() - self._began > PATIENCE and bool(self._reasons(self._results.values()))
 
     def _require_sign_of_life(self) -> None:
         router = self._router
