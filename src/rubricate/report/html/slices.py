@@ -41,7 +41,7 @@ class FoundSlices:
 
     def rows(self, cases: Sequence[object]) -> dict[SliceKey, list[int]]:
         """The rows of each slice. `cases` has each row's case, since tries repeat the values of any column."""
-        found = {}
+        found: dict[SliceKey, list[int]] = {}
         for name, values in self._columns.items():
             filled = {cases[number] for numbers in values.values() for number in numbers}
             if 1 < len(values) <= len(filled) / CASES_PER_VALUE:
