@@ -124,6 +124,11 @@ def test_candidates_are_told_the_same_and_never_a_label_of_either():
         judge.run(candidate, standard="standard.yaml", baseline=saved),
     ):
         assert result.comparisons[0].difference == 0
+    with pytest.raises(rubricate.InputError, match="other precedents"):
+        rubricate.compare(saved, Judge().run(candidate, standard="standard.yaml"))
+    reworded = [row | {"prompt": "Another?"} for row in baseline]
+    scores = Judge().run({"old": baseline, "new": reworded}, standard="standard.yaml").scores
+    assert not any(score.fingerprint.precedents for score in scores)
     changed = [prompt for prompt in judge.scripted.judging if "New, alas." in prompt]
     assert changed and all(p.replace("New, alas.", "Answer 1, alas.") in judge.scripted.judging for p in changed)
 

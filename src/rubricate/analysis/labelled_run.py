@@ -69,9 +69,7 @@ class LabelledRun:
         self.settings: dict[str, Any] = {}  # from the run's record
         self.source = source_name(labels)
         self.mismatch = "A label belongs to the response that was labelled, and these results have none of those."
-        if is_labels_file(labels):
-            if not Path(labels).exists():
-                raise InputError(f"{labels}: there is no such file.")
+        if is_labels_file(labels) and Path(labels).exists():
             self._join_file(results, read_labels(Path(labels)))
         else:
             self._join_table(results, list(read_label_table(labels)), metric, candidate)

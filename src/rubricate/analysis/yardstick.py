@@ -66,6 +66,8 @@ def mismatch(before: Score, after: Score) -> str | None:
         return f"the judge's prompts differ, or the metric's options or code. {again}"
     if old.judge and new.judge and old.standard != new.standard:
         return f"the standards differ, or only one run had one. {again}"
+    if old.judge and new.judge and old.precedents != new.precedents:
+        return f"the judge was shown other precedents on each side, since no answer is its own. {again}"
     if _differ(old.rubrics, new.rubrics):
         if is_reworded(before, after):
             return (

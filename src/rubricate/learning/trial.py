@@ -88,7 +88,9 @@ class Trial:
         found = Learned(metric=self._metric.full_name, labelled=len(saved), notes=self._notes(len(saved)))
         if (shortage := _shortage(saved)) or not (variants := self._variants()):
             reason = shortage or "The labels are all on one prompt, and cannot be precedents. Label other prompts."
-            return replace(found, before=balanced_accuracy(saved), notes=(reason,)), None
+            # Scores given under an earlier standard are no measure of the judge without it.
+            plain = not any(one.score.fingerprint and one.score.fingerprint.standard for one in self._tested)
+            return replace(found, before=balanced_accuracy(saved) if plain else None, notes=(reason,)), None
         try:
             before = await self.before()
             guides = await self._guides(before) if any(one.guide for one in variants) else {}

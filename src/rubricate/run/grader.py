@@ -112,7 +112,7 @@ class Grader:
                 if procedure.kinds(rubrics):
                     yardstick = replace(yardstick, judge=self._judge_name, address=self._judge_address)
                     if standard := self._plan.standards.get(metric.full_name):
-                        briefing = standard.briefing(case, peers.cases)
+                        briefing = standard.briefing(case, peers.rivals)
                         yardstick = standard.noted_in(yardstick, case, briefing)
                 if saved and saved.status == "failed" and _same_yardstick(saved, yardstick):
                     return saved
@@ -165,8 +165,8 @@ def _same_yardstick(saved: Score, today: Fingerprint) -> bool:
 class _Peers:
     """The cases of one row that had the same request. What they share is worked out once for all of them."""
 
-    def __init__(self, grounds: dict[str, Case] | None) -> None:
-        self._grounds = grounds
+    def __init__(self, row: Row) -> None:
+        self._row, self._grounds = row, row.grounds
         self.cases: list[Case] = []
         self.own: list[Case] = []  # without a saved baseline's, whose rubrics and reference are not today's
         self.rubrics_differ: set[str] = set()  # the metrics for which they do
@@ -197,6 +197,11 @@ class _Peers:
         except ValueError:
             return False
 
+    @property
+    def rivals(self) -> list[Case]:
+        """Every case of the row, whatever its request."""
+        return [case for case in self._row.cases.values() if case]
+
     @cached_property
     def answered(self) -> list[Case]:
         """An app that failed told nothing of its instruction or tools."""
@@ -211,7 +216,7 @@ class _Peers:
 
 def _group_peers(row: Row) -> dict[str, _Peers]:
     """By side, for the sides that have a case."""
-    groups: defaultdict[str, _Peers] = defaultdict(lambda: _Peers(row.grounds))
+    groups: defaultdict[str, _Peers] = defaultdict(lambda: _Peers(row))
     found = {}
     for side, case in row.cases.items():
         if case:

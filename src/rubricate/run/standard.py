@@ -63,9 +63,11 @@ class AppliedStandard:
         # None where it says nothing, which is the same yardstick as no standard.
         self.key = digest(self._guide, shown, prompts_digest("follow_precedents")) if guides or shown else None
 
-    def briefing(self, case: Case, rivals: Iterable[Case] = ()) -> Briefing:
-        """No answer is its own precedent, nor that of a rival in its row, so that all of them are told the same."""
+    def briefing(self, case: Case, rivals: Sequence[Case] = ()) -> Briefing:
+        """The same for all the answers in a row. None is a precedent there, and they have some only if all have."""
         if not self._precedents or not (found := self._precedents.get(prompt_key(case))):
+            return Briefing(self._guide)
+        if any(prompt_key(one) != prompt_key(case) for one in rivals if not one.app_error):
             return Briefing(self._guide)
         under_test = {response_key(one) for one in (case, *rivals)}
         lines = [_line(one) for one in _varied([one for one in found if one.response_key not in under_test])]
