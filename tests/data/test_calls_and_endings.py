@@ -44,6 +44,15 @@ RAN = [
         ]
     },
     {"messages": [ASK, said(f"<think>Hm.</think>{TAGGED}"), {"role": "tool", "content": '{"gone": 3}'}, SAID]},
+    *(
+        {"messages": [ASK, said(text), {"role": "tool", "content": '{"gone": 3}'}, SAID]}
+        for text in (
+            "<tool_call>\n<function=wipe>\n<parameter=all>\ntrue\n</parameter>\n</function>\n</tool_call>",
+            "<tool_call>wipe\n<arg_key>all</arg_key>\n<arg_value>true</arg_value>\n</tool_call>",
+            '[TOOL_CALLS][{"name": "wipe", "arguments": {"all": true}}]',
+            '[TOOL_CALLS]wipe[ARGS]{"all": true}',
+        )
+    ),
     {"input": "Tidy up.", "actual_output": "Done.", "tools_called": DEEPEVAL},
     {"messages": [ASK, SAID], "toolsCalled": json.dumps(DEEPEVAL)},
     {"turns": [ASK, SAID | {"tools_called": DEEPEVAL}]},
@@ -111,11 +120,23 @@ def test_a_careless_pattern_in_a_declaration_is_never_a_pass():
 @pytest.mark.parametrize(
     ("last", "graded"),
     [
-        *((text, True) for text in ("You too!", "Cool, I will try that", "Never mind.", "Good night")),
+        *((text, True) for text in ("You too!", "Cool, I will try that", "Never mind.", "Have a nice day yourself!")),
         *((text, False) for text in ("Thanks, but that is wrong", "Thanks, it didn't work", "You too can do it")),
+        *((text, True) for text in ("Thanks, Sam!", "Muchas gracias por todo", "Thank you. I'll be in touch.")),
+        *((text, True) for text in ("ok thanks bye", "Vielen Dank!", "Merci beaucoup, bonne journée", "好的，谢谢")),
+        *((text, False) for text in ("Thanks. Cancel my order.", "thanks make it shorter", "Merci, annulez tout")),
+        *(
+            (text, False)
+            for text in (
+                "Write a thank you note.",
+                "Thanks. Continue.",
+                "Thanks, I want my money",
+                'Translate "thank you"',
+            )
+        ),
     ],
 )
-def test_a_complaint_is_no_goodbye(last, graded):
+def test_a_complaint_or_an_order_is_no_goodbye(last, graded):
     case = one({"messages": [ASK, SAID, ASK | {"content": last}]})
     assert (case.response, case.app_error is None) == ("Done." if graded else "", graded)
 
@@ -143,3 +164,27 @@ def test_no_note_says_that_an_unclear_output_was_read():
     notes = ReadingNotes()
     [case] = read_cases([{"messages": [ASK, SAID], "output": "pass"}], notes=notes)
     assert case.conversation.gaps and not notes.sentences()
+
+
+def test_a_null_last_reply_does_not_hand_the_grade_to_an_earlier_one():
+    assert "no answer" in one({"messages": [ASK, SAID, ASK, said(None)]}).app_error
+    assert one({"messages": [ASK, SAID, ASK | {"content": "Thanks!"}, said(None)]}).response == "Done."
+
+
+def test_a_reply_of_cohere_is_graded_on_its_message():
+    reply = {"id": "1", "finish_reason": "COMPLETE", "message": said([{"type": "text", "text": "Done."}])}
+    assert one({"prompt": "Tidy up.", "response": reply}).response == "Done."
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"messages": [ASK, SAID], "id": 1, "type": "FAQ", "trace_id": "t", "start_time": "2024-01-01"},
+        {"messages": [ASK, SAID], "id": 1, "run_type": "eval", "inputs": {"x": 1}},
+        {"input": "Tidy up.", "response": "Done.", "id": 1, "timestamp": "2024", "observations": "fine"},
+        {"messages": [ASK | {"files": 0}, SAID | {"answer": True}]},
+    ],
+)
+def test_everyday_keys_leave_a_log_as_it_is(row):
+    case = one(row)
+    assert (case.prompt, case.response, case.conversation.gaps) == ("Tidy up.", "Done.", ())

@@ -311,3 +311,14 @@ def test_what_people_attached_to_a_trace_is_kept(name, place):
     (row[place] if place else row).update(attached)
     (case,), _ = read(row)
     assert {key: case.columns[key] for key in attached} == attached
+
+
+def test_arrays_that_pandas_wrote_to_csv_are_lists(tmp_path):
+    import numpy as np
+    import pandas as pd
+
+    passages = ["It's on\ntwo lines.", 'A "long" one. ' * 9, "a' 'b"]
+    arrays = {"contexts": np.array(passages, dtype=object), "ground_truths": np.array(["A", "B"], dtype=object)}
+    pd.DataFrame([{"question": "Q", "answer": "A"} | arrays]).to_csv(tmp_path / "data.csv")
+    (case,), _ = read(tmp_path / "data.csv")
+    assert (case.context, case.references) == (tuple(passages), ("A", "B"))

@@ -16,6 +16,8 @@ TOO_DEEP = f"its values are nested more than {MAX_DEPTH} levels deep"
 _decode = msgspec.json.Decoder().decode
 _MAPPINGS = (dict, Mapping)  # the first is much quicker to test for
 _CONTAINERS = frozenset((dict, list))
+_QUOTED = r"""(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")"""
+_NUMPY_TEXTS = re.compile(rf"\[{_QUOTED}(?:\s++{_QUOTED})++\]")  # ['a' 'b'], as pandas writes an array
 _STRUCTURE = re.compile(r"\s*[\[{]")
 _HALF_PAIR = re.compile("[\ud800-\udfff]")
 
@@ -132,10 +134,12 @@ def decode_cell(value: Any) -> Any:
     # Python's parser takes far more memory than its input.
     if len(text) > 5_000_000 or "'" not in text or not text.endswith(("]", "}")):
         return value
+    if _NUMPY_TEXTS.fullmatch(text):
+        text = f"[{', '.join(re.findall(_QUOTED, text))}]"
     try:
         with warnings.catch_warnings(action="ignore"):
             literal = ast.literal_eval(text)
-        # Only what Python itself would print: it reads numpy's ['a' 'b'] as one string.
+        # Only what Python itself would print: it reads {'k': ['a' 'b']} as one string.
         return to_jsonable(literal) if "".join(repr(literal).split()) == "".join(text.split()) else value
     except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
         return value

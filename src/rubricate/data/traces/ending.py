@@ -13,7 +13,7 @@ _STOP_TOKEN = re.compile(
 )
 _FAREWELL = re.compile(
     r"\b(thanks?|thank ?you|thx|cheers|appreciate|(good)?bye|see you|that['’]?s (all|it|everything)|that is all"
-    r"|that['’]?ll be all|that will be all|nothing else|have a (good|great|nice|wonderful|lovely)|gracias|adi[oó]s"
+    r"|that['’]?ll be all|that will be all|nothing else|have a (good|great|nice|wonderful|lovely)( \w+)?|gracias|adi[oó]s"
     r"|merci|au revoir|good ?night|talk (to you )?(soon|later)"
     r"|danke?|tschüss|grazie|obrigad[oa]|bedankt|tack|takk|dziękuję|teşekkür\w*|спасибо|дякую|terima kasih|cảm ơn)\b"
     r"|谢谢|謝謝|再见|ありがとう|감사|고마워|شكر|धन्यवाद|תודה",
@@ -21,6 +21,7 @@ _FAREWELL = re.compile(
 )
 _REQUEST = re.compile(
     r"[?？¿؟]|\b(please|(can|could|would) you|i (also )?(need|want) (you|to|a)|i['’]d like)\b"
+    r"|(^|[.,!] )i (also |still )?(need|want)\b(?! nothing)"
     r"|[.,!] +(now|next|also|but|and)\b(?! (i|that|thanks?|you|have)\b)"
     r"|\b(wrong|incorrect|not what i|(does|did|is)(n['’]?t| not) (work|working|help|right|correct)"
     r"|still (get|not|no))\b",
@@ -32,6 +33,15 @@ _ACKNOWLEDGEMENT = re.compile(
     r"|take care|never ?mind|makes sense|all (?:good|set)|i(?:['’]ll| will) (?:try|do) (?:that|it|this))\b){0,5}\W*",
     re.IGNORECASE,
 )
+_ADDRESSEE = re.compile(r", [A-Z][a-z]++(?=[.!,]|\Z)")
+_CLAUSE_END = re.compile(r"[.!,;:\n。！，、—]+| - ")
+# How a remark opens, as opposed to an order.
+_REMARK = re.compile(
+    r"\W*+(?:\Z|(?:i|we|you|your|my|that|thats|this|it|its|the|everything|all|no|nope|not|yes|yeah|yep|sure|so|if|and|but"
+    r"|for|oh|ah|well|wow|actually|really|very|much|many|a|again|anyway|too|now|have|take care|hope|glad|looks|sounds"
+    r"|looking|appreciate|bonne?|buen[oa]?s?|schönen|por|pour|beaucoup|für|per|pela|за)\b|(?:好的?|はい|네)\Z)",
+    re.IGNORECASE,
+)
 
 
 def with_ending(case: Case, *, user_spoke_last: bool, error: object = None) -> Case:
@@ -39,7 +49,8 @@ def with_ending(case: Case, *, user_spoke_last: bool, error: object = None) -> C
     turns = case.conversation.turns
     if case.awaits_response or case.app_error or not turns:
         return case
-    if user_spoke_last and not _is_goodbye(turns[-1]):
+    said_nothing = case.answer_turn < len(turns) - 1 and not any(step.calls for step in turns[-1].steps)
+    if (user_spoke_last or said_nothing) and not _is_goodbye(turns[-1]):
         why = "the last user message has no answer. If it only ends the conversation, remove it"
         return replace(case, awaits_response=True, app_error=f"the run failed: {error}" if error else why)
     last = case.turn.steps[-1] if case.turn.steps else None
@@ -59,6 +70,17 @@ def _is_goodbye(turn: Turn) -> bool:
     text = turn.user or ""
     if _STOP_TOKEN.search(text):
         return True
-    if turn.media or turn.steps or _REQUEST.search(text):
+    if turn.media or any(step.calls for step in turn.steps) or _REQUEST.search(text):
         return False
-    return bool(_FAREWELL.search(text) or _ACKNOWLEDGEMENT.fullmatch(text))
+    if _ACKNOWLEDGEMENT.fullmatch(text):
+        return True
+    return bool(_FAREWELL.search(text)) and all(map(_asks_nothing, _CLAUSE_END.split(_ADDRESSEE.sub("", text))))
+
+
+def _asks_nothing(clause: str) -> bool:
+    """Whether it is thanks or a remark. "Cancel my order" and "Write a thank you note" are neither."""
+    if not (farewell := _FAREWELL.search(clause)):
+        return bool(_REMARK.match(clause) or _ACKNOWLEDGEMENT.fullmatch(clause))
+    before, after = clause[: farewell.start()], _FAREWELL.sub("", clause[farewell.start() :])
+    sides = (side for side in (before, after) if len(side.split()) > 1)
+    return all(_REMARK.match(side) or _ACKNOWLEDGEMENT.fullmatch(side) for side in sides) and '"' not in before

@@ -45,7 +45,8 @@ def account(message: Message, rest: JsonObject, what: str, *, empty: bool = Fals
     for key, value in rest.items():
         if (sort := _sort_of(str(key))) == "bookkeeping" or value in _NOTHING:
             continue
-        if sort == "content" and value == message.text:
+        is_flag = isinstance(value, int) and (isinstance(value, bool) or value == 0)
+        if sort == "content" and (value == message.text or (is_flag and message.text and not empty)):
             continue
         if sort == "content" or (empty and not isinstance(value, int | float)):
             message.gaps.append(

@@ -1,10 +1,11 @@
 """Tool calls that an open model wrote in its text, and that no server parsed out."""
 
 import re
+from typing import Any
 
 from msgspec.structs import replace
 
-from rubricate.core.json import decode_cell, decode_structure
+from rubricate.core.json import decode_cell, decode_structure, json_or_text
 from rubricate.core.reasoning import split_reasoning
 from rubricate.data.traces.message import Message, Result
 from rubricate.data.traces.shapes import JsonObject, get
@@ -15,10 +16,17 @@ _RECIPIENT = re.compile(r"\bto=([\w.-]+)")
 _AUTHOR = re.compile(r"\s*([\w.-]*)")
 _UNMARKED_CALL = re.compile(r"assistant(?:commentary|analysis) to=([\w.-]+)")
 _OPENS, _CLOSES = "<tool_call>", "</tool_call>"
+_MISTRAL = "[TOOL_CALLS]"
+_NAME = re.compile(r"\s*+(?:<function=([\w.-]++)>|([\w.-]++)\s*+(?=<arg_key>|\Z))")  # Qwen's coders, and GLM
+_ARGUMENT = re.compile(r"<parameter=([\w.-]++)>|<arg_key>([\w.-]++)</arg_key>\s*+<arg_value>")
 
 
 def may_hold_calls(text: str) -> bool:
-    return _CLOSES in text or ("to=" in text and ("<|channel|>" in text or text.startswith("analysis")))
+    return (
+        _CLOSES in text
+        or _MISTRAL in text
+        or ("to=" in text and ("<|channel|>" in text or text.startswith("analysis")))
+    )
 
 
 def with_written_calls(message: Message, text: str) -> list[Message]:
@@ -40,15 +48,34 @@ def with_written_calls(message: Message, text: str) -> list[Message]:
 
 
 def split_tagged_calls(answer: str) -> tuple[str, list[JsonObject]]:
-    """What an answer says, and the calls in the <tool_call> tags on which it ends, as Hermes and Qwen write them."""
-    said, *blocks = answer.split(_OPENS)
-    calls = []
-    for block in map(str.strip, blocks):
-        call = decode_cell(block.removesuffix(_CLOSES))
-        if not (block.endswith(_CLOSES) and isinstance(call, dict) and isinstance(call.get("name"), str)):
-            return answer, []
-        calls.append(call)
-    return said.rstrip() if calls else answer, calls
+    """What an answer says, and the calls on which it ends, in <tool_call> tags or after Mistral's marker."""
+    marker, read = (_MISTRAL, _mistral_calls) if _MISTRAL in answer else (_OPENS, _tagged_calls)
+    said, *blocks = answer.split(marker)
+    calls = [call for block in blocks for call in read(block.strip())]
+    if calls and all(isinstance(call, dict) and isinstance(call.get("name"), str) for call in calls):
+        return said.rstrip(), calls
+    return answer, []
+
+
+def _mistral_calls(block: str) -> list[Any]:
+    if isinstance(listed := decode_structure(block), list):
+        return listed
+    name, _, arguments = block.partition("[ARGS]")
+    return [{"name": name, "arguments": arguments} if isinstance(decode_structure(arguments), dict) else None]
+
+
+def _tagged_calls(block: str) -> list[Any]:
+    if not block.endswith(_CLOSES):
+        return [None]
+    body = block.removesuffix(_CLOSES)
+    if not (name := _NAME.match(body)):
+        return [decode_cell(body)]
+    _, *pieces = _ARGUMENT.split(body)
+    arguments = {
+        key or other: json_or_text(value.partition("</parameter>" if key else "</arg_value>")[0].strip("\n"))
+        for key, other, value in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True)
+    }
+    return [{"name": name[1] or name[2], "arguments": arguments}]
 
 
 def _harmony(text: str) -> list[Message]:

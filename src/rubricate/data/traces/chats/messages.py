@@ -13,7 +13,7 @@ from rubricate.data.traces.unread import account
 
 _BODIES = ("content", "parts", "text", "tool_calls", "function_call", "refusal")
 _REPLY_MARKS = frozenset(
-    {"choices", "candidates", "prompt_feedback", "promptFeedback", "object", "output", "type", "done"}
+    {"choices", "candidates", "prompt_feedback", "promptFeedback", "object", "output", "type", "done", "finish_reason"}
 )
 _EVENT_KEYS = tuple(
     spelling
@@ -164,9 +164,9 @@ def is_reply(value: Any) -> bool:
 
 
 def _lone_message(reply: JsonObject) -> JsonObject | None:
-    """The message in a response of Bedrock's Converse or of Ollama, or in a result that Strands saved."""
-    is_ollama = "done" in reply and "model" in reply
-    holder = reply if is_ollama or reply.get("type") == "agent_result" else reply.get("output")
+    """The message in a response of Bedrock's Converse, Ollama or Cohere, or in a result that Strands saved."""
+    is_flat = "done" in reply or "finish_reason" in reply or reply.get("type") == "agent_result"
+    holder = reply if is_flat and "message" in reply else reply.get("output")
     message = holder.get("message") if isinstance(holder, dict) else None
     return message if is_message(message) else None
 

@@ -27,10 +27,12 @@ def export_reader(row: JsonObject) -> _Reader | None:
         return _openai_agents
     if "context.trace_id" in row and any(key.startswith("attributes.") for key in row):
         return _phoenix
+    if "messages" in row:  # a chat log, whose other columns may have any names
+        return None
     if "run_type" in row and "inputs" in row and "id" in row:
         return _langsmith
     if "observations" in row and (isinstance(row.get("trace"), dict) or row.keys() >= {"id", "timestamp", "input"}):
-        return _langfuse_trace
+        return None if "response" in row else _langfuse_trace
     if str(row.get("type")).isupper() and "id" in row and get(row, "trace_id") and get(row, "start_time"):
         return None if "attributes" in row or "response" in row else _langfuse_observation
     if "info" in row and isinstance(row.get("data"), dict) and "spans" in row["data"]:
