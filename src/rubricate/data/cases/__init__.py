@@ -259,7 +259,9 @@ class _Reader:
         return traces.read_trace(value, format=self._options.trace_format, adk_evalset=self._options.adk_evalset)
 
     def _with_media(self, case: Case, images: Any) -> Conversation:
-        turns = [self._local_media(turn) if _has_media(turn) else turn for turn in case.conversation.turns]
+        if images is None and not any(map(_has_media, case.conversation.turns)):
+            return case.conversation
+        turns = [self._local_media(turn) for turn in case.conversation.turns]
         if turns and not is_blank(images):
             turn = turns[case.answer_turn]
             turns[case.answer_turn] = replace(turn, media=turn.media + read_images(images, self._media))

@@ -133,8 +133,8 @@ class Builder:
             self.note(NO_TOOL_LIST)
         if (
             REDACTED in self.system
-            or any(REDACTED in turn.texts for turn in self._turns)
-            or any(step.text == REDACTED for step in steps)
+            or REDACTED in [text for turn in self._turns for text in turn.texts]
+            or REDACTED in [step.text for step in steps]
             or any(REDACTED in (call.arguments, call.result) for call in calls)
         ):
             self.gap("some content was redacted")

@@ -13,8 +13,8 @@ _STOP_TOKEN = re.compile(
 )
 _FAREWELL = re.compile(
     r"\b(thanks?|thank ?you|thx|cheers|appreciate|(good)?bye|see you|that['’]?s (all|it|everything)|that is all"
-    r"|that['’]?ll be all|that will be all|nothing else|have a (good|great|nice|wonderful|lovely)( \w+)?|gracias|adi[oó]s"
-    r"|merci|au revoir|good ?night|talk (to you )?(soon|later)"
+    r"|that['’]?ll be all|that will be all|nothing else|have a (good|great|nice|wonderful|lovely)( \w+)?"
+    r"|gracias|adi[oó]s|merci|au revoir|good ?night|talk (to you )?(soon|later)"
     r"|danke?|tschüss|grazie|obrigad[oa]|bedankt|tack|takk|dziękuję|teşekkür\w*|спасибо|дякую|terima kasih|cảm ơn)\b"
     r"|谢谢|謝謝|再见|ありがとう|감사|고마워|شكر|धन्यवाद|תודה",
     re.IGNORECASE,
@@ -49,6 +49,8 @@ def with_ending(case: Case, *, user_spoke_last: bool, error: object = None) -> C
     turns = case.conversation.turns
     if case.awaits_response or case.app_error or not turns:
         return case
+    if not user_spoke_last and (steps := turns[-1].steps) and steps[-1].text and not steps[-1].calls:
+        return case  # as most end
     said_nothing = case.answer_turn < len(turns) - 1 and not any(step.calls for step in turns[-1].steps)
     if (user_spoke_last or said_nothing) and not _is_goodbye(turns[-1]):
         why = "the last user message has no answer. If it only ends the conversation, remove it"

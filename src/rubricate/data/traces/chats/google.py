@@ -6,11 +6,12 @@ from rubricate.data.traces.agents import add_agents
 from rubricate.data.traces.builder import Builder
 from rubricate.data.traces.chats.adk import add_events
 from rubricate.data.traces.chats.messages import as_message, read_content, read_items
-from rubricate.data.traces.shapes import JsonObject, as_record, get, record_at, records_at, structure, text_at
+from rubricate.data.traces.shapes import JsonObject, as_record, camel, get, record_at, records_at, structure, text_at
 from rubricate.data.traces.tools import read_tools
 
 AGENT_DATA = ("agent_data", "agent_eval_data")
 COLUMNS = ("developer_instruction", "tool_declarations", "intermediate_events", "agent_info", *AGENT_DATA)
+_SPELLINGS = frozenset((*COLUMNS, *map(camel, COLUMNS)))
 
 
 def has_columns(row: JsonObject) -> bool:
@@ -23,6 +24,8 @@ def _column(row: JsonObject, *names: str) -> Any:
 
 def add_configuration(builder: Builder, row: JsonObject) -> None:
     """These columns also supply what a trace of another format lacks."""
+    if _SPELLINGS.isdisjoint(row):
+        return
     builder.instruct(read_content(get(row, "developer_instruction"))[0])
     if (tools := _column(row, "tool_declarations")) is not None:
         builder.declare(read_tools(tools))
