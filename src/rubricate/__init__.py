@@ -40,6 +40,7 @@ _HOMES = {
     "metrics.custom": ("scale",),
     "run.history": ("ListedRun", "prune_runs", "runs"),
     "core.score": ("NOT_APPLICABLE", "NotApplicable", "RunRecord", "Scale", "Score", "Usage"),
+    "viewer.server": ("Viewer", "view"),
     "google.client": ("Client",),
     "google.client.inference": ("arun_inference", "run_inference"),
     "google.client.rubrics": ("agenerate_rubrics", "generate_rubrics"),
@@ -102,6 +103,8 @@ if TYPE_CHECKING:
     from rubricate.run.history import runs as runs
     from rubricate.run.scenarios import ScenarioOptions as ScenarioOptions
     from rubricate.run.scenarios import Scenarios as Scenarios
+    from rubricate.viewer.server import Viewer as Viewer
+    from rubricate.viewer.server import view as view
 else:  # hidden from type checkers, so that they reject a misspelt name
 
     def __getattr__(name: str) -> object:

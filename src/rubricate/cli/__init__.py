@@ -31,6 +31,7 @@ COMMANDS = {
     "calibrate": "Check the judge against people's labels.",
     "learn": "Turn people's labels into a standard for the judge.",
     "report": "Turn saved results into an HTML report.",
+    "view": "Read and label runs in a browser, with their history.",
     "serve": "Answer Google's evaluation API on a local port.",
     "metrics": "List the metrics.",
 }

@@ -1,6 +1,7 @@
 """Reads a results file, written by any version of rubricate or by another program."""
 
 import os
+import re
 from codecs import BOM_UTF8
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
@@ -24,6 +25,7 @@ NESTED_KEYS = frozenset(
 )
 
 _decode_record = msgspec.json.Decoder(RunRecord | None).decode
+_PLAIN_ID = re.compile(rb'{"id":"[^"\\]*",')  # how our own lines begin; such an id has one spelling
 _BUFFER = 2**18  # many lines; the default holds about one
 _CASES_REMEMBERED = 256  # the lines of one row are written together
 
@@ -87,15 +89,19 @@ def scores_in(results: Results, *, details: bool = True) -> Iterable[Score]:
     return results.scores if isinstance(results, HasScores) else results
 
 
-def read_results(path: str | os.PathLike[str], *, details: bool = True) -> Iterator[Score]:
-    """The file's scores, in order.
+def read_results(path: str | os.PathLike[str], *, details: bool = True, row_id: str | None = None) -> Iterator[Score]:
+    """The file's scores, in order. With `row_id`, only that row's, which is much quicker.
 
     Without `details` they have no explanation, verdicts, sentences, notes or exchanges, and a case has only columns.
     """
     decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(_FullLine if details else _BriefLine)
     cases: OrderedDict[tuple[str, str], Case] = OrderedDict()
     empty = True
+    start = None if row_id is None else b'{"id":%b,' % to_json(row_id)
     for number, text in _lines(path):
+        empty = False
+        if start and not text.startswith(start) and _PLAIN_ID.match(text):
+            continue
         try:
             score = _score(decoder.decode(text))
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
@@ -106,8 +112,8 @@ def read_results(path: str | os.PathLike[str], *, details: bool = True) -> Itera
             cases[score.row_name, score.candidate] = score.case
             if len(cases) > _CASES_REMEMBERED:
                 cases.popitem(last=False)
-        empty = False
-        yield score
+        if row_id is None or score.id == row_id:
+            yield score
     if empty:
         raise InputError(f"{path} holds no results.")
 

@@ -7,7 +7,7 @@ from rubricate.analysis.compare import Comparison, Slice
 from rubricate.analysis.decision import Decision, describe_difference
 from rubricate.analysis.means import SliceMean, Summary
 from rubricate.analysis.summary import RunSummary
-from rubricate.core.score import Usage
+from rubricate.core.score import Scale, Usage
 from rubricate.core.text import one_line, option, plural, shorten
 from rubricate.judges.cost.dry_run import Estimate
 
@@ -31,6 +31,14 @@ def number(value: float | None) -> str:
 
 def interval(low: float | None, high: float | None) -> str:
     return "n/a" if low is None or high is None else f"{low:.3f} to {high:.3f}"
+
+
+def direction(scale: Scale) -> str:
+    if not scale.declared:
+        return "no scale"
+    if scale.best == scale.high:
+        return "higher is better"
+    return "lower is better" if scale.best == scale.low else f"{scale.best:g} is best"
 
 
 def judged(summary: Summary | SliceMean) -> str:

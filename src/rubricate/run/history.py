@@ -110,9 +110,9 @@ class RunKeeper:
             draft.write_bytes(to_json(run) + b"\n")
 
 
-def kept_runs() -> Iterator[KeptRun]:
+def kept_runs(folder: Path = RUNS_FOLDER) -> Iterator[KeptRun]:
     """The runs kept in the working directory, the newest first. No results are read."""
-    return map(_read_summary, sorted(RUNS_FOLDER.glob(_RESULTS), reverse=True))
+    return map(_read_summary, sorted(folder.glob(_RESULTS), reverse=True))
 
 
 def runs() -> list[ListedRun]:

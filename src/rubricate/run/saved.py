@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rubricate.analysis.gates import parse_gate
-from rubricate.analysis.sides import join_results
+from rubricate.analysis.sides import Sides, join_results
 from rubricate.analysis.summary import RunSummary, slices_for, summarise
 from rubricate.core.errors import InputError, UsageError
 from rubricate.data.cases.media_paths import MediaFolders
@@ -36,14 +36,21 @@ def summarise_saved(
     if must_compare and not sides.baselines:
         name = results if isinstance(results, str | os.PathLike) else "The result"
         raise UsageError(f"{name} holds one candidate. Name a second results file to compare it with.")
-    media = dict.fromkeys(sides.own, _media_folders(results, allow_media))
-    media |= dict.fromkeys(sides.saved, _media_folders(baseline, allow_media))
+    media = saved_media(sides, results, baseline, allow_media)
     with Reports(reports or {}, sides, slices_for(joined, slices), media) as files:
         summary = summarise(joined, gates, slices, files.add)
         if must_compare and summary.refusals:
             raise InputError(summary.refusals[0])
         files.write(summary)
     return summary
+
+
+def saved_media(
+    sides: Sides, results: Results, baseline: Results | None, allowed: Sequence[str]
+) -> dict[str, MediaFolders]:
+    """Where each side may name pictures."""
+    own, saved = _media_folders(results, allowed), _media_folders(baseline, allowed)
+    return dict.fromkeys(sides.own, own) | dict.fromkeys(sides.saved, saved)
 
 
 def _media_folders(results: Results | None, allowed: Sequence[str]) -> MediaFolders:

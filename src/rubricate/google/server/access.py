@@ -2,26 +2,15 @@
 
 import hashlib
 import hmac
-import re
-from ipaddress import ip_address
 
 from aiohttp import web
 
 from rubricate.core.errors import UsageError
+from rubricate.core.loopback import is_loopback, is_loopback_header
 from rubricate.google.server.errors import ApiError
 
 TOKEN_VARIABLE = "RUBRICATE_SERVER_TOKEN"
 SHORTEST_TOKEN = 16
-
-_HOST = re.compile(r"(?:\[(.*)\]|([^:]*))(?::\d+)?")
-
-
-def is_loopback(host: str) -> bool:
-    """No name is looked up: anyone can point one at 127.0.0.1."""
-    try:
-        return host.lower() == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 class Access:
@@ -38,12 +27,9 @@ class Access:
         headers = request.headers
         if "Origin" in headers or headers.get("Sec-Fetch-Site", "none") != "none":
             raise ApiError("PERMISSION_DENIED", "This server does not answer web pages.")
-        if self._token is None:
-            # A page whose own name was rebound to this machine counts as same-origin, but still sends that name.
-            host = _HOST.fullmatch(headers.get("Host", ""))
-            if not host or not is_loopback(host[1] or host[2] or ""):
-                message = f"Without {TOKEN_VARIABLE}, this server answers only as localhost or a loopback address."
-                raise ApiError("PERMISSION_DENIED", message)
+        if self._token is None and not is_loopback_header(headers.get("Host", "")):
+            message = f"Without {TOKEN_VARIABLE}, this server answers only as localhost or a loopback address."
+            raise ApiError("PERMISSION_DENIED", message)
 
     def check_token(self, request: web.BaseRequest) -> None:
         if self._token is None:

@@ -4,7 +4,6 @@ import asyncio
 import gc
 import logging
 import signal
-import socket
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -12,8 +11,7 @@ from typing import Any
 
 from aiohttp import web
 
-from rubricate.core.errors import UsageError
-from rubricate.core.text import option
+from rubricate.core.loopback import bind
 from rubricate.google.server.access import Access
 from rubricate.google.server.app import App, error_response
 from rubricate.google.server.errors import ApiError, invalid
@@ -52,7 +50,7 @@ async def listening(host: str, port: int, token: str | None, judges: Judges, int
     app = App(judges, Access(host, token), intake)
     # Nothing more is spent on a client that has gone.
     runner = web.ServerRunner(_Server(app.handle, handler_cancellation=True), shutdown_timeout=_SENDING_SECONDS)
-    with _bind(host, port) as bound:
+    with bind(host, port) as bound:
         async with judges:
             await runner.setup()
             try:
@@ -101,13 +99,3 @@ def allow_many_connections() -> None:
         if 0 <= soft < _OPEN_FILES:
             with suppress(ValueError, OSError):
                 resource.setrlimit(resource.RLIMIT_NOFILE, (_OPEN_FILES if hard < 0 else min(hard, _OPEN_FILES), hard))
-
-
-def _bind(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server(("127.0.0.1" if host.lower() == "localhost" else host, port), family=family)
-    except OSError as error:
-        raise UsageError(
-            f"Cannot listen on {host}, port {port}: {error.strerror}. {option('port', '0')} takes a free one."
-        ) from None

@@ -53,7 +53,7 @@ class Index:
                 self.judges[score.fingerprint.judge] = None
             if score.latency is not None:
                 self._latency[score.candidate][number] = score.latency
-            cell = self._cells[score.metric, score.candidate][number] = _cell(score, line)
+            cell = self._cells[score.metric, score.candidate][number] = cell_of(score, line)
             if cell.value is not None:
                 self._failures += ((line, score.metric, hash(f.title), f.kind) for f in failures(score, row))
         if not present:
@@ -141,7 +141,7 @@ class Index:
         ]
 
 
-def _cell(score: Score, line: int) -> _Cell:
+def cell_of(score: Score, line: int) -> _Cell:
     scale = scale_of(score)
     if (value := value_of(score, scale)) is None:
         if score.status == "not_applicable":

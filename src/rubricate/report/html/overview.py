@@ -8,7 +8,7 @@ from rubricate.analysis.decision import describe_difference
 from rubricate.analysis.means import SliceMean, Summary
 from rubricate.analysis.stats.paired import unit
 from rubricate.analysis.summary import RunSummary
-from rubricate.core.score import RunRecord, Scale
+from rubricate.core.score import RunRecord
 from rubricate.core.text import plural
 from rubricate.report import wording
 from rubricate.report.html.index import Index
@@ -104,7 +104,7 @@ def _mean(summary: Summary, *, sliced: bool) -> dict[str, Any]:
     return _estimate(summary) | {
         "metric": summary.metric_name,
         "candidate": summary.candidate,
-        "direction": _direction(scale),
+        "direction": wording.direction(scale),
         "axis": (scale.low, scale.high) if scale.declared else (floor(min([0, *ends])), ceil(max([1, *ends]))),
         "weighted": None if summary.weighted_mean_score is None else wording.number(summary.weighted_mean_score),
         "unjudged": summary.num_cases_error + summary.num_cases_abstained,
@@ -120,14 +120,6 @@ def _estimate(one: Summary | SliceMean) -> dict[str, Any]:
         "interval": wording.interval(one.ci_low, one.ci_high),
         "judged": wording.judged(one),
     }
-
-
-def _direction(scale: Scale) -> str:
-    if not scale.declared:
-        return "no scale"
-    if scale.best == scale.high:
-        return "higher is better"
-    return "lower is better" if scale.best == scale.low else f"{scale.best:g} is best"
 
 
 def _comparison(one: Comparison, baseline: str, *, has_tries: bool) -> dict[str, Any]:

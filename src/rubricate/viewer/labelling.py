@@ -1,0 +1,162 @@
+"""What a page shows of the labels file, and the changes that it asks for."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from rubricate.analysis.scales import ROUNDING, scale_of, value_of
+from rubricate.analysis.worth_labelling import RowToLabel, worth_labelling
+from rubricate.core.errors import UsageError
+from rubricate.core.score import Score
+from rubricate.core.value import digest
+from rubricate.data.labels import Label, Labels, Verdict, append_labels, read_labels
+from rubricate.metrics.procedures.grounding import sentence_passed
+from rubricate.viewer.page import Page
+
+QUEUE_LENGTH = 20
+
+
+class Change(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """A label that a page gives, or with None takes back."""
+
+    id: str
+    metric: str
+    candidate: str
+    criterion: str | None = None
+    sentence: str | None = None
+    label: Verdict | float | None
+    note: str | None = None
+    blind: bool = False
+    replaces: datetime | None = None  # the time of the label that the page had on show
+
+
+class _Subject(NamedTuple):
+    """A thing that can be labelled: the whole row if it is neither a criterion nor a sentence."""
+
+    criterion: str | None
+    sentence: str | None
+    passed: bool | None  # by the judge
+    label: Label | None
+
+    @property
+    def agrees(self) -> bool | None:
+        if self.passed is None or self.label is None or not isinstance(self.label.label, str):
+            return None
+        return self.passed == (self.label.label == "pass")
+
+
+class Labelling:
+    def __init__(self, path: Path) -> None:
+        self._path = path.absolute()
+        self._saving = threading.Lock()
+        self._read: tuple[object, Labels] = (None, Labels())
+
+    def row(self, page: Page, name: str) -> list[dict[str, Any]]:
+        """Each thing in the row that can be labelled, with what the judge said of it and its label."""
+        labels = self._labels()
+        return [
+            {"metric": score.metric, "candidate": score.candidate, **subject._asdict(), "agrees": subject.agrees}
+            for score in page.row(name)
+            for subject in _subjects(score, labels)
+        ]
+
+    def save(self, page: Page, change: Change) -> None:
+        """Returns once the label is on the disk."""
+        scores = page.row(change.id)
+        score = next((one for one in scores if (one.metric, one.candidate) == (change.metric, change.candidate)), None)
+        if score is None:
+            raise UsageError(f"These results have no {change.metric} score for row {change.id!r}.")
+        run = page.baseline if page.baseline and score.candidate in page.sides.saved else page.run
+        label = Label.of(
+            replace(score, candidate=page.sides.given_name(score.candidate)),
+            change.label,
+            criterion=change.criterion,
+            sentence=change.sentence,
+            note=change.note,
+            blind=change.blind,
+            run=run.id,
+        )
+        with self._saving:
+            standing = next((one for one in self._labels().of(score) if one.subject == label.subject), None)
+            if (standing and standing.time) != change.replaces:
+                raise UsageError("Its label was changed elsewhere in the meantime. Look at it, and label it again.")
+            try:
+                append_labels([label], self._path)
+            except OSError as error:
+                raise UsageError(f"Cannot write {self._path}: {error.strerror}.") from None
+
+    def queue(self, page: Page) -> list[RowToLabel]:
+        scores = filter(_can_be_labelled, page.own_scores())
+        return worth_labelling(scores, self._labels().of, QUEUE_LENGTH)
+
+    def draw(self, page: Page, metric: str, candidate: str) -> list[str]:
+        """The rows with no blind label yet, in a random order that is the same in every run.
+
+        A row that was labelled by choice is drawn like any other, or the sample would lack the hard rows.
+        """
+        labels = self._labels()
+        names = [
+            score.row_name
+            for score in page.own_scores()
+            if (score.metric, score.candidate) == (metric, candidate)
+            and _can_be_labelled(score)
+            and not any(label.blind for label in labels.of(score))
+        ]
+        return sorted(names, key=lambda name: digest(0, name))
+
+    def agreement(self, page: Page) -> dict[str, Any]:
+        """For each metric and candidate, how often the labels agree with the judge."""
+        labels = self._labels()
+        counts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+        for score in filter(_can_be_labelled, page.own_scores()):
+            count = counts[score.metric, score.candidate]
+            for subject in _subjects(score, labels):
+                if subject.label and subject.agrees is not None:
+                    kind = "blind" if subject.label.blind else "chosen" if subject.label.is_whole_row else "parts"
+                    count.update({kind: 1, f"{kind}_agreed": subject.agrees})
+        series = [{"metric": key[0], "candidate": key[1], **count} for key, count in counts.items()]
+        return {"series": series, "file": str(self._path), "notes": labels.notes}
+
+    def _labels(self) -> Labels:
+        """Read again whenever the file has changed, as another viewer or git may change it."""
+        stat = self._path.stat() if self._path.exists() else None
+        version, read = stat and (stat.st_mtime_ns, stat.st_size), self._read
+        if read[0] != version:
+            read = self._read = version, read_labels(self._path)
+        return read[1]
+
+
+def _can_be_labelled(score: Score) -> bool:
+    return (
+        score.case is not None
+        and not score.case.app_error
+        and score.status != "not_applicable"
+        and scale_of(score).declared
+    )
+
+
+def _subjects(score: Score, labels: Labels) -> Iterator[_Subject]:
+    if not _can_be_labelled(score):
+        return
+    verdicts: dict[tuple[str | None, str | None], bool | None] = {(None, None): _passed(score)}
+    if score.sentences:
+        verdicts |= {(None, one.sentence): sentence_passed(one) for one in score.sentences}
+    else:
+        verdicts |= {(one.evaluated_rubric.description, None): one.passed for one in score.rubric_verdicts}
+    given = {(label.criterion, label.sentence): label for label in labels.of(score)}
+    for part, passed in verdicts.items():
+        yield _Subject(*part, passed, given.get(part))
+
+
+def _passed(score: Score) -> bool | None:
+    """A checklist passes if every item does, and any other score if it is in the better half of its scale."""
+    scale = scale_of(score)
+    if (value := value_of(score, scale)) is None:
+        return None
+    return scale.merit(value) >= (1 if score.rubric_verdicts or score.sentences else 0.5) - ROUNDING
