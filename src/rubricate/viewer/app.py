@@ -57,6 +57,8 @@ class App:
                     return json_response(self._labelling.draw(self._shown(query), *series))
                 case "GET", "agreement":
                     return json_response(self._labelling.agreement(self._shown(query)))
+                case "GET", "progress":
+                    return json_response(self._labelling.progress(self._shown(query)))
                 case "POST", "labels":
                     page, change = self._shown(query), msgspec.json.decode(body, type=Change)
                     self._labelling.save(page, change)

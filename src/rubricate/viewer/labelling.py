@@ -10,13 +10,16 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec.structs import replace
 
+from rubricate.analysis.calibrate import Calibration, calibrate
+from rubricate.analysis.labelled_run import part_passed
 from rubricate.analysis.scales import ROUNDING, scale_of, value_of
 from rubricate.analysis.worth_labelling import RowToLabel, worth_labelling
 from rubricate.core.errors import UsageError
 from rubricate.core.score import Score
 from rubricate.core.value import digest
 from rubricate.data.labels import Label, Labels, Verdict, append_labels, read_labels
-from rubricate.metrics.procedures.grounding import sentence_passed
+from rubricate.data.standard_file import PartLabel
+from rubricate.report import wording
 from rubricate.viewer.page import Page
 
 QUEUE_LENGTH = 20
@@ -110,18 +113,32 @@ class Labelling:
         ]
         return sorted(names, key=lambda name: digest(0, name))
 
-    def agreement(self, page: Page) -> dict[str, Any]:
+    def agreement(self, page: Page) -> list[dict[str, Any]]:
         """For each metric and candidate, how often the labels agree with the judge."""
         labels = self._labels()
         counts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
         for score in filter(_can_be_labelled, page.own_scores()):
             count = counts[score.metric, score.candidate]
+            if not labels.of(score):
+                continue
+            if score.fingerprint and score.fingerprint.learned_from:  # agreeing with those would flatter the judge
+                count["learned"] += 1
+                continue
             for subject in _subjects(score, labels):
                 if subject.label and subject.agrees is not None:
                     kind = "blind" if subject.label.blind else "chosen" if subject.label.is_whole_row else "parts"
-                    count.update({kind: 1, f"{kind}_agreed": subject.agrees})
-        series = [{"metric": key[0], "candidate": key[1], **count} for key, count in counts.items()]
-        return {"series": series, "file": str(self._path), "notes": labels.notes}
+                    count.update({kind: 1, f"{kind}_agreed": int(subject.agrees)})
+        return [{"metric": key[0], "candidate": key[1], **count} for key, count in counts.items()]
+
+    def progress(self, page: Page) -> dict[str, Any]:
+        """The agreement, with the mean that any blind labels correct."""
+        series, corrected = self.agreement(page), {}
+        if any("blind" in one for one in series):
+            corrected = {(one.metric, one.candidate): one for one in calibrate(page.own_scores(), self._path)}
+        for one in series:
+            if "blind" in one:
+                one |= _correction(corrected[one["metric"], one["candidate"]])
+        return {"series": series, "file": str(self._path), "notes": self._labels().notes}
 
     def _labels(self) -> Labels:
         """Read again whenever the file has changed, as another viewer or git may change it."""
@@ -130,6 +147,15 @@ class Labelling:
         if read[0] != version:
             read = self._read = version, read_labels(self._path)
         return read[1]
+
+
+def _correction(one: Calibration) -> dict[str, Any]:
+    return {
+        "corrected": None if one.corrected_mean is None else wording.number(one.corrected_mean),
+        "interval": wording.interval(one.ci_low, one.ci_high),
+        "judged": wording.number(one.judge_mean),
+        "warnings": one.warnings,
+    }
 
 
 def _can_be_labelled(score: Score) -> bool:
@@ -144,14 +170,13 @@ def _can_be_labelled(score: Score) -> bool:
 def _subjects(score: Score, labels: Labels) -> Iterator[_Subject]:
     if not _can_be_labelled(score):
         return
-    verdicts: dict[tuple[str | None, str | None], bool | None] = {(None, None): _passed(score)}
-    if score.sentences:
-        verdicts |= {(None, one.sentence): sentence_passed(one) for one in score.sentences}
-    else:
-        verdicts |= {(one.evaluated_rubric.description, None): one.passed for one in score.rubric_verdicts}
+    parts: list[tuple[str | None, str | None]] = [(None, one.sentence) for one in score.sentences]
+    parts = parts or [(one.evaluated_rubric.description, None) for one in score.rubric_verdicts]
     given = {(label.criterion, label.sentence): label for label in labels.of(score)}
-    for part, passed in verdicts.items():
-        yield _Subject(*part, passed, given.get(part))
+    yield _Subject(None, None, _passed(score), given.get((None, None)))
+    for criterion, sentence in dict.fromkeys(parts):
+        passed = part_passed(score, PartLabel(criterion=criterion, sentence=sentence, label="pass"))
+        yield _Subject(criterion, sentence, passed, given.get((criterion, sentence)))
 
 
 def _passed(score: Score) -> bool | None:

@@ -31,7 +31,7 @@ async function labelledRow(isCurrent, mount, series, head = undefined) {
 function stepsHead(title, series, remark, ...buttons) {
   const tally = h("span.muted.so-far");
   tally.update = async () => {
-    const one = (await ask("agreement").catch(() => null))?.series.find((each) => sameSeries(each, series));
+    const one = (await ask("agreement").catch(() => null))?.find((each) => sameSeries(each, series));
     const sum = (suffix) => ["blind", "chosen"].reduce((total, kind) => total + (one?.[kind + suffix] ?? 0), 0);
     tally.textContent = sum("") ? `You agree on ${count(sum("_agreed"))} of ${plural(sum(""), "row")}` : "";
   };
@@ -48,7 +48,7 @@ let queue = [];
 async function labellingView(isCurrent, mount) {
   mount(h("p.empty", "Reading the labels…"));
   await requests;
-  const [agreement, rows] = await Promise.all([ask("agreement"), ask("queue"), loadIndex()]);
+  const [agreement, rows] = await Promise.all([ask("progress"), ask("queue"), loadIndex()]);
   if (!isCurrent()) return;
   queue = rows;
   draws.clear();
@@ -74,13 +74,15 @@ function agreementCard(one) {
   const figure = (title, value, remark) => h(".stat", h(".caption", title), h(value ? "strong" : "strong.muted", value || "–"), h(".muted", remark));
   const agreed = (kind, title) => figure(title, one[kind] && `${Math.round(100 * one[`${kind}_agreed`] / one[kind])}%`,
     one[kind] ? `${count(one[`${kind}_agreed`])} of ${count(one[kind])} agree` : "No labels yet");
+  const remarks = one.warnings ?? (one.learned ? [`Left out ${plural(one.learned, "labelled row")} that the standard learned from.`] : []);
   return h(".card",
     h(".line.head.agreement", h("strong", seriesName(one)),
       h("button", { onclick: () => go({ view: "blind", metric: one.metric, candidate: one.candidate }) }, "Label blind")),
     h(".stats",
       agreed("chosen", "Rows that you chose"), agreed("parts", "Criteria and sentences"), agreed("blind", "Random rows, blind"),
-      figure("Corrected mean", one.corrected?.mean, one.corrected?.interval ?? "Needs blind labels")),
-    one.warnings?.length > 0 && h(".facts", one.warnings.join(" ")));
+      figure("Corrected mean", one.corrected,
+        one.corrected ? `${one.interval}; the judge's is ${one.judged}` : one.blind ? "Withheld" : "Needs blind labels")),
+    remarks.length > 0 && h(".facts", remarks.join(" ")));
 }
 
 const showQueued = (at) => go({ view: "queue", id: queue[at].id, metric: queue[at].metric, candidate: queue[at].candidate });
@@ -133,7 +135,7 @@ async function blindView(isCurrent, mount) {
     async onclick() {
       const buttons = [...this.parentNode.querySelectorAll("button")];
       for (const button of buttons) button.disabled = true;
-      if (await saveLabel({ id, ...series }, () => ({ label, blind: true })) && isCurrent()) go({ view: "blind", ...series, id }, { replace: true });
+      if (await saveLabel({ id, ...series }, { label, blind: true }) && isCurrent()) go({ view: "blind", ...series, id }, { replace: true });
       for (const button of buttons) button.disabled = false;
     },
   }, words, keyHint(hint)));

@@ -6,8 +6,9 @@ const targetKey = ({ id, metric, candidate, criterion, sentence }) => JSON.strin
 const subjects = new Map(); // by target: what the judge said, and the label, as the server last gave them
 const rowsAsked = new Map();
 const undoable = [];
-const unsaved = new Map(); // by target: the notice of a save that failed
-const [failures, lastSaved] = [h("div"), h(".saved", { role: "status" })];
+const unsaved = new Map(); // by target: a save that failed, with its notice
+const [unreadable, failures, lastSaved] = [h("div"), h("div"), h(".saved", { role: "status" })];
+const notices = h(".notices", unreadable, failures, lastSaved);
 const controls = () => [...document.querySelectorAll(".labeller")];
 
 let requests = Promise.resolve();
@@ -27,33 +28,29 @@ async function exchangeLabels(id, change) {
 
 function loadLabels(id) {
   if (!rowsAsked.has(id)) {
-    rowsAsked.set(id, inTurn(() => exchangeLabels(id)).then(() => loaded.replaceChildren(), (error) => {
+    rowsAsked.set(id, inTurn(() => exchangeLabels(id)).then(() => unreadable.replaceChildren(), (error) => {
       rowsAsked.delete(id);
-      loaded.replaceChildren(alarm("The labels cannot be read.", error.message));
+      unreadable.replaceChildren(alarm("The labels cannot be read.", error.message));
     }));
   }
   return rowsAsked.get(id);
 }
 
-const loaded = h("div");
-const notices = h(".notices", loaded, failures, lastSaved);
-
-/** `change(subject)` gives the new label's fields. Resolves to whether they were saved. */
+/** `change` has those of label, note and blind that are new. Resolves to whether it was saved. */
 function saveLabel(target, change, { isUndo = false } = {}) {
   const key = targetKey(target);
   saving++;
   return inTurn(async () => {
     const before = subjects.get(key).label;
-    const fields = { note: before?.note, ...change(subjects.get(key)) };
+    const fields = { label: before?.label ?? null, note: before?.note, ...unsaved.get(key)?.fields, ...change };
     const send = (more) => exchangeLabels(target.id, { ...target, ...more, replaces: subjects.get(key).label?.time });
-    unsaved.get(key)?.remove();
-    unsaved.delete(key);
+    discard(key);
     try {
       // A label stays blind when it is corrected, so one that was not blind before has to be taken back first.
       if (isUndo && before?.blind && fields.label !== null && !fields.blind) await send({ label: null });
       await send(fields);
     } catch (error) {
-      noteFailure(target, fields, error, () => saveLabel(target, () => fields, { isUndo }));
+      noteFailure(target, fields, error, () => saveLabel(target, fields, { isUndo }));
       await exchangeLabels(target.id).catch(() => {}); // the notice already says what is wrong
       return false;
     }
@@ -69,16 +66,17 @@ function describe({ id, criterion, sentence }, { label }) {
   return `${id}${criterion ? ", a criterion" : sentence ? ", a sentence" : ""}, ${label ?? "no label"}`;
 }
 
+function discard(key) {
+  unsaved.get(key)?.notice.remove();
+  unsaved.delete(key);
+}
+
 function noteFailure(target, fields, error, retry) {
   const key = targetKey(target);
-  const discard = () => {
-    unsaved.get(key).remove();
-    unsaved.delete(key);
-  };
   const notice = alarm(`Not saved: ${describe(target, fields)}`, error.message, fields.note && `Your note: ${fields.note}`,
-    h("span.tags", h("button", { onclick: retry }, "Try again"), h("button", { onclick: discard }, "Discard")));
+    h("span.tags", h("button", { onclick: retry }, "Try again"), h("button", { onclick: () => discard(key) }, "Discard")));
   notice.classList.add("unsaved");
-  unsaved.set(key, notice);
+  unsaved.set(key, { fields, notice });
   failures.append(notice);
   lastSaved.replaceChildren();
 }
@@ -86,7 +84,7 @@ function noteFailure(target, fields, error, retry) {
 async function undo() {
   await requests;
   const [target, before] = undoable.pop() ?? [];
-  if (target) await saveLabel(target, () => before, { isUndo: true });
+  if (target) await saveLabel(target, before, { isUndo: true });
 }
 
 const keyHint = (key) => h("kbd", { ariaHidden: "true" }, key);
@@ -98,21 +96,22 @@ function labeller({ id, series: { metric, candidate } }, part = undefined) {
   const subject = () => subjects.get(targetKey(target));
   // Where the judge gave no verdict there is nothing to agree with, so the buttons say pass and fail.
   const meaning = (agrees) => verdictOf(agrees === (subject().passed ?? true));
-  const give = (label) => saveLabel(target, () => ({ label }));
+  const give = (label) => saveLabel(target, { label });
   const choice = (agrees) => h(agrees ? "button.agree" : "button.disagree",
     { type: "button", onclick: () => give(subject().label?.label === meaning(agrees) ? null : meaning(agrees)) });
   const [yes, no, said] = [choice(true), choice(false), h("span.muted.said")];
   let editing = false;
   const saveNote = () => {
-    const text = note.value;
-    if (editing) saveLabel(target, ({ label }) => ({ label: label?.label ?? null, note: text }));
+    if (editing) saveLabel(target, { note: note.value });
     editing = false;
   };
   const note = h("input.note", {
     placeholder: "Why? (optional)", ariaLabel: "Note", dir: "auto",
     oninput: () => (editing = true),
     onblur: saveNote,
-    onkeydown: (event) => ["Enter", "Escape"].includes(event.key) && !event.isComposing && note.blur(),
+    onkeydown(event) {
+      if (["Enter", "Escape"].includes(event.key) && !event.isComposing) note.blur();
+    },
   });
   const node = h(part ? ".labeller" : ".labeller.whole", { role: "group", ariaLabel: "Your label" }, yes, no, said, note);
   node.addEventListener("focusin", () => pointAt(node));

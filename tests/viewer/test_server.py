@@ -1,0 +1,181 @@
+import json
+import re
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from types import SimpleNamespace
+from urllib.parse import urlsplit
+
+import pytest
+from scripted import ScriptedJudge
+from viewer.shop import METRIC, change, labels, opened, rows, run, send
+
+import rubricate
+from rubricate.data.labelled_response import response_key
+
+
+def test_the_command_prints_its_address_first_and_a_killed_viewer_keeps_its_labels(spawn):
+    run_id, process = run(), spawn("view")
+    viewer = SimpleNamespace(address=process.stdout.readline().strip())
+    assert re.fullmatch(r"http://127\.0\.0\.1:\d+/[\w-]{32}/", viewer.address)
+    assert send(viewer, "labels", "POST", change(note="It is."), **opened(viewer, run_id)).status == 200
+    process.kill()
+    assert urlsplit(viewer.address).path not in process.communicate()[1]
+    saved = labels()["q0", None]
+    assert (saved.label, saved.note, saved.run, saved.blind) == ("pass", "It is.", run_id, False)
+
+
+def test_it_refuses_to_start_without_runs_on_a_bad_file_or_on_a_busy_port(cli, serve, project):
+    busy = cli("view", "--port", urlsplit(serve().address).port)
+    (project / "bad.jsonl").write_text("{}\n")
+    bad = cli("view", "bad.jsonl")
+    (project / "rubricate.toml").unlink()
+    for result, words in ((busy, "--port 0"), (bad, "bad.jsonl, line 1"), (cli("view"), "Name a results file")):
+        assert (result.exit_code, result.stdout) == (2, "")
+        assert words in result.stderr
+
+
+def test_nothing_is_read_or_written_without_the_secret(serve):
+    run_id, viewer = run(), serve()
+    page, others = opened(viewer, run_id), urlsplit(serve().address).path
+    for root in ("/", others, urlsplit(viewer.address).path[:-2] + "/"):
+        for name in ("", "history", "case", "labels", "queue"):
+            assert send(viewer, root + name, id="q0", **page).status == 403
+        assert send(viewer, root + "labels", "POST", change(), **page).status == 403
+    assert not labels()
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "rebound.example"},
+        {"Host": "127.0.0.1.rebound.example"},
+        {"Origin": "https://other.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "same-site"},
+        {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "iframe"},
+    ],
+)
+def test_another_page_is_refused_even_with_the_secret(serve, headers):
+    run_id, viewer = run(), serve()
+    assert send(viewer, "history", headers=headers).status == 403
+    assert send(viewer, "labels", "POST", change(), headers, **opened(viewer, run_id)).status == 403
+    assert not labels()
+
+
+def test_a_link_and_a_tunnel_work_and_every_answer_forbids_frames_and_referrers(serve):
+    viewer = serve()
+    link = send(viewer, headers={"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"})
+    tunnel = send(viewer, "history", headers={"Host": "localhost:9", "Origin": "http://localhost:9"})
+    assert (link.status, tunnel.status) == (200, 200)
+    for response in (link, tunnel, send(viewer, "/"), send(viewer, "labels", "OPTIONS")):
+        headers = dict(response.getheaders())
+        assert (headers["X-Frame-Options"], headers["Referrer-Policy"]) == ("DENY", "no-referrer")
+        assert not [name for name in headers if name.startswith(("Access-Control", "Set-Cookie"))]
+
+
+def test_no_file_outside_the_runs_is_served(serve, project):
+    run_id = run()
+    shutil.copy(f".rubricate/runs/{run_id}.jsonl", "other.jsonl")
+    shutil.copy("other.jsonl", "named.jsonl")
+    for viewer, own in ((serve(), run_id), (serve("named.jsonl"), "named.jsonl")):
+        for name in ("other.jsonl", "../../other", str(project / "other"), str(project / "other.jsonl")):
+            assert send(viewer, run=name).status == send(viewer, run=own, baseline=name).status == 409
+        assert [send(viewer, path).status for path in ("rubricate.toml", "../rubricate.toml")] == [404, 404]
+
+
+def test_what_is_not_a_label_of_these_results_is_refused(serve):
+    run_id, viewer = run(), serve()
+    page = opened(viewer, run_id)
+    bodies = [b"{", b"\xff", change(label="maybe"), change(label=7), change("q99"), change(sentence="Never said.")]
+    for body in bodies:
+        response = send(viewer, "labels", "POST", body, **page)
+        assert response.status in (400, 409)
+        assert response.json["error"]
+    assert send(viewer, "labels", "POST", b"", {"Content-Type": "text/plain"}, **page).status == 415
+    assert send(viewer, "labels", "POST", b"", {"Content-Length": "1000001"}, **page).status == 400
+    assert not labels()
+
+
+def test_two_viewers_lose_none_of_each_others_labels(serve):
+    run_id, viewers = run(), [serve(), serve()]
+    pages = [opened(viewer, run_id) for viewer in viewers]
+
+    def label(number):
+        return send(viewers[number % 2], "labels", "POST", change(f"q{number}"), **pages[number % 2]).status
+
+    with ThreadPoolExecutor(6) as pool:
+        assert set(pool.map(label, range(12))) == {200}
+    assert len(labels()) == 12
+    stale = send(viewers[1], "labels", "POST", change("q0", "fail"), **pages[1])
+    assert "changed elsewhere" in stale.json["error"]
+    assert labels()["q0", None].label == "pass"
+
+
+def test_after_a_rerun_a_label_goes_to_the_response_on_show(serve):
+    run(out="results.jsonl")
+    shown = next(iter(rubricate.read_results("results.jsonl", row_id="q0")))
+    viewer = serve("results.jsonl")
+    page = opened(viewer, "results.jsonl", "results.jsonl")
+    run(rows(fault="Parking costs nothing."), out="results.jsonl")
+    assert send(viewer, "labels", "POST", change(), **page).status == 200
+    assert labels()["q0", None].response_key == response_key(shown.case)
+    again = send(viewer, "labels", id="q0", **opened(viewer, "results.jsonl", "results.jsonl"))
+    assert [one["label"] for one in again.json] == [None, None, None]
+    restarted = send(serve("results.jsonl"), "labels", "POST", change("q2"), **page)
+    assert "Reload" in restarted.json["error"]
+
+
+def test_a_blind_draw_is_shuffled_and_takes_in_rows_labelled_by_choice(serve):
+    run_id, viewer = run(), serve()
+    page = opened(viewer, run_id)
+    order = send(viewer, "draw", metric=METRIC, candidate="bot", **page).json
+    assert order != [row["id"] for row in rows()]
+    assert sorted(order) == sorted(row["id"] for row in rows())
+    send(viewer, "labels", "POST", change(order[0]), **page)
+    send(viewer, "labels", "POST", change(order[1], blind=True), **page)
+    assert send(viewer, "draw", metric=METRIC, candidate="bot", **page).json == [order[0], *order[2:]]
+    assert {one["id"] for one in send(viewer, "queue", **page).json} == set(order[2:])
+
+
+def test_only_blind_labels_correct_the_mean(serve):
+    run_id, viewer = run(rows(40)), serve()
+    page = opened(viewer, run_id)
+    order = send(viewer, "draw", metric=METRIC, candidate="bot", **page).json
+    for name in order[20:]:
+        send(viewer, "labels", "POST", change(name, "fail"), **page)
+    (before,) = send(viewer, "progress", **page).json["series"]
+    assert (before["chosen"], before.get("corrected")) == (20, None)
+    for name in order[:20]:
+        send(viewer, "labels", "POST", change(name, blind=True), **page)
+    (after,) = send(viewer, "progress", **page).json["series"]
+    assert (after["blind"], after["judged"]) == (20, "0.500")
+    assert float(after["corrected"]) > 0.8
+
+
+def test_named_files_have_the_history_that_a_project_would_keep(serve):
+    run(out="a.jsonl", gates=["grounding>=0.9"])
+    run(out="b.jsonl", judge=ScriptedJudge(), judge_name="another", tag="lenient")
+    named, kept = serve("a.jsonl", "b.jsonl"), send(serve(), "history").json
+    assert [one | {"id": ""} for one in send(named, "history").json] == [one | {"id": ""} for one in kept]
+    assert kept[0]["yardsticks"] != kept[1]["yardsticks"]
+    Path("a.jsonl").unlink()
+    assert [bool(one["problem"]) for one in send(named, "history").json] == [False, True]
+
+
+def test_a_case_is_found_however_its_file_spells_the_id(serve, jsonl):
+    lines = [{"id": name, "metric": "m", "score": 1} for name in ("é", 7, 'a"b', "7x")]
+    compact = Path("compact.jsonl")
+    compact.write_text("".join(json.dumps(line, separators=(",", ":")) + "\n" for line in lines))
+    viewer = serve(compact, jsonl(lines))
+    for name in ("é", "7", 'a"b'):
+        assert [[one["id"] for one in run["results"]] for run in send(viewer, "case", id=name).json] == [[name]] * 2
+
+
+def test_results_stored_by_the_first_release_open(serve):
+    stored = sorted((Path(__file__).parents[1] / "stored").rglob("results*.jsonl"))
+    assert stored
+    for path in stored:
+        viewer = serve(path)
+        assert send(viewer, "progress", **opened(viewer, str(path), path)).json["series"]
