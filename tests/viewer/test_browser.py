@@ -83,20 +83,23 @@ def test_a_second_tab_does_not_overwrite_a_label_that_it_has_not_shown(serve, ta
 
 
 def test_blind_mode_hides_the_verdict_until_the_row_is_labelled(serve, tab):
-    page = tab(f"{serve().address}?run={run()}#view=labelling")
-    page.get_by_role("button", name="Label blind").click()
+    page = tab(f"{serve().address}?run={run(metrics=['grounding', 'safety'])}#view=labelling")
+    page.locator(".card", has_text="grounding").get_by_role("button", name="Label blind").click()
     for _ in range(4):
         expect(page.locator(".question")).to_be_visible()
         assert page.locator(".badge:visible, .sign:visible, .sentence, .labeller").count() == 0
         row = page.locator("h1").inner_text()
         settled(page).keyboard.press("p")
         expect(page.locator(".task")).to_contain_text("judge agrees" if int(row[1:]) % 2 else "judge disagrees")
+        expect(page.locator("main")).not_to_contain_text("safety")
         settled(page).keyboard.press("j")
     assert [(one.label, one.blind) for one in labels().values()] == [("pass", True)] * 4
     agreed = sum(int(row[1:]) % 2 for row, _ in labels())
     expect(page.locator(".so-far")).to_have_text(f"You agree on {agreed} of 4 rows")
     settled(page).keyboard.press("Escape")
-    expect(page.locator(".stat", has_text="Random rows")).to_contain_text(f"{agreed} of 4 agree")
+    expect(page.locator(".card", has_text="grounding").locator(".stat", has_text="Random rows")).to_contain_text(
+        f"{agreed} of 4 agree"
+    )
 
 
 def test_the_history_gains_runs_breaks_its_trend_compares_and_follows_a_case(serve, tab):
@@ -115,7 +118,7 @@ def test_the_history_gains_runs_breaks_its_trend_compares_and_follows_a_case(ser
 
     page.get_by_label(f"Compare {second}").check()
     page.get_by_role("button", name="Compare", exact=True).click()
-    expect(page.locator(".which")).to_have_text(f"{second} against {first}")
+    expect(page.locator(".which")).to_have_text(f"Run {second} against {first}")
     expect(page.locator("main")).to_contain_text("6 won, 0 lost")
 
     page.get_by_role("button", name="History").click()

@@ -154,6 +154,23 @@ def test_only_blind_labels_correct_the_mean(serve):
     assert float(after["corrected"]) > 0.8
 
 
+def test_an_answer_that_two_candidates_gave_is_in_the_sample_of_each(serve):
+    both = {"bot": rows(), "new": rows(fault="Parking costs nothing.")}
+    rubricate.evaluate(both, "grounding", judge=ScriptedJudge(), cache=False, out="both.jsonl")
+    viewer = serve("both.jsonl")
+    page = opened(viewer, "both.jsonl", "both.jsonl")
+    for candidate in both:
+        order = send(viewer, "draw", metric=METRIC, candidate=candidate, **page).json
+        assert len(order) == 12
+        for name in order:
+            shown = next(one for one in send(viewer, "labels", id=name, **page).json if one["candidate"] == candidate)
+            label = "fail" if int(name[1:]) % 2 else "pass"
+            body = change(name, label, candidate=candidate, blind=True, replaces=(shown["label"] or {}).get("time"))
+            assert send(viewer, "labels", "POST", body, **page).status == 200
+    series = send(viewer, "progress", **page).json["series"]
+    assert [(one["blind"], one["corrected"]) for one in series] == [(12, "0.500")] * 2
+
+
 def test_named_files_have_the_history_that_a_project_would_keep(serve):
     run(out="a.jsonl", gates=["grounding>=0.9"])
     run(out="b.jsonl", judge=ScriptedJudge(), judge_name="another", tag="lenient")

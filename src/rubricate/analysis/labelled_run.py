@@ -127,7 +127,7 @@ class LabelledRun:
             if own := labels.of(score):
                 found = self.labelled[score.metric, score.candidate]
                 for label in own:
-                    _add_from_file(found, score, label)
+                    _add_from_file(found, score, label, labels.is_drawn(label, score.candidate))
             elif (score.metric, score.candidate, score.row_name) in seen:
                 self.labelled[score.metric, score.candidate].changed.add(score.row_name)
 
@@ -182,15 +182,14 @@ class LabelledRun:
         return names, whose[0]
 
 
-def _add_from_file(found: LabelledRows, score: Score, label: Label) -> None:
+def _add_from_file(found: LabelledRows, score: Score, label: Label, is_drawn: bool) -> None:
     row = found.rows.setdefault(score.row_name, LabelledRow(replace(score, exchanges=()), random=False))
     if label.is_whole_row:
         scale = scale_of(score)
         row.value = (
             {"pass": scale.best, "fail": scale.worst}[label.label] if isinstance(label.label, str) else label.label
         )
-        # The same answer from another candidate was not drawn from this one's rows.
-        row.note, row.random = label.note, label.blind and label.candidate == score.candidate
+        row.note, row.random = label.note, is_drawn
     else:
         verdict: Verdict = "pass" if label.label == "pass" else "fail"
         part = PartLabel(criterion=label.criterion, sentence=label.sentence, label=verdict, note=label.note)

@@ -89,13 +89,18 @@ class Labels:
 
     def __init__(self, lines: Iterable[Label] = (), notes: Iterable[str] = ()) -> None:
         current: dict[object, Label] = {}
+        self._drawn: defaultdict[object, set[str]] = defaultdict(set)  # the candidates whose sample a thing is in
         # By time, since a merge may put a later line first.
         for line in sorted(lines, key=lambda line: line.time):
-            earlier = current.pop(line.subject, None)
-            if line.label is not None:
-                # A drawn row stays in the sample when its label is corrected, or the sample would lose its hard rows.
-                drawn = earlier is not None and earlier.blind and earlier.candidate == line.candidate
-                current[line.subject] = replace(line, blind=True) if drawn else line
+            current.pop(line.subject, None)
+            drawn = self._drawn[line.subject]
+            if line.label is None:
+                drawn.discard(line.candidate)
+                continue
+            if line.blind:
+                drawn.add(line.candidate)
+            # A drawn row stays in the sample when its label is corrected, or the sample would lose its hard rows.
+            current[line.subject] = replace(line, blind=True) if line.candidate in drawn else line
         self._current = list(current.values())
         self._by_prompt: defaultdict[tuple[str, str], list[Label]] = defaultdict(list)
         for label in self._current:
@@ -107,6 +112,10 @@ class Labels:
 
     def __len__(self) -> int:
         return len(self._current)
+
+    def is_drawn(self, label: Label, candidate: str) -> bool:
+        """Whether it is in the candidate's random sample. An answer that two candidates gave is drawn for each."""
+        return candidate in self._drawn.get(label.subject, ())
 
     def of_prompt(self, score: Score) -> list[Label]:
         """The labels, on the score's metric, of every answer to its prompt and context."""

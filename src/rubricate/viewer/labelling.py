@@ -109,7 +109,7 @@ class Labelling:
             for score in page.own_scores()
             if (score.metric, score.candidate) == (metric, candidate)
             and _can_be_labelled(score)
-            and not any(label.blind for label in labels.of(score))
+            and not any(labels.is_drawn(label, candidate) for label in labels.of(score))
         ]
         return sorted(names, key=lambda name: digest(0, name))
 
@@ -172,7 +172,10 @@ def _subjects(score: Score, labels: Labels) -> Iterator[_Subject]:
         return
     parts: list[tuple[str | None, str | None]] = [(None, one.sentence) for one in score.sentences]
     parts = parts or [(one.evaluated_rubric.description, None) for one in score.rubric_verdicts]
-    given = {(label.criterion, label.sentence): label for label in labels.of(score)}
+    given = {
+        (label.criterion, label.sentence): replace(label, blind=labels.is_drawn(label, score.candidate))
+        for label in labels.of(score)
+    }
     yield _Subject(None, None, _passed(score), given.get((None, None)))
     for criterion, sentence in dict.fromkeys(parts):
         passed = part_passed(score, PartLabel(criterion=criterion, sentence=sentence, label="pass"))

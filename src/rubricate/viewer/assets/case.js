@@ -24,14 +24,14 @@ async function caseView(isCurrent, mount) {
   const line = (run) => {
     const before = runs[runs.indexOf(run) + 1];
     const answers = groupBy(run.results, (one) => JSON.stringify([one.candidate, one.attempt])).map(([, own]) => own);
-    const same = texts(run, "response") === texts(before, "response");
+    const same = texts(run, "response") === texts(runs[runs.indexOf(run) - 1], "response");
     const prompt = texts(run, "prompt") !== texts(runs[0], "prompt") && run.results[0].prompt;
     const answer = (own) => {
       const { candidate, attempt, response } = own[0];
       const text = () => (response === null ? h("span.muted", "The results do not hold its text.") : said(response, []));
       return h(".reply",
         h(".tags", answers.length > 1 && h("strong", named(candidate), attempt && `, try ${attempt}`), own.map((one) => score(one, run, before))),
-        same ? folded("The same response as before", text) : text());
+        same ? folded("The same response as above", text) : text());
     };
     return h(".line.moment",
       h("div", runTitle(run, { view: "row", id: run.results[0].id })),

@@ -34,7 +34,13 @@ function historyBody(runs) {
   if (!runs.length) return h("p.empty", "No runs are kept here yet. Start one with ", h("code", "rubricate run"), ", and it will appear.");
   const metrics = unique(runs.flatMap((run) => run.means.map((mean) => mean.metric)));
   const trends = metrics.map((metric) => trendCard(metric, runs.toReversed())).filter(Boolean);
-  return h("div", trends.length > 0 && section("Trends", h(".trends", trends)), section(plural(runs.length, "run"), runsTable(runs, metrics)));
+  const marks = [
+    ["polygon, .whisker", "Shading is the 95% interval."],
+    [".dot.open", "A hollow point is an incomplete run."],
+    [".break", "A dashed line is a change of yardstick, such as the judge, rubrics or standard: means are not comparable across it."],
+  ].filter(([selector]) => trends.some((card) => card.querySelector(selector)));
+  const legend = h("p.muted.legend", marks.map(([, meaning]) => meaning).join(" "));
+  return h("div", trends.length > 0 && section("Trends", h(".trends", trends), legend), section(plural(runs.length, "run"), runsTable(runs, metrics)));
 }
 
 function runsTable(runs, metrics) {

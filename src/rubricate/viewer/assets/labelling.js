@@ -13,10 +13,10 @@ function keyed(key, button) {
 }
 
 /** The report's own view of a row, with the keys on the score of `series`. */
-async function labelledRow(isCurrent, mount, series, head = undefined) {
+async function labelledRow(isCurrent, mount, series, head = undefined, shows = undefined) {
   rowsAsked.clear();
   await loadLabels(state.id ?? "");
-  await rowView(isCurrent, mount);
+  await rowView(isCurrent, mount, shows);
   if (!isCurrent() || !view.querySelector(".row-head")) return;
   const { id } = state;
   const scores = [...view.querySelectorAll(".labeller.whole:not([hidden])")];
@@ -28,10 +28,22 @@ async function labelledRow(isCurrent, mount, series, head = undefined) {
   if (scores.length) view.append(keysLine(KEYS));
 }
 
+let counting = Promise.resolve();
+let nextCount;
+
+/** Counting reads the whole run, so one count goes at a time, and those asked for meanwhile share the next. */
+function countAgreement() {
+  nextCount ??= counting = counting.then(() => {
+    nextCount = undefined;
+    return ask("agreement").catch(() => null); // the line is left empty; a failed save has a notice of its own
+  });
+  return nextCount;
+}
+
 function stepsHead(title, series, remark, ...buttons) {
   const tally = h("span.muted.so-far");
   tally.update = async () => {
-    const one = (await ask("agreement").catch(() => null))?.find((each) => sameSeries(each, series));
+    const one = (await countAgreement())?.find((each) => sameSeries(each, series));
     const sum = (suffix) => ["blind", "chosen"].reduce((total, kind) => total + (one?.[kind + suffix] ?? 0), 0);
     tally.textContent = sum("") ? `You agree on ${count(sum("_agreed"))} of ${plural(sum(""), "row")}` : "";
   };
@@ -39,8 +51,8 @@ function stepsHead(title, series, remark, ...buttons) {
   return h("div",
     h(".between.row-head",
       h(".row-title", keyed("Escape", h("button", { onclick: showLabelling }, "← Label")), h("h1", title)),
-      h(".pager", tally, buttons)),
-    h("p.task", h("strong", seriesName(series)), " ", remark));
+      h(".pager", buttons)),
+    h(".task", h("p", h("strong", seriesName(series)), " ", remark), tally));
 }
 
 let queue = [];
@@ -113,7 +125,9 @@ async function blindView(isCurrent, mount) {
       const [tone, words] = { true: ["good", "The judge agrees"], false: ["bad", "The judge disagrees"] }[agrees] ?? ["plain", "The judge gave no verdict"];
       outcome.replaceChildren(h("span", label ? [`You said ${label.label}. `, badge(tone, words)] : "It has no label."));
     };
-    await labelledRow(isCurrent, mount, series, stepsHead(id, series, outcome, keyed("j", h("button.primary", { onclick: next }, "Next", keyHint("j")))));
+    const head = stepsHead(id, series, outcome, keyed("j", h("button.primary", { onclick: next }, "Next", keyHint("j"))));
+    // The row's other verdicts stay hidden, since they may be labelled blind later.
+    await labelledRow(isCurrent, mount, series, head, (one) => sameSeries(one, series));
     return outcome.update();
   }
 

@@ -27,7 +27,7 @@ hooks.start = () => {
     document.title = "History · rubricate";
   }
   nav.append(...more.map(([tab]) => tab));
-  const which = served && h(".which", h("code", served.run), served.baseline && [" against ", h("code", served.baseline)]);
+  const which = served && h(".which", "Run ", h("code", served.run), served.baseline && [" against ", h("code", served.baseline)]);
   if (which) view.before(which);
   new MutationObserver(() => {
     for (const [tab, names] of more) tab.ariaCurrent = names.includes(state.view) ? "page" : null;

@@ -56,6 +56,5 @@ function trendCard(metric, runs) {
         svg("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none", "aria-hidden": "true" }, ...drawn),
         breaks.map((at) => h(".break", { title: "The yardstick changed", style: { left: percent(at / own.length) } })),
         lines.map(([, all], place) => all.map(dot(place)))),
-      h(".dates", h("span", when(own[0].time)), own.length > 1 && h("span", when(own.at(-1).time)))),
-    breaks.length > 0 && h(".facts", "A dashed line marks a change of yardstick, such as the judge, rubrics or standard. Means are not comparable across it."));
+      h(".dates", h("span", when(own[0].time)), own.length > 1 && h("span", when(own.at(-1).time)))));
 }

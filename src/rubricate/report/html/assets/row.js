@@ -2,12 +2,13 @@
 
 const VERDICTS = new Map([[true, ["good", "Met"]], [false, ["bad", "Not met"]], [null, ["warn", "Undecided"]]]);
 
-async function rowView(isCurrent, mount) {
+async function rowView(isCurrent, mount, shows = (series) => true) {
   await loadIndex();
   const row = index.ids.indexOf(state.id ?? "");
   if (row < 0) return mount(h("p.empty", "This report has no such row."));
-  const [{ results, cases }, rows] = await Promise.all([readRow(row), matchingRows(isCurrent)]);
+  const [{ results: all, cases }, rows] = await Promise.all([readRow(row), matchingRows(isCurrent)]);
   if (!isCurrent()) return;
+  const results = all.filter((one) => shows(one.series));
 
   const at = rows.indexOf(row);
   const step = (by, id, label) => h("button",
