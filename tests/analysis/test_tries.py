@@ -110,3 +110,44 @@ def test_latency_gates(gate, outcome):
 def test_a_bad_latency_gate_is_refused(gate):
     with pytest.raises(UsageError, match="limit in seconds"):
         summary_of(scores([1]), gate)
+
+
+def passing_on(*turns, rows=range(20), reference="yes", **options):
+    """A run of an app that answers each question with `turns` in order. An answer of None is a failure."""
+    answers = {f"q{number}": list(turns) for number in rows}
+
+    async def app(prompt):
+        return answers[prompt].pop(0)
+
+    questions = [{"prompt": prompt, "reference": reference} for prompt in answers]
+    return rubricate.evaluate(questions, "exact_match", target=app, tries=len(turns), **options)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "difference"),
+    [
+        (["yes"], ["yes", "no", "no"], -2 / 3),
+        (["no", "yes", "yes"], ["no"], -2 / 3),
+        (["no", "yes"], ["no", "no", "no"], -1 / 2),
+        (["no", "yes", "yes"], ["", "yes"], -1 / 6),
+    ],
+)
+@pytest.mark.parametrize("sample", [None, 12])
+def test_every_try_counts_when_the_baseline_has_another_number(before, after, difference, sample):
+    baseline = passing_on(*before)
+    result = passing_on(*after, rows=range(19, -1, -1), baseline=baseline, sample=sample)
+    assert (result.summary_metrics[0].pass_any_try is None) == (len(after) == 1)
+    for one in (result.comparisons[0], rubricate.compare(baseline, result)[0]):
+        assert (one.difference, one.regressed, one.left_out) == (pytest.approx(difference), sample or 20, 0)
+
+
+def test_an_extra_try_that_failed_is_unjudged_and_a_new_case_is_left_out():
+    (one,) = passing_on("yes", None, rows=range(2, 23), baseline=passing_on("yes", "yes", "yes")).comparisons
+    assert (one.unjudged, one.left_out, one.retired) == (18, 6, 6)
+    (one,) = passing_on("yes", None, baseline=passing_on("yes")).comparisons
+    assert (one.unjudged, one.left_out) == (20, 0)
+
+
+def test_a_baselines_extra_tries_are_not_compared_on_an_old_reference():
+    (one,) = passing_on("no", reference="no", baseline=passing_on("yes", "yes")).comparisons
+    assert (one.difference, one.retired) == (1, 20)

@@ -1,9 +1,11 @@
 """Better, worse or cannot tell: one metric of a candidate against its baseline, row by row."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from heapq import heappush, heappushpop
-from typing import Literal
+from itertools import cycle
+from statistics import fmean
+from typing import Literal, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -80,8 +82,18 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     scale: Scale
 
 
+class _Pair(NamedTuple):
+    """One row's scores. A side that lacks the row is None."""
+
+    before: Score | None
+    after: Score | None
+    cluster: str
+    slices: list[SliceKey]
+    is_try: bool
+
+
 class PairedScores:
-    """Takes one metric's scores of a baseline and a candidate, a row at a time."""
+    """Takes one metric's scores of a baseline and a candidate, a row at a time, and then a `flush`."""
 
     def __init__(self, metric: str, scale: Scale, sums: ClusterSums, *, weighted: bool, retires: bool) -> None:
         """With `retires`, the candidate's run chose its own questions, so it misses none of the baseline's."""
@@ -97,6 +109,8 @@ class PairedScores:
         self.has_tries = False  # then a regression is a case whose mean fell, since tries pair up by chance
         self._sums, self._cases = sums, sums.new_series(self._add_case)
         self._retires = retires
+        self._tries: list[_Pair] = []  # of the latest case
+        self._tries_of: str | None = None
         self._slices: dict[SliceKey, Gain] = {}
         self._winners: Counter[int | str] = Counter()
         self._regressions: list[tuple[float, int, Regression]] = []  # a heap
@@ -107,6 +121,37 @@ class PairedScores:
         self, before: Score | None, after: Score | None, cluster: str, slices: list[SliceKey], *, is_try: bool
     ) -> None:
         """A side that lacks the row is None. For a try, the cluster is its case."""
+        pair, either = _Pair(before, after, cluster, slices, is_try), after or before
+        if either is None or either.attempt is None:
+            self._add(pair)
+            return
+        if either.id != self._tries_of:
+            self.flush()
+        self._tries_of = either.id
+        self._tries.append(pair)
+
+    def flush(self) -> None:
+        """Adds the latest case's tries. Each that only one side made is set against the mean of the other's."""
+        tries, self._tries = self._tries, []
+        befores = self._stand_ins([one.before for one in tries if one.before])
+        afters = self._stand_ins([one.after for one in tries if one.after and self._retires])
+        for pair in tries:
+            before, after = pair.before or next(befores, None), pair.after or next(afters, None)
+            # A baseline's try that this run did not make keeps its old reference and rubrics.
+            is_stale = before and after and before.status == after.status == "scored" and mismatch(before, after)
+            self._add(pair if is_stale else pair._replace(before=before, after=after))
+
+    def _stand_ins(self, scores: list[Score]) -> Iterator[Score]:
+        """The scores over and over, each at their mean if all were judged."""
+        values = [value for score in scores if (value := value_of(score, self.scale)) is not None]
+        # Violations are counted one by one, and where the best lies mid-scale, a mean could beat every score.
+        is_linear = not self.scale.low < self.scale.best < self.scale.high
+        if len(set(values)) > 1 and len(values) == len(scores) and is_linear and not is_safety(scores[0]):
+            scores = [replace(score, score=fmean(values), status="scored", no_response=False) for score in scores]
+        yield from cycle(scores)
+
+    def _add(self, pair: _Pair) -> None:
+        before, after, cluster, slices, is_try = pair
         if self.is_safety is None and (either := before or after):
             self.is_safety = is_safety(either)
         if self.is_safety and (after or not self._retires):

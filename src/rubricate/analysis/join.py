@@ -35,6 +35,8 @@ _IN_ORDER = """,
            key || '/' || row_number() OVER (PARTITION BY side, key, attempt ORDER BY twin IS NULL, twin, at) AS key
     FROM paired
 """
+# The row that a row is read with: itself, or for a try that the first side lacks, that side's last try of the case.
+_ANCHOR = "min(first, coalesce(max(iif(side = :lead, first, NULL)) OVER (PARTITION BY key), first))"
 # Each row's key. A prompt that repeats is told apart by its context and reference, and then by its answer or order.
 _KEYS: dict[_Method, str] = {
     "id": f"{_ROWS} SELECT at, side, id, attempt, id AS key FROM rows",
@@ -102,7 +104,8 @@ class DuplicateItemError(Exception):
 class Join:
     """Items of several sides, set aside on disk and read back row by row. A side is a candidate or a baseline.
 
-    Rows keep the order and the ids of the side that was added first. Each try of a case is a row.
+    Rows keep the order and the ids of the side that was added first. Each try of a case is a row, and tries that the
+    first side lacks follow those that it has.
     """
 
     def __init__(self) -> None:
@@ -115,13 +118,14 @@ class Join:
         self._sides: dict[str, None] = {}
         self._held: list[Any] = []
         self._all_have_ids = self._all_have_requests = self._all_have_prompts = self._all_have_clusters = True
-        self._has_parts = False
+        self._has_parts = self._has_tries = False
         self._method: _Method | None = None  # None while each item is a row by itself
 
     def add(self, side: str, key: RowKey, item: Any, *, part: str = "", hold: bool = False) -> None:
         """A row may have several items, each a named `part`. One to `hold` stays in memory, and is not copied."""
         self._sides[side] = None
         self._has_parts |= bool(part)
+        self._has_tries |= key.attempt is not None
         self._all_have_ids &= not key.numbered
         self._all_have_requests &= key.request is not None
         self._all_have_prompts &= key.request is not None and not has_no_prompt(key.request)
@@ -175,7 +179,7 @@ class Join:
             tuple(sides),
         )
         self._database.execute(
-            "DELETE FROM joined WHERE first NOT IN (SELECT first FROM drawn WHERE place <= ?)", [size]
+            "DELETE FROM joined WHERE anchor NOT IN (SELECT first FROM drawn WHERE place <= ?)", [size]
         )
 
     def count(self, *sides: str) -> int:
@@ -188,28 +192,29 @@ class Join:
 
     def __iter__(self) -> Iterator[tuple[str, dict[str, list[Any]]]]:
         """Each row's id, and its items by side."""
-        query = "SELECT rowid, side, id, body FROM items ORDER BY rowid"
+        query = "SELECT rowid, rowid, side, id, body FROM items ORDER BY rowid"
         if self._method:
-            query = """SELECT first, side, id, body FROM joined CROSS JOIN items USING (side, id, attempt)
-                       ORDER BY first, at"""
-        lead = next(iter(self._sides), None)
-        for _, group in groupby(self._database.execute(query), lambda found: found[0]):
-            row_id, items = None, defaultdict(list)
-            for _, side, own_id, body in group:
-                if row_id is None:
+            query = """SELECT anchor, first, side, id, body FROM joined CROSS JOIN items USING (side, id, attempt)
+                       ORDER BY anchor, first, at"""
+        lead, row_id = next(iter(self._sides), None), ""
+        for (anchor, first), group in groupby(self._database.execute(query), lambda found: found[:2]):
+            items: dict[str, list[Any]] = defaultdict(list)
+            for _, _, side, own_id, body in group:
+                if not items and anchor == first:
                     # Unless joined on id, a row that the first side lacks could share its id with another row.
                     row_id = own_id if side == lead or self._method == "id" else f"{side}:{own_id}"
                 items[side].append(self._load(body))
-            yield row_id or "", items
+            yield row_id, items
 
     def _join_on(self, method: _Method, baselines: Mapping[str, str]) -> "list[_Overlap]":
         self._method = method
         self._database.execute("DROP TABLE IF EXISTS joined")
         self._database.execute(
-            "CREATE TABLE joined AS SELECT at, side, id, attempt, min(at) OVER (PARTITION BY key, attempt) AS first "
-            f"FROM ({_KEYS[method]})"
+            f"""CREATE TABLE joined AS SELECT at, side, id, attempt, first, {_ANCHOR if self._has_tries else "first"}
+                AS anchor FROM (SELECT *, min(at) OVER (PARTITION BY key, attempt) AS first FROM ({_KEYS[method]}))""",
+            {"lead": next(iter(self._sides), None)},
         )
-        self._database.execute("CREATE INDEX in_order ON joined (first, at)")
+        self._database.execute("CREATE INDEX in_order ON joined (anchor, first, at)")
         return [
             _Overlap(side, baseline, self.count(side), self.count(baseline), self.count(side, baseline))
             for side, baseline in baselines.items()

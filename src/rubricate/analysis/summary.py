@@ -160,12 +160,16 @@ class SummaryBuilder:
                 self._winners[metric][winner([scores.get(side) for side in self._sides.own], self._scales[metric])] += 1
 
     def finish(self) -> RunSummary:
+        for pairs in self._paired.values():
+            pairs.flush()
         self._mean_sums.flush()
         self._gain_sums.flush()
         self._tries_sums.flush()
         sides = self._sides
         means = {key: one for key, mean in self._means.items() if (one := mean.summary(*key)).num_cases_total}
-        means |= {key: with_tries(means[key], tally) for key, tally in self._tries.items()}
+        # Beside a saved run that had tries, one that had none would seem never to be flaky.
+        tried = {key: tally for key, tally in self._tries.items() if tally.repeats or not sides.saved}
+        means |= {key: with_tries(means[key], tally) for key, tally in tried.items()}
         compared = {key: one for key, one in self._paired.items() if one.gain.rows and not one.refusal}
         # Better and worse are corrected for the number of candidates and of metrics.
         alpha = ALPHA / max(1, sum(one.scale.declared for one in compared.values()))
@@ -312,7 +316,7 @@ class SummaryBuilder:
             paired = self._paired.get((gate.metric, side))
             return check_threshold(gate, summary, paired.became_not_applicable if paired else 0)
         if (baseline := self._sides.baselines.get(side)) is None:
-            return "undecided", "It needs the baseline that the run had."
+            return "undecided", "There is no baseline to compare with."
         if baseline in self._sides.unfinished:
             return "undecided", f"The baseline {_UNFINISHED}."
         # A candidate must meet every margin, so only its rivals give it more chances to pass one by luck.
@@ -347,7 +351,7 @@ def summarise(
     if own and is_recorded:
         summary.gates = msgspec.convert(own.gate_results, list[GateResult]) + (summary.gates if gates else [])
         summary.decisions = msgspec.convert(own.decisions, list[Decision]) + (summary.decisions if gates else [])
-        summary.notes.append("The decision is the run's own, made against a baseline that is not given here.")
+        summary.notes.append("The decision is the run's own, as its baseline is not given here.")
     return summary
 
 

@@ -28,6 +28,7 @@ class TriesTally:
     def __init__(self, sums: ClusterSums) -> None:
         self.cases = 0  # those whose every try was judged; a share of the others would be biased
         self.any_passed = self.all_passed = self.flaky_count = 0
+        self.repeats = False  # whether any case has several tries
         self._flaky: list[FlakyCase] = []
         self._sums, self._series = sums, sums.new_series(self._add_case)
 
@@ -40,6 +41,7 @@ class TriesTally:
         return tuple(nsmallest(FLAKY_LISTED, self._flaky, lambda one: (one.passes / one.tries, one.id)))
 
     def _add_case(self, case: str, passes: int, judged: int, tries: int) -> None:
+        self.repeats |= tries > 1
         if judged == tries:
             self.cases += 1
             self.any_passed += passes > 0
