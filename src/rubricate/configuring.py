@@ -25,7 +25,7 @@ from rubricate.run.config import (
     option_types,
     to_metric,
 )
-from rubricate.run.history import PROJECT_FILE
+from rubricate.run.history import PROJECT_FILE, is_awaited
 from rubricate.run.project import Project, read_project
 
 if TYPE_CHECKING:
@@ -54,13 +54,15 @@ def configure_project(project: Project, given: Mapping[str, Any]) -> tuple[RunCo
     data, metrics = options.pop("data", None), options.pop("metrics", None)
     if not data:
         raise UsageError(f'{PROJECT_FILE} names no data. Add a line such as data = "questions.jsonl".')
+    baseline = project.options.get("baseline") if given.get("baseline") is None else None
+    awaited = options.pop("baseline") if baseline and is_awaited(baseline, options.get("out")) else None
     try:
         candidates = data if isinstance(data, Mapping) else name_candidates(as_tuple(data))
         config, notes = configure_run(candidates, metrics, options)
     except UsageError as error:
         error.add_note(f"This run uses {PROJECT_FILE}.")
         raise
-    return replace(config, in_project=True), notes
+    return replace(config, in_project=True, awaited_baseline=awaited), notes
 
 
 def configure_learning(results: Results | None, labels: object, given: Mapping[str, Any]) -> "LearnConfig":

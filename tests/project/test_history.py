@@ -127,3 +127,24 @@ def test_stored_history_opens_whole(project, cli):
     assert [(one.metric_name, one.mean_score, one.num_cases_valid) for one in run.means] == [("exact_match", 1, 12)]
     assert list(run.yardsticks) == ["exact_match"]
     assert cli("run", "--baseline", "main", "--gate", "not worse").exit_code == 0
+
+
+@pytest.mark.parametrize(("name", "flag"), [("main", "--tag"), ("base.jsonl", "--out")])
+def test_a_projects_first_run_makes_its_baseline_and_does_not_ship(project, cli, name, flag):
+    project(f'baseline = "{name}"\ngates = ["not worse"]')
+    first = cli("run", flag, name)
+    assert (first.exit_code, f"There is no baseline '{name}' yet" in first.stdout) == (4, True)
+    assert cli("run").exit_code == 0
+
+
+def test_a_rival_does_not_stand_in_for_a_baseline_that_is_yet_to_be_made(project, cli):
+    project('baseline = "main"\ngates = ["not worse"]')
+    result = rubricate.evaluate(targets={"a": lambda prompt: "No.", "b": lambda prompt: "Yes."}, tag="first")
+    assert [one.decision for one in result.decisions] == ["cannot_tell"] * 2
+    assert [one.decision for one in rubricate.compare("first").decisions] == ["cannot_tell"] * 2
+
+
+@pytest.mark.parametrize("name", ["lost.jsonl", "20260101-000000-000"])
+def test_any_other_missing_baseline_is_an_error(project, cli, name):
+    project(f'baseline = "{name}"')
+    assert cli("run").exit_code == cli("run", "--baseline", "main").exit_code == 2

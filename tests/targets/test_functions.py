@@ -285,3 +285,75 @@ def test_a_store_of_a_later_release_is_refused(tmp_path):
 def test_cases_can_be_answered_without_grading():
     answers = asyncio.run(answer_cases(read_cases(questions(2)), shout, JudgeSettings()))
     assert (answers.name, [case.response for case in answers.cases]) == ("shout", ["Q0", "Q1"])
+
+
+async def blocking(prompt):
+    time.sleep(0.15)
+    return prompt.upper()
+
+
+def test_a_plain_functions_latency_leaves_out_the_wait_for_a_busy_loop():
+    result = run([shout, blocking])
+    assert max(one.latency for one in result.scores if one.candidate == "shout") < 0.15
+
+
+def test_under_a_latency_gate_no_target_runs_during_a_rivals_call():
+    running, overlaps = Counter(), set()
+
+    def app(name):
+        async def answer(prompt):
+            running[name] += 1
+            overlaps.add((len(+running), running[name] > 1))
+            await asyncio.sleep(0.001)
+            running[name] -= 1
+            return prompt.upper()
+
+        return answer
+
+    result = run({"old": app("old"), "new": app("new")}, questions(40), gates="latency<=60")
+    assert (overlaps, result.decisions[0].decision) == ({(1, False), (1, True)}, "ship")
+
+
+def test_json_stays_valid_when_the_apps_child_process_prints(spawn, jsonl, tmp_path):
+    app = tmp_path / "loud.py"
+    app.write_text("import os\ndef answer(prompt):\n    os.system('echo noise')\n    return prompt.upper()\n")
+    process = spawn("run", jsonl(questions()), "-m", "exact_match", "--target", f"{app}:answer", "--json")
+    stdout, stderr = process.communicate()
+    assert json.loads(stdout)["summary_metrics"][0]["mean_score"] == 1
+    assert stderr.count("noise") == 4
+
+
+def test_a_null_response_is_named_and_a_rows_assertions_are_withheld():
+    seen = []
+
+    def silent(prompt, row):
+        seen.append(row)
+        return {"response": None}
+
+    (score,) = run(silent, questions(1, assertions="Q0", checks="Q0", correct="Q0", shop="Leeds")).scores
+    assert (seen, score.error) == ([{"shop": "Leeds"}], "silent returned no answer: its `response` is null.")
+
+
+@pytest.mark.parametrize("reply", [{"response": (word for word in "ab")}, {"response": "Q0", "context": [object()]}])
+def test_an_objects_repr_is_not_graded(reply):
+    (score,) = run(lambda prompt: reply, questions(1)).scores
+    assert (score.score, score.error_kind) == (None, "app_error")
+    assert "where text belongs" in score.error
+
+
+def test_what_an_app_says_on_catching_its_timeout_is_not_graded():
+    async def apologetic(prompt):
+        try:
+            await asyncio.sleep(60)
+        except BaseException:
+            return "Sorry."
+
+    (score,) = run(apologetic, questions(1), target_timeout=0.01).scores
+    assert (score.score, "gave no answer in" in score.error) == (None, True)
+
+
+def test_files_go_where_they_were_named_though_the_app_changes_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "elsewhere").mkdir()
+    run(lambda prompt: monkeypatch.chdir(tmp_path / "elsewhere") or "Q0", out="out.jsonl", markdown="out.md")
+    assert {path.name for path in tmp_path.glob("out*")} == {"out.jsonl", "out.md"}

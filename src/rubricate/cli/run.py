@@ -1,8 +1,10 @@
 """rubricate run"""
 
 import asyncio
+import os
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from typing import Any
 
 import click
@@ -92,7 +94,9 @@ def command(data: tuple[Place, ...], metrics: tuple[str, ...], as_json: bool, **
 
     Exit status: 0 done, 2 bad usage or input, 3 incomplete. With any gate: 0 ship, 1 don't ship, 4 can't tell.
     """
-    with redirect_stdout(sys.stderr):  # what the user's own code prints is no part of the result
+    only_json = as_json and "/dev/stdout" not in map(str, options.values())
+    # What the user's own code prints is no part of the result.
+    with redirect_stdout(sys.stderr), _descriptor_diverted() if only_json else nullcontext():
         if project := read_project():
             project = Project({"progress": True} | project.options)
             config, notes = configure_project(project, typed(options | {"data": data, "metrics": metrics}))
@@ -104,3 +108,15 @@ def command(data: tuple[Place, ...], metrics: tuple[str, ...], as_json: bool, **
     summary.notes += notes
     deciding.print_result(summary, as_json=as_json)
     sys.exit(summary.exit_status)
+
+
+@contextmanager
+def _descriptor_diverted() -> Iterator[None]:
+    """Sends to stderr what child processes and native libraries write to stdout."""
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)

@@ -5,6 +5,7 @@ import contextvars
 import inspect
 import os
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -72,6 +73,16 @@ class UserFunction:
             result = bound() if self.is_async else await in_thread(bound)
             return await result if inspect.isawaitable(result) else result
 
+    async def timed_call(self, first: object, /, **extras: object) -> tuple[Any, float]:
+        """The result, and the seconds that it took. A thread keeps its own time, as the event loop may be busy."""
+        bound = partial(_timed, self._bind(first, extras))
+        with self._errors_reported():
+            result, seconds = bound() if self.is_async else await in_thread(bound)
+            if not inspect.isawaitable(result):
+                return result, seconds
+            started = time.perf_counter()
+            return await result, seconds + time.perf_counter() - started
+
     def call_here(self, first: object, /, **extras: object) -> Any:
         """The function's result, from a call on this thread. Nothing is awaited."""
         bound = self._bind(first, extras)
@@ -97,6 +108,11 @@ class UserFunction:
         except (Exception, SystemExit) as error:  # sys.exit(0) in a function must not end the run as a success
             message = f"The {self.role} {self.name} raised {shorten(repr(error), 500)}."
             raise JudgeError(self._kind, message) from error
+
+
+def _timed(call: Callable[[], T]) -> tuple[T, float]:
+    started = time.perf_counter()
+    return call(), time.perf_counter() - started
 
 
 def function_name(function: Callable[..., Any]) -> str:

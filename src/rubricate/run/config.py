@@ -143,6 +143,7 @@ class RunConfig(Value, frozen=True, kw_only=True):
     standard: Standard | None = None
     gates: tuple[Gate, ...] = ()
     baseline: Results | None = None
+    awaited_baseline: str | None = None  # one that the project names, and that no run has made yet
     slices: tuple[str, ...] = ()
     cluster: str | None = None  # the column that groups recorded tries
     sample: int | None = None
@@ -168,7 +169,11 @@ class RunConfig(Value, frozen=True, kw_only=True):
         files = [one for one in metrics if _is_metric_file(one)]
         files += [given.get(name) for name in ("rubrics", "baseline", "tools", "standard")]  # type: ignore[misc]
         system = [given["system"]] if isinstance(given.get("system"), Path) else []
-        targets, sources = _targets(given, candidates), tuple(candidates.values())
+        out, reports = as_place(given["out"]) if "out" in given else None, report_paths(given)
+        home, sources = Path.cwd(), tuple(candidates.values())
+        if targets := _targets(given, candidates):  # an app may change the working directory
+            out = home / out if isinstance(out, Path) and out != Path("-") else out
+            reports = {kind: home / path for kind, path in reports.items()}
         return cls(
             candidates=dict.fromkeys(targets, sources[0]) if targets else dict(candidates),
             targets=targets,
@@ -186,8 +191,8 @@ class RunConfig(Value, frozen=True, kw_only=True):
             sample=_at_least(1, "sample", given),
             seed=given.get("seed", 0),
             tag=given.get("tag"),
-            out=as_place(given["out"]) if "out" in given else None,
-            reports=report_paths(given),
+            out=out,
+            reports=reports,
             ray=given.get("ray"),
             progress=bool(given.get("progress")),
             inputs=tuple(one for one in (*candidates.values(), *files, *system) if isinstance(one, str | os.PathLike)),

@@ -1,6 +1,7 @@
 """A project's kept runs. Each is .rubricate/runs/ID.jsonl, its results, and ID.summary.json, which a list reads."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -23,6 +24,7 @@ PROJECT_FILE = Path("rubricate.toml")
 HISTORY_FORMAT = 1
 RUNS_FOLDER = Path(".rubricate", "runs")
 
+_FILE_OR_ID = re.compile(r"://|\.[a-zA-Z]+$|^\d{8}-\d{6}-\d{3}$")
 _ID = "%Y%m%d-%H%M%S-%f"  # in UTC, cut to milliseconds, so that ids sort by time
 _RESULTS = f"{'[0-9]' * 8}-{'[0-9]' * 6}-{'[0-9]' * 3}.jsonl"
 
@@ -134,6 +136,18 @@ def prune_runs(keep: int, *, tagged: bool = False) -> list[ListedRun]:
     return [_listed(run) for run in found[keep:] if run.id not in spared and _delete(run.results)]
 
 
+def is_awaited(baseline: str, out: object) -> bool:
+    """Whether a project's baseline is yet to be made: a tag that no complete run has, or the file to be written."""
+    is_tag = not _FILE_OR_ID.search(baseline)
+    if not is_tag and not (isinstance(out, str | os.PathLike) and Path(out) == Path(baseline)):
+        return False
+    return not os.path.isfile(baseline) and not any(_is_named(run, baseline) for run in kept_runs())
+
+
+def _is_named(run: KeptRun, name: str) -> bool:
+    return run.id == name or (run.record.tag == name and run.record.complete)
+
+
 def find_results(results: T) -> T | Path:
     """In a project, an id or a tag gives a kept run's results. A file of that name comes first."""
     if not isinstance(results, str | os.PathLike) or not PROJECT_FILE.exists():
@@ -143,7 +157,7 @@ def find_results(results: T) -> T | Path:
         return results
     tags = set()
     for run in kept_runs():
-        if run.id == name or (run.record.tag == name and run.record.complete):
+        if _is_named(run, name):
             return run.results
         tags.add(run.record.tag or "")
     if name in tags:

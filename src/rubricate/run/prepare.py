@@ -60,12 +60,15 @@ class PreparedRun:
             )
             self.sides = Sides.of(config.candidates, self.baseline, retires=config.chooses_questions)
             self._join.match(self.sides.all, self.sides.baselines)
+            if config.awaited_baseline:  # the first candidate does not take its place
+                self.sides.baselines = {}
             sampled = self._draw_sample(config.sample) if config.sample else []
         except sqlite3.OperationalError as error:
             raise RubricateError(
                 f"Cannot set the rows aside in the temporary folder ({error}). Free some space, or set TMPDIR."
             ) from None
         self.notes = self.reading.sentences() + self.plan.finish() + self._join.notes + sampled + self.questions.notes
+        self.notes += [_no_baseline_yet(config)] if config.awaited_baseline else []
         self.count, self.own_count = self._join.count(), self._join.count(*self.sides.own)
         self.baseline_media = baseline_media(config) if self.baseline else None
         if self.baseline:
@@ -165,6 +168,13 @@ class PreparedRun:
         except ValueError:
             return None
         return replace(case, cluster=scores[0].cluster) if case else None
+
+
+def _no_baseline_yet(config: RunConfig) -> str:
+    name = config.awaited_baseline or ""
+    makes_it = config.tag == name or config.out in (Path(name), Path(name).absolute())
+    step = "This run will be it, if it is complete." if makes_it else f"Make it with {option('tag', name)}."
+    return f"There is no baseline {name!r} yet, so nothing is compared. {step}"
 
 
 def baseline_media(config: RunConfig) -> MediaFolders:

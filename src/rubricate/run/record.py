@@ -22,7 +22,7 @@ def opening_record(config: RunConfig, judge: str | None, rows: int) -> RunRecord
         gates=tuple(gate.text for gate in config.gates),
         slices=config.slices,
         rows=rows,
-        had_baseline=config.baseline is not None,
+        had_baseline=config.baseline is not None or config.awaited_baseline is not None,
         chose_questions=config.chooses_questions,
     )
 

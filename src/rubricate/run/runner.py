@@ -52,7 +52,11 @@ async def run(config: RunConfig, on_row: OnRow = lambda row: None) -> RunSummary
         if builder.gates_latency and not config.targets:
             raise UsageError(f"A gate on latency needs an app to time. Name one with {option('target')}.")
         prepared.check_judges(router)
-        answerer = Answerer(prepared.questions, config.answering, config.judge, router) if config.targets else None
+        answerer = (
+            Answerer(prepared.questions, config.answering, config.judge, router, gates_latency=builder.gates_latency)
+            if config.targets
+            else None
+        )
         if config.judge.dry_run:
             prepared.notes += [f"This run uses {PROJECT_FILE}."] * config.in_project
             await _grade(prepared, router, answerer, lambda placeholders: None)
@@ -63,7 +67,7 @@ async def run(config: RunConfig, on_row: OnRow = lambda row: None) -> RunSummary
 def _prepare(config: RunConfig) -> PreparedRun:
     results = [results_output(config.out)] if config.out else []
     check_outputs([*results, *report_outputs(config.reports)], config.inputs)
-    if config.baseline is None and len(config.candidates) < 2:
+    if config.baseline is None and not config.awaited_baseline and len(config.candidates) < 2:
         require_baseline(config.gates)
     return PreparedRun(config)
 

@@ -33,6 +33,8 @@ def is_adk_agent(value: object) -> bool:
 class AdkTarget(Target):
     """Each session has services of its own, so that `user:` and `app:` state cannot pass between cases."""
 
+    runs_on_loop = True
+
     def __init__(self, agent: Any, identity: str | None = None) -> None:
         self._app = agent if hasattr(agent, "root_agent") and not hasattr(agent, "sub_agents") else None
         self._agent = agent.root_agent if self._app else agent

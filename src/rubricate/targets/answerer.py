@@ -3,7 +3,7 @@
 import uuid
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, nullcontext
 from functools import partial
 from typing import Self
 
@@ -23,7 +23,7 @@ from rubricate.judges.settings import JudgeSettings
 from rubricate.judges.spec import EXAMPLE_JUDGE, main_judge, settings_for
 from rubricate.targets import user
 from rubricate.targets.base import AppReply, Request, Session, Target, TransientError
-from rubricate.targets.caller import FIRST_QUESTIONS, NoAnswerInTimeError, TargetCaller
+from rubricate.targets.caller import FIRST_QUESTIONS, NoAnswerInTimeError, OneTargetAtATime, TargetCaller
 from rubricate.targets.model import ModelTarget
 from rubricate.targets.questions import Questions, visible_row
 from rubricate.targets.settings import DEFAULT_CONCURRENCY, DEFAULT_TIMEOUT, AnswerSettings
@@ -55,8 +55,17 @@ class Answerer:
     """Use it in `async with`, inside that of a router that was given its `guests`. Making one calls nothing."""
 
     def __init__(
-        self, questions: Questions, settings: AnswerSettings, judge: JudgeSettings, router: JudgeRouter
+        self,
+        questions: Questions,
+        settings: AnswerSettings,
+        judge: JudgeSettings,
+        router: JudgeRouter,
+        *,
+        gates_latency: bool = False,
     ) -> None:
+        # An app that blocks the event loop would add its time to its rivals'.
+        may_block = any(target.runs_on_loop for target in questions.targets.values())
+        self._apart = OneTargetAtATime() if gates_latency and may_block else None
         self._settings, self._judge, self._router = settings, judge, router
         self._user = _USER if _USER in guests({}, settings, judge) else None
         if questions.has_scenarios and not (provider := router.provider(self._user)).serves("generate"):
@@ -189,7 +198,8 @@ class Answerer:
                 if is_app and caller.target.remembers and transcript.replies:
                     self._store.drop(self._runs[name], place)  # if this turn is cut short, the session is spoilt
                 self._counts["calls"] += is_app
-                reply = await caller.reply(request, question.id)
+                async with self._apart.admit(name) if self._apart else nullcontext():
+                    reply = await caller.reply(request, question.id)
         except JudgeError as error:
             waits = not is_app and error.kind in _WAITS
             transcript.failure = (error.kind if waits else "app_error"), str(error)

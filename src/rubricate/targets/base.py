@@ -68,6 +68,7 @@ class Target(ABC):
     identity: str  # tells it from other targets, across runs and edits of its code
     remembers = False  # it may keep a session's state itself, so a turn must not be sent twice
     forgets_on_exit = False  # and that state may end with this process
+    runs_on_loop = False  # its code runs on the event loop, and may block it
     retrieves = True  # its answers can bring a context
 
     def check(self, question: Case) -> str | None:

@@ -3,7 +3,6 @@
 import asyncio
 import inspect
 import os
-import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -34,6 +33,7 @@ class FunctionTarget(Target):
             function, "target", extras=_EXTRAS, instead="messages", passes=(Exception,), kind="app_error"
         )
         self._takes = self._function.extras
+        self.runs_on_loop = self._function.is_async
         self.remembers = self.forgets_on_exit = "session_id" in self._takes
 
     def check(self, question: Case) -> str | None:
@@ -53,13 +53,11 @@ class FunctionTarget(Target):
             "session_id": request.session.id,
             "media": tuple(media for turn in request.conversation.turns for media in turn.media),
         }
-        started = time.perf_counter()
         try:
-            result = await self._function.call(request.turn.user or "", **extras)
+            result, seconds = await self._function.timed_call(request.turn.user or "", **extras)
         except (Exception, asyncio.CancelledError) as error:
             raised = error.__cause__ if isinstance(error.__cause__, SystemExit) else error
             raise as_failure(raised, self.name) from error
-        seconds = time.perf_counter() - started
         try:
             return replace(self._read(result, request), seconds=seconds)
         except ValueError as error:

@@ -27,7 +27,7 @@ _WITHHELD = re.compile(
     r"(.*_)?(responses?|answers?|outputs?|completions?|predictions?|solutions?|references?|expected|gold|truth"
     r"|rubrics?|criteria|criterion|labels?|verdicts?|trajectory)(_\d+|_[ab]|_text)?"
     r"|(labels?|human|rubrics?|judge|reviewer|predicted)_.*"
-    rf"|score|notes?|explanation|chosen|rejected|response_key|{_PLAN}|{_SCENARIO}"
+    rf"|score|correct|checks|assert(ion)?s?|notes?|explanation|chosen|rejected|response_key|{_PLAN}|{_SCENARIO}"
 )
 
 

@@ -1,5 +1,6 @@
 """What an app returned, as the steps of one turn."""
 
+import re
 from typing import Any
 
 from msgspec.structs import replace
@@ -18,6 +19,7 @@ from rubricate.data.traces.objects import open_results
 from rubricate.targets.base import AppReply, Request
 
 _SHAPES = "text, a dict with `response`, or a trace"
+_REPR = re.compile(r"<[^\n]+ at 0x[0-9a-fA-F]+>")  # of an object with no text, such as a stream that was not read
 
 
 def read_result(result: object, request: Request) -> AppReply:
@@ -33,9 +35,14 @@ def read_result(result: object, request: Request) -> AppReply:
     fields = value if isinstance(value, dict) else {}
     if failure := (case and case.app_error) or (not fields.get("response") and fields.get("error")):
         raise ValueError(f"returned an error: {shorten(to_text(failure), 500)}")
+    if case is None and fields.get("response", "") is None:
+        raise ValueError("returned no answer: its `response` is null")
     if case is None:
         shown = f"a dict of {list_names(fields)}" if fields else shorten(repr(result), 80)
         raise ValueError(f"returned {shown}, not {_SHAPES}")
+    for text in (fields.get("response"), *(context or ())):
+        if isinstance(text, str) and _REPR.fullmatch(text):
+            raise ValueError(f"returned {shorten(text, 120)} where text belongs")
     steps = _new_steps(case, request)
     if not steps and not case.conversation.gaps:
         raise ValueError("returned messages that hold no reply to the last one")
