@@ -68,8 +68,9 @@ async function labellingView(isCurrent, mount) {
     const known = (await readRow(index.ids.indexOf(one.id))).cases[index.candidates.indexOf(one.candidate)];
     return known?.turns[known.answerTurn]?.user?.slice(0, SNIPPET);
   }));
+  // The reasons would give away verdicts to someone who is about to label blind.
   const entry = (one, at) => h(".line.queued",
-    h(".id", link(() => showQueued(at), one.id)), h(".snippet", { dir: "auto" }, prompts[at]), h("div", seriesName(one)), h(".muted", one.reason));
+    h(".id", link(() => showQueued(at), one.id)), h(".snippet", { dir: "auto" }, prompts[at]), h("div", seriesName(one)));
   mount(h("div",
     agreement.notes.length > 0 && alarm(...agreement.notes),
     agreement.series.length === 0 ? h("p.empty", "Nothing here can be labelled. A label needs the response's text, and a metric with a scale.") : [

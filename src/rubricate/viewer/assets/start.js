@@ -36,6 +36,7 @@ hooks.start = () => {
   document.body.append(notices);
   addEventListener("keydown", onLabelKey);
   addEventListener("focus", reloadLabels);
+  addEventListener("popstate", () => view.querySelector(".note:focus")?.blur()); // which saves it
   addEventListener("labelled", () => view.querySelectorAll(".so-far, .outcome-of").forEach((one) => one.update()));
   addEventListener("beforeunload", (event) => hasUnsavedWork() && event.preventDefault());
 };
