@@ -151,3 +151,8 @@ def test_an_extra_try_that_failed_is_unjudged_and_a_new_case_is_left_out():
 def test_a_baselines_extra_tries_are_not_compared_on_an_old_reference():
     (one,) = passing_on("no", reference="no", baseline=passing_on("yes", "yes")).comparisons
     assert (one.difference, one.retired) == (1, 20)
+
+
+def test_a_tiny_latency_is_not_written_with_an_exponent():
+    rows = [replace(row, latency=2e-06) for row in scores([1, 1])]
+    assert "under 0.001 s" in summary_of(rows, "latency<=1").gates[0].reason

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from rubricate.analysis.compare import PairedScores
-from rubricate.analysis.latency import LATENCY, STATISTICS, Latency
+from rubricate.analysis.latency import LATENCY, STATISTICS, Latency, in_seconds
 from rubricate.analysis.means import Summary
 from rubricate.analysis.scales import ROUNDING, pick_metric
 from rubricate.analysis.stats.paired import Gain, unit
@@ -179,7 +179,7 @@ def check_latency(gate: Gate, latency: Latency | None) -> tuple[GateOutcome, str
     if latency is None:
         return "undecided", "No answer was timed. Latency is measured where a target runs."
     seconds = getattr(latency, gate.statistic)
-    facts = f"Its {gate.statistic} is {seconds:.3g} s, over {latency.timed} of {latency.rows} rows."
+    facts = f"Its {gate.statistic} is {in_seconds(seconds)}, over {latency.timed} of {latency.rows} rows."
     if not gate.holds(seconds):
         return "fail", facts
     return "pass" if latency.timed == latency.rows else "undecided", facts

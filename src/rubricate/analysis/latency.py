@@ -37,3 +37,7 @@ class LatencyTally:
             return None
         p50, p95 = (times[ceil(share * len(times)) - 1] for share in (0.5, 0.95))
         return Latency(candidate, self._rows, len(times), fsum(times) / len(times), p50, p95, times[-1])
+
+
+def in_seconds(seconds: float) -> str:
+    return "under 0.001 s" if seconds < 0.001 else f"{seconds:.3g} s"

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from rubricate.analysis.causes import Cause
 from rubricate.analysis.compare import Comparison, Slice
 from rubricate.analysis.decision import Decision, describe_difference
+from rubricate.analysis.latency import in_seconds
 from rubricate.analysis.means import SliceMean, Summary
 from rubricate.analysis.summary import RunSummary
 from rubricate.core.score import Scale, Usage
@@ -170,7 +171,8 @@ def describe_tries(summary: RunSummary) -> list[str]:
 
 def describe_latency(summary: RunSummary) -> list[str]:
     return [
-        f"Latency of {one.candidate}: mean {one.mean:.3g} s, p95 {one.p95:.3g} s, over {one.timed} of {one.rows} rows."
+        f"Latency of {one.candidate}: mean {in_seconds(one.mean)}, p95 {in_seconds(one.p95)}, "
+        f"over {one.timed} of {one.rows} rows."
         for one in summary.latency
     ]
 
