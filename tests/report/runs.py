@@ -1,5 +1,8 @@
 """Small runs that between them fill every view of the report."""
 
+import json
+import runpy
+from collections import Counter
 from pathlib import Path
 
 import av
@@ -49,6 +52,51 @@ def agent():
     judge = ScriptedJudge(criteria=["Books the seats that were asked for."])
     metrics = ["tool_use_quality", "hallucination"]
     return evaluate(EXAMPLES / "travel_agent.jsonl", metrics, judge=judge, cache=False)
+
+
+def rag():
+    """Some rows have no fact to look for, and one question's passage is not retrieved."""
+    folder = EXAMPLES / "rag"
+    missed = {"verdict": "unsupported", "evidence": "The passage says nothing of this."}
+    judge = ScriptedJudge({"free": missed, "no extra charge": missed, "29 euros": missed})
+    return evaluate(
+        folder / "questions.jsonl",
+        [f"{folder}/metrics.py:has_fact", "grounding", "context_recall"],
+        targets=[f"{folder}/app.py:eager", f"{folder}/app.py:careful"],
+        judge=judge,
+        cache=False,
+    )
+
+
+def tries():
+    """The example agent, which here skips its tools on one try of t04, and crashes on one of t08."""
+    folder, asked = EXAMPLES / "agent", Counter()
+    steady = runpy.run_path(str(folder / "agent.py"))["agent"]
+
+    async def unsteady(messages, row):
+        asked[row["id"]] += 1
+        if (row["id"], asked[row["id"]]) == ("t08", 3):
+            raise KeyError("order 9999")
+        return "Done." if (row["id"], asked[row["id"]]) == ("t04", 2) else steady(messages)
+
+    targets = {"steady": steady, "unsteady": unsteady}
+    return evaluate(folder / "tasks.jsonl", ["trajectory_exact_match"], targets=targets, tries=3, cache=False)
+
+
+def scenario():
+    replies = iter(["It is 1041.", "Cancel it anyway.", ""])
+
+    async def user(prompt, schema):
+        message = next(replies)
+        return json.dumps({"progress": "Under way.", "message": message, "done": not message, "gave_up": not message})
+
+    row = {"id": "cancel", "starting_prompt": "I want to cancel an order.", "conversation_plan": "Get 1041 cancelled."}
+    rubrics = ["Asks which order is meant.", Rubric.of("Offers a return instead.", must_pass=True)]
+    judge = ScriptedJudge({"Offers a return": {"verdict": "no", "evidence": "It only repeats itself.", "steps": [5]}})
+    target = f"{EXAMPLES}/agent/agent.py:agent"
+    return evaluate(
+        [row], ["multi_turn_task_success"], rubrics=rubrics, target=target, user=user, judge=judge, cache=False
+    )
 
 
 def media(folder):
