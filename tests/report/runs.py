@@ -55,10 +55,18 @@ def agent():
 
 
 def rag():
-    """Some rows have no fact to look for, and one question's passage is not retrieved."""
+    """Some rows have no fact to look for, and the judge says that q02's passage lacks the answer."""
     folder = EXAMPLES / "rag"
     missed = {"verdict": "unsupported", "evidence": "The passage says nothing of this."}
-    judge = ScriptedJudge({"free": missed, "no extra charge": missed, "29 euros": missed})
+    judge = ScriptedJudge(
+        {
+            "always free": missed,
+            "free coffee": missed,
+            "free picnic": missed,
+            "no extra charge": missed,
+            "29 euros": missed,
+        }
+    )
     return evaluate(
         folder / "questions.jsonl",
         [f"{folder}/metrics.py:has_fact", "grounding", "context_recall"],
@@ -97,6 +105,28 @@ def scenario():
     return evaluate(
         [row], ["multi_turn_task_success"], rubrics=rubrics, target=target, user=user, judge=judge, cache=False
     )
+
+
+def written():
+    """Long ids, awkward text, a must-pass failure, two kinds of unjudged row, and answers that lose on grade alone."""
+
+    def reply(prompt, answer):
+        if "Garbled" in prompt:
+            return "No."
+        answer["c1"]["verdict"] = "no" if "Rude" in prompt else "yes"
+        return answer | {"grade": 40 if "Curt" in prompt else 100}
+
+    changed = {
+        1: "Rude words.",
+        2: "Curt words.",
+        3: "Garbled words.",
+        4: "It\u2019s  ready\u00a0at the\ncafe\u0301 now.",
+        5: "Here is the reply.\nPayPal הוא שירות תשלומים, ואפשר לשלם בו.\nOK حسنا، سوف نرسل الطلب غدا.",
+    }
+    old = [{"id": f"support-conversations-march-{n:04}", "prompt": f"Say {n}.", "response": "Fine."} for n in range(60)]
+    new = [row | {"response": changed.get(n, "Fine.")} for n, row in enumerate(old[:-1])]
+    rubrics = [Rubric.of("Is polite.", must_pass=True)]
+    return evaluate({"old": old, "new": new}, rubrics=rubrics, judge=ScriptedJudge(reply=reply), cache=False)
 
 
 def media(folder):

@@ -108,6 +108,8 @@ def _case(case: Case, pictures: Pictures) -> dict[str, Any]:
         }
         for turn in conversation.turns
     ]
+    # A scenario's own columns are shown as its plan and its first turn.
+    shown = (None, case.plan, *(turn.user for turn in conversation.turns if case.plan))
     return {
         "turns": turns,
         "answerTurn": case.answer_turn,
@@ -121,7 +123,7 @@ def _case(case: Case, pictures: Pictures) -> dict[str, Any]:
         "agents": _readable(conversation.agents) if conversation.agents else None,
         "context": case.context,
         "reference": case.reference,
-        "columns": [(name, to_text(value)) for name, value in case.columns.items() if value is not None],
+        "columns": [(name, to_text(value)) for name, value in case.columns.items() if value not in shown],
     }
 
 

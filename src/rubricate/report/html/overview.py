@@ -102,12 +102,14 @@ def _mean(summary: Summary, *, sliced: bool) -> dict[str, Any]:
     ends = [end for one in parts for end in (one.mean_score, one.ci_low, one.ci_high) if end]
     slices = [_estimate(one) | {"column": one.column, "value": one.value} for one in summary.slices if sliced]
     return _estimate(summary) | {
+        "judged": f"{summary.num_cases_valid} of {summary.num_cases_total - summary.num_cases_not_applicable}",
         "metric": summary.metric_name,
         "candidate": summary.candidate,
         "direction": wording.direction(scale),
         "axis": (scale.low, scale.high) if scale.declared else (floor(min([0, *ends])), ceil(max([1, *ends]))),
         "weighted": None if summary.weighted_mean_score is None else wording.number(summary.weighted_mean_score),
         "unjudged": summary.num_cases_error + summary.num_cases_abstained,
+        "inapplicable": summary.num_cases_not_applicable,
         "unanswered": summary.num_cases_no_response,
         "slices": slices,
     }

@@ -110,6 +110,8 @@ const axis = (...labels) => h(".axis", { ariaHidden: "true" }, labels.map((label
 
 function meansTable() {
   const several = allCandidates.length > 1;
+  const aside = (one, show, words) => one[show] > 0
+    && h("span.aside", link(() => showRows({ show, metric: one.metric, candidate: one.candidate }), `${count(one[show])} ${words}`));
   const line = (one) => h(".line.mean",
     several ? h(".name", named(one.candidate)) : metricName(one),
     h(".figure", h("strong", one.mean), one.weighted && h("span.muted", `weighted ${one.weighted}`)),
@@ -119,7 +121,7 @@ function meansTable() {
     h(".muted.interval", one.interval),
     h(".judged",
       one.unjudged ? link(() => showRows({ show: "unjudged", metric: one.metric, candidate: one.candidate }), badge("warn", one.judged)) : one.judged,
-      one.unanswered > 0 && h("span.muted", `${count(one.unanswered)} with no response`)));
+      aside(one, "unanswered", "with no response"), aside(one, "inapplicable", "not applicable")));
   const sliceLine = (one) => (slice) => h(".line.mean",
     h(".name", link(() => showRows({ metric: one.metric, slice: sliceKey(slice) }), `${slice.column} = ${slice.value}`)),
     h(".figure", slice.mean),
@@ -133,7 +135,7 @@ function meansTable() {
 }
 
 function metricName({ metric, direction }) {
-  return h(".metric", link(() => showRows({ metric, sort: "worst" }), metric), h("span.muted", direction));
+  return h(".metric", link(() => showRows({ metric, sort: "worst" }), breakable(metric)), h("span.muted", direction));
 }
 
 function comparisonCard(one) {
@@ -166,7 +168,7 @@ function causesCard([metric, causes]) {
     h("span.count", count(failures)),
     all.length > 1 && h(`span.change.${change > 0 ? "bad" : "good"}`, change ? `${change > 0 ? "+" : "−"}${count(Math.abs(change))}` : ""));
   const example = (cause) => ({ id, candidate, text, evidence }) => h("li",
-    link(() => showRow(id), id), allCandidates.length > 1 && h("span.muted", ` ${named(candidate)} ·`), " ",
+    link(() => showRow(id), id), allCandidates.length > 1 && h("span.muted", ` ${named(candidate)}`, (text || evidence) && " ·"), " ",
     !cause.name.includes(text) && [h("span", directed(text)), " "], h("span.muted", directed(evidence)));
   const line = (cause) => h(".line.cause",
     h("div",
@@ -175,6 +177,6 @@ function causesCard([metric, causes]) {
     h("div", cause.counts.map(bar)));
   const judged = unique(causes[0].counts.map(([, , rows]) => count(rows))).join(" and ");
   return h(".card",
-    h(".line.cause.head", h("strong", metric), h("div", `Failures in ${judged} judged rows`)),
+    h(".line.cause.head", h("strong", metric), h("div", `Failures in ${judged} judged ${judged === "1" ? "row" : "rows"}`)),
     inBatches(h("div"), causes, CAUSES_SHOWN, line, (more) => h(".line", more)));
 }

@@ -33,7 +33,7 @@ async function rowView(isCurrent, mount, shows = (series) => true) {
       h(".row-title", h("button", { id: "back", onclick: back }, "← Rows"), h("h1", index.ids[row])),
       h(".pager", at >= 0 && h("span.muted", `${count(at + 1)} of ${count(rows.length)}`), step(-1, "previous", "Previous"), step(1, "next", "Next"))),
     h(".between.asked", known && snippet(askedIn(known)), row in index.cases && triesBar(row)),
-    table(h("tbody", outcomeLines(cases, results)), metrics.map((one) => one.first)),
+    table(h("tbody", outcomeLines(cases, results, row)), metrics.map((one) => one.first)),
     section("What was said", table(h("tbody", inputLines(cases, results, row)))),
     ...(rest.length ? [section("The rest of the grading", table(rest))] : []));
   focusStep();
@@ -54,8 +54,12 @@ function triesBar(row) {
 const resultsOf = (results, place) => results.filter((one) => one.series.candidate === index.candidates[place]);
 
 /** What went wrong in the answer itself, whichever metric is read. */
-function outcomeLines(cases, results) {
-  const jumps = cases.map((one, place) => (one && !isPlain(one) ? stepLinks(failedSteps(one, faultsByStep(resultsOf(results, place))), place) : []));
+function outcomeLines(cases, results, row) {
+  const jumps = cases.map((one, place) => {
+    const own = resultsOf(results, place);
+    const isAtFault = one && !isPlain(one) && own.some(({ series }) => fallsShort(series, row));
+    return isAtFault ? stepLinks(failedSteps(one, faultsByStep(own)), place) : [];
+  });
   const first = jumps.findLast((links) => links.length)?.[0];
   if (first) first.id = "first-failed-step";
   return [
@@ -102,7 +106,7 @@ function inputLines(cases, results, row) {
     shared("Context", cases, (one) => (one.context?.length ? one.context : null), (passages) => h(".passages", passages.map(prose))),
     shared("Reference", cases, (one) => one.reference, prose),
     sides(plain ? "Response" : "Conversation", cases.map(answer)),
-    sides(cases.some((one) => one?.plan) ? "Latency of a mean turn" : "Latency",
+    sides(cases.some((one) => one?.plan) ? "Mean latency of a turn" : "Latency",
       index.candidates.map((name) => latencyOf(name, row) !== null && seconds(latencyOf(name, row)))),
   ];
 }

@@ -2,7 +2,7 @@
 
 const PAGE = 50;
 const SNIPPET = 300;
-const BEFORE_HIT = 24; // characters of a snippet
+const BEFORE_HIT = 20; // characters of a snippet
 const DRAG_PIXELS = 4;
 
 let panel;
@@ -40,7 +40,7 @@ async function rowsView(isCurrent, mount) {
   const filtered = rows.length < index.ids.length;
   const cause = causeNamed(state.cause);
   panel.status.replaceChildren(h("span",
-    range, index.tries.size > 0 && `${plural(lastMatch.lines.length, "case")} in `, plural(rows.length, "row"),
+    range, index.tries.size > 0 && `${plural(lastMatch.lines.length, "case")}, `, plural(rows.length, "row"),
     filtered && `, out of ${count(index.ids.length)}`,
     cause && [", with ", h("strong", directed(cause.name)), ` in ${cause.metric}`],
     (filtered || cause) && [". ", link(() => showRows(), "Clear filters")]));
@@ -94,7 +94,10 @@ function headOfScores(before, series, column, after = []) {
 }
 
 /** A narrow window hides the table's head, and shows this in each cell. */
-const cellName = ({ metric, candidate }) => ({ title: [metric, allCandidates.length > 1 && named(candidate)].filter(Boolean).join(" · ") });
+function cellName({ metric, candidate }) {
+  const hasOneMetric = overview.means.every((one) => one.metric === metric);
+  return { title: allCandidates.length < 2 ? metric : hasOneMetric ? named(candidate) : `${metric} · ${named(candidate)}` };
+}
 
 const breakable = (name) => name.split(/(?<=_)/).map((part) => [part, h("wbr")]);
 
@@ -108,8 +111,7 @@ const namesOf = (media) => media.map((one) => one.name).join(", ");
 /** One line of the text, from just before what the search found. */
 function snippet(text = "") {
   const at = soughtNow()?.exec(text)?.index ?? 0;
-  const from = at > 2 * BEFORE_HIT ? text.lastIndexOf(" ", at - BEFORE_HIT / 2) + 1 : 0;
-  const start = at - from > 2 * BEFORE_HIT ? at - BEFORE_HIT : from;
+  const start = at > BEFORE_HIT ? Math.max(at - 2 * BEFORE_HIT, text.lastIndexOf(" ", at - BEFORE_HIT) + 1) : 0;
   const shown = `${start ? "… " : ""}${text.slice(start, start + SNIPPET)}`;
   return h(".snippet", { dir: directionOf(shown) }, directed(shown));
 }
