@@ -34,7 +34,7 @@ def tab(browser):
         contexts.append(browser.new_context(**options))
         page, root = contexts[-1].new_page(), "/".join(address.split("/")[:4])
         page.set_default_timeout(20_000)
-        page.on("pageerror", faults.append)
+        page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("request", lambda sent: sent.url.startswith((root, "data:")) or faults.append(sent.url))
         page.goto(address)
         return page
