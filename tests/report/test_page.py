@@ -165,7 +165,9 @@ def test_a_row_opens_on_what_failed_and_back_returns_from_a_step(visit):
         expect(first).to_be_in_viewport()
     for later in (page.locator(".step.failed"), page.get_by_text("Asks which order is meant.")):
         expect(later).not_to_be_in_viewport()
+    page.evaluate("addEventListener('scrollend', () => document.body.classList.add('settled'))")
     page.locator(".jumps button").click()
+    page.locator("body.settled").wait_for()  # Firefox applies a scroll late, and would do so after Back
     expect(page.locator(".step.failed")).to_be_in_viewport()
     page.go_back()
     expect(page.locator("h1")).to_be_in_viewport()

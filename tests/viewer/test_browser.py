@@ -43,6 +43,7 @@ def test_one_key_labels_a_row_or_a_sentence_with_a_note_and_undo(serve, tab):
     expect(page.locator(".whole .disagree")).to_have_attribute("aria-pressed", "true")
 
 
+@pytest.mark.parametrize("browser", ["Chromium"], indirect=True)  # Playwright cannot tap in a stock Firefox
 def test_a_criterion_is_labelled_by_touch(serve, tab):
     page = tab(row_of(serve(), run_with_criteria()), has_touch=True, viewport={"width": 390, "height": 800})
     page.locator("tr", has_text="Greets the customer.").get_by_role("button", name="Disagree").tap()
