@@ -1,8 +1,13 @@
+import json
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
+from report import runs
 from scripted import ScriptedJudge
-from viewer.shop import labels, rows, run, run_with_criteria
+from viewer.shop import change, labels, opened, rows, run, run_with_criteria
 
 import rubricate
 
@@ -166,6 +171,39 @@ def test_the_whole_loop_run_disagree_learn_and_run_again(serve, tab):
     assert page.locator(".break").count() == 1
     page.goto(row_of(viewer, second))
     expect(page.locator(".whole .agree")).to_have_attribute("aria-pressed", "true")
+
+
+@pytest.mark.parametrize("kind", ["agent", "tries", "sentences"])
+def test_traces_tries_and_rivals_are_labelled_blind_and_followed(serve, tab, kind):
+    getattr(runs, kind)().save("results.jsonl")
+    page = tab(f"{serve('results.jsonl').address}#view=labelling")
+    page.get_by_role("button", name="Label blind").last.click()
+    expect(page.locator(".question")).to_be_visible()
+    assert page.locator(".failed, .faults, .judgement, .sentence, .tries").count() == 0
+    row = page.locator("h1").inner_text()
+    press(page, "f", f"Saved: {row}, fail")
+    expect(page.locator(".labeller.whole .said")).to_have_text(["You: fail, blind"])
+    page.get_by_role("button", name="Through time").click()
+    expect(page.locator("main")).to_contain_text("In 1 of 1 run")
+
+
+def test_a_page_on_another_port_cannot_read_or_write_even_with_the_address(serve, browser):
+    viewer = serve()
+    address = f"{viewer.address}labels?{urlencode(opened(viewer, run()))}"
+    attempt = """async ([address, body]) => {
+      await fetch(address, { method: "POST", mode: "no-cors", body }).catch(() => {});
+      const post = { method: "POST", headers: { "Content-Type": "application/json" }, body };
+      return (await Promise.allSettled([fetch(address), fetch(address, post)])).map((one) => one.status);
+    }"""
+    with ThreadingHTTPServer(("127.0.0.1", 0), SimpleHTTPRequestHandler) as other, browser.new_page() as page:
+        threading.Thread(target=other.serve_forever, daemon=True).start()
+        page.goto(f"http://127.0.0.1:{other.server_port}/")
+        other.shutdown()
+        assert page.evaluate(attempt, [address, json.dumps(change())]) == ["rejected"] * 2
+        assert not labels()
+        page.goto(viewer.address)
+        assert page.evaluate(attempt, [address, json.dumps(change())]) == ["fulfilled"] * 2
+        assert len(labels()) == 1
 
 
 def test_users_text_stays_text(serve, tab):
