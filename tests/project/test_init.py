@@ -24,6 +24,12 @@ def test_a_new_project_ships_with_no_judge(cli, tmp_path):
     assert result["decisions"][0]["decision"] == "ship" and "judge" not in result["run"]["settings"]
 
 
+def test_init_tells_git_to_merge_labels_and_keeps_its_other_rules(cli, tmp_path):
+    (tmp_path / ".gitattributes").write_text("*.png binary")
+    assert cli("init", tmp_path).exit_code == 0
+    assert (tmp_path / ".gitattributes").read_text() == "*.png binary\nlabels.jsonl merge=union\n"
+
+
 def test_init_writes_nothing_if_a_file_is_in_the_way(cli, tmp_path):
     (tmp_path / "metrics.py").write_text("mine")
     done = cli("init", tmp_path)

@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 
 from rubricate.core.errors import UsageError
+from rubricate.data.labels import LABELS_FILE
 
 # The project file is last, so that a folder is a project only once it is whole.
 _FILES = {
@@ -31,4 +32,14 @@ def command(folder: Path) -> None:
         with (folder / name).open("xb") as file:
             file.write(files(__package__).joinpath("starter", name).read_bytes())
         click.echo(f"Wrote {folder / name}: {purpose}")
+    _merge_labels_by_union(folder / ".gitattributes")
     click.echo(f"Next{'' if folder == Path() else f', in {folder}'}: rubricate run")
+
+
+def _merge_labels_by_union(path: Path) -> None:
+    """Adds a line for git, so that two people's labels merge without a conflict."""
+    rule, text = f"{LABELS_FILE} merge=union".encode(), path.read_bytes() if path.exists() else b""
+    if rule not in text:
+        with path.open("ab") as file:
+            file.write((b"\n" if text and not text.endswith(b"\n") else b"") + rule + b"\n")
+        click.echo(f"Wrote a line in {path}: git merges everyone's labels")
