@@ -8,12 +8,14 @@ import threading
 import time
 from contextlib import suppress
 from ipaddress import ip_address
+from pathlib import Path
 
 import pytest
 
 import rubricate
 from rubricate import types
 from rubricate.core.errors import RubricateError, UsageError
+from rubricate.data.results_file import scores_in
 
 pytest.importorskip("ray")
 import psutil  # Ray brings its own
@@ -81,6 +83,21 @@ def test_results_gates_and_limits_are_those_of_one_process(
     written = [path for folder in (cluster.folder, tmp_path) for path in folder.rglob("*") if path.is_file()]
     assert any("python-core-worker" in path.name for path in written)
     assert not [path for path in written if KEY.encode() in path.read_bytes()]
+
+
+def test_a_standard_briefs_the_judge_as_in_one_process(cluster, cli, spawn, simulator, jsonl, tmp_path):
+    standard = Path(__file__).parent.parent / "stored" / "learning-1" / "standard.yaml"
+    data = [jsonl(rows(8, answer, prompts=2), f"{answer}.jsonl") for answer in ("Answer", "Reply")]
+    command = ["run", *data, *simulator("--random-values").flags, "--no-cache", "--standard", standard]
+
+    alone = cli(*command, "--out", tmp_path / "alone.jsonl")
+    run = spawn(*command, "--out", tmp_path / "ray.jsonl", "--ray", cluster.address)
+    _, errors = run.communicate()
+
+    assert run.returncode == alone.exit_code == 0, errors
+    assert timeless((tmp_path / "ray.jsonl").read_text()) == timeless((tmp_path / "alone.jsonl").read_text())
+    yardsticks = [score.fingerprint for score in scores_in(tmp_path / "ray.jsonl")]
+    assert all(one.standard for one in yardsticks) and sum(bool(one.precedents) for one in yardsticks) == 8
 
 
 def test_a_saved_baseline_is_kept_or_graded_again_as_in_one_process(cluster, cli, spawn, simulator, jsonl, tmp_path):
