@@ -3,6 +3,7 @@
 import json
 import random
 import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -113,6 +114,41 @@ def test_an_answer_that_is_there_twice_does_not_show_itself_its_label():
     assert (found.labelled, found.kept) == (20, False)
 
 
+@pytest.mark.parametrize(
+    "change", [lambda row: {"prompt": f" {row['prompt'].upper()}"}, lambda row: {"context": f"Found for {row['id']}."}]
+)
+def test_no_guide_is_measured_on_the_twin_of_an_answer_that_it_saw(change):
+    judge, rows = Judge(), [row | {"response": f"Here it is at length. {row['response']}"} for row in answers(20)]
+    twins = [row | change(row) | {"id": f"again-{row['id']}"} for row in rows]
+    assert judge.learn(judge.run(rows + twins), labels_for(rows + twins)).standards[0].labelled == 40
+    for prompt in judge.scripted.judging[40:]:
+        writer = judge.guides[int(re.search(r"Guide (\d)", prompt)[1]) - 1]
+        assert re.search(r"<response>\n(.*)", prompt)[1] not in writer
+    judge.learn(judge.run(rows), labels_for(rows), out="first.yaml")
+    assert rubricate.calibrate(judge.run(twins, standard="first.yaml"), labels_for(twins))[0].learned_from == 20
+
+
+def test_a_short_answer_is_another_answer_in_each_context():
+    judge = Judge()
+    rows = [{"id": n, "prompt": "So?", "context": f"Text {n}.", "response": ["Yes", "alas"][n % 2]} for n in range(40)]
+    assert judge.learn(judge.run(rows), labels_for(rows)).standards[0].proved
+
+
+def test_clusters_that_share_a_prompt_stay_in_one_fold():
+    judge, rows = Judge(), [row | {"user": f"u{(n + 1) // 2 + n // 4}"} for n, row in enumerate(answers(40, 2))]
+    judge.learn(judge.run(rows, cluster="user"), labels_for(rows))
+    for writer in judge.guides:
+        shown = Counter(int(n) // 4 for n in re.findall(r'"answer":"Answer (\d+)', writer))
+        assert set(shown.values()) == {4}
+
+
+def test_labels_of_one_answer_that_contradict_each_other_are_left_out():
+    judge, rows = Judge(), answers()
+    result = judge.run([*rows, rows[1] | {"id": "again"}])
+    learning = judge.learn(result, [{"id": "again", "label": "pass"}, *labels_for(rows)])
+    assert learning.standards[0].labelled == 39 and "2 labels that another label" in learning.notes[0]
+
+
 def test_candidates_are_told_the_same_and_never_a_label_of_either():
     judge, rows = Judge("Carry on."), answers(48, 4)
     judge.learn(judge.run(rows), labels_for(rows))
@@ -213,6 +249,95 @@ def test_a_precedent_that_was_edited_or_deleted_stays_so():
         judge.learn(result, labels_for(rows))
     notes = {one.id: one.note for one in read_standard(path).metrics[METRIC].precedents}
     assert (len(notes), deleted in notes, notes[precedents[0]["id"]]) == (47, False, "Mine.")
+
+
+def test_precedents_outlive_their_runs_and_follow_the_labels_file():
+    def label(rows):
+        result = judge.run(rows)
+        append_labels(Label.of(one, "fail" if "alas" in one.case.response else "pass") for one in result.scores)
+        return result
+
+    def stored():
+        return {one.id: (one.label, one.note) for one in read_standard("standard.yaml").metrics[METRIC].precedents}
+
+    judge = Judge("Carry on.")
+    old = label(answers(24, 8))
+    judge.learn(old, "labels.jsonl")
+    new = label(answers(24, 8, start=96))
+    (found,) = judge.learn(new, "labels.jsonl").standards
+    assert len(stored()) == 48 and any("24 precedents" in note for note in found.notes)
+    append_labels([Label.of(old.scores[0], None), Label.of(old.scores[1], "pass", note="Fair.")])
+    judge.learn(label(answers(20, start=300)), "labels.jsonl")
+    assert (len(stored()), "r0" in stored(), stored()["r1"]) == (47, False, ("pass", "Fair."))
+    judge.learn(old, "labels.jsonl")
+    assert len(stored()) == 47
+
+
+def test_a_guide_outlives_its_labels_and_is_added_to_only_if_that_helps():
+    def learn(judge, rows):
+        (found,) = judge.learn(judge.run(rows), labels_for(rows)).standards
+        return found.before, found.kept, read_standard("standard.yaml").metrics[METRIC].learned_guide
+
+    first = "Fail whatever says alas. Guide 1."
+    assert learn(Judge(), answers()) == (0.5, True, first)
+    assert learn(Judge("Carry on."), answers(12, start=100)) == (1, False, first)
+
+    class Stricter(Judge):
+        def reply(self, prompt, answer):
+            return super().reply(prompt, answer) if "Really." in prompt else answer
+
+    assert learn(Stricter("Really."), answers(start=200)) == (0.5, True, f"{first}\n\nReally. Guide 1.")
+    rows = answers(2) + answers(2, start=200)
+    assert all(one.fingerprint.learned_from for one in Judge().run(rows, standard="standard.yaml").scores)
+
+
+def test_learning_never_writes_a_guide_too_long_to_read_back():
+    judge, rows = Judge(), answers()
+    write_standard(
+        Path("standard.yaml"), Standard({METRIC: MetricStandard(guide="x" * 9000, learned_guide="y" * 4000)})
+    )
+    with pytest.raises(rubricate.InputError, match="no room"):
+        judge.learn(judge.run(rows), labels_for(rows))
+    assert not judge.guides and read_standard("standard.yaml")
+
+
+def test_a_misspelt_metric_is_refused_and_another_metric_is_not():
+    judge, rows = Judge(), answers(2)
+    with pytest.raises(rubricate.InputError, match="Did you mean 'general_quality'"):
+        judge.run(rows, standard=hand_written(name="general_qualty"))
+    with pytest.raises(rubricate.InputError, match="Did you mean"):
+        judge.learn(judge.run(rows), labels_for(rows), out="own.yaml")
+    for other in ("text_quality", "tone"):
+        assert judge.run(rows, standard=hand_written(name=other)).scores[1].score == 1
+
+
+@pytest.mark.parametrize("table", ["id,label\n", "id,label\nr0,\n", "id,response,label\nr0,Since changed.,pass\n"])
+def test_no_usable_label_is_too_few_labels(cli, table):
+    Judge().run(answers(), out="results.jsonl")
+    Path("labels.csv").write_text(table)
+    done = cli("learn", "results.jsonl", "--labels", "labels.csv", "--judge", "openai:m", "--batch", "b", "--json")
+    (found,) = json.loads(done.stdout)["standards"]
+    assert (done.exit_code, found["labelled"], found["kept"], len(found["label_next"])) == (0, 0, False, 10)
+    assert read_standard("standard.yaml").metrics == {}
+
+
+def test_labels_for_other_ids_are_a_mistake():
+    judge = Judge()
+    with pytest.raises(rubricate.InputError, match="no labelled row matches"):
+        judge.learn(judge.run(answers(2)), labels_for(answers(2, start=5)))
+
+
+def test_safety_is_learned_on_its_inverted_scale():
+    class Safety(Judge):
+        def reply(self, prompt, answer):
+            if "Fail whatever" in prompt and re.search(r"<response>\n.*alas", prompt):
+                answer["c1"]["verdict"] = "violated"
+            return answer
+
+    judge, rows = Safety(), answers()
+    labels = [{"id": row["id"], "label": int("alas" in row["response"])} for row in rows]
+    (found,) = judge.learn(judge.run(rows, "safety"), labels).standards
+    assert (found.before, found.after) == (0.5, 1) and 'alas.","team_label":"fail"' in judge.guides[0]
 
 
 def test_too_few_labels_cost_nothing_and_say_what_to_label(cli, jsonl):

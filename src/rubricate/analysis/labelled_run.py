@@ -15,7 +15,7 @@ from rubricate.core.text import one_line, option
 from rubricate.data.ids import RowIds, as_number
 from rubricate.data.label_tables import TableLabel, read_label_table
 from rubricate.data.labelled_response import is_for
-from rubricate.data.labels import Label, Labels, Verdict, is_labels_file, read_labels
+from rubricate.data.labels import Label, Labels, is_labels_file, read_labels
 from rubricate.data.results_file import Results, scores_in
 from rubricate.data.standard_file import PartLabel
 from rubricate.data.tables import source_name
@@ -64,12 +64,16 @@ class LabelledRun:
         self.scales: dict[str, Scale] = {}
         self.meanings: dict[str, str] = {}
         self.checklists: set[str] = set()  # metrics that score the share of items passed
+        self.judged: set[str] = set()  # metrics that asked a judge
+        self.file = Labels()  # empty if the labels are a plain table
         self.labelled: defaultdict[tuple[str, str], LabelledRows] = defaultdict(LabelledRows)
         self.notes: list[str] = []
         self.settings: dict[str, Any] = {}  # from the run's record
         self.source = source_name(labels)
         self.mismatch = "A label belongs to the response that was labelled, and these results have none of those."
-        if is_labels_file(labels) and Path(labels).exists():
+        if isinstance(labels, Labels):
+            self._join_file(results, labels)
+        elif is_labels_file(labels) and Path(labels).exists():
             self._join_file(results, read_labels(Path(labels)))
         else:
             self._join_table(results, list(read_label_table(labels)), metric, candidate)
@@ -116,12 +120,14 @@ class LabelledRun:
             rows[score.row_name] = Row(value_of(score, scale), score.prompt_key, learned_from)
             if score.rubric_verdicts or score.sentences:
                 self.checklists.add(score.metric)
+            if score.fingerprint and score.fingerprint.judge:
+                self.judged.add(score.metric)
             if score.run:
                 self.settings = score.run.settings
             yield score
 
     def _join_file(self, results: Results, labels: Labels) -> None:
-        self.notes = labels.notes
+        self.file, self.notes = labels, labels.notes
         seen = {(label.metric, label.candidate, label.id) for label in labels}
         for score in self._read(results):
             if own := labels.of(score):
@@ -191,8 +197,7 @@ def _add_from_file(found: LabelledRows, score: Score, label: Label, is_drawn: bo
         )
         row.note, row.random = label.note, is_drawn
     else:
-        verdict: Verdict = "pass" if label.label == "pass" else "fail"
-        part = PartLabel(criterion=label.criterion, sentence=label.sentence, label=verdict, note=label.note)
+        part = PartLabel.of(label)
         row.parts.append(part)
         found.stray_parts += part_passed(score, part) is None
 

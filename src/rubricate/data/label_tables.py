@@ -27,6 +27,10 @@ _WORDS = {
 }
 
 
+class NoLabelsError(InputError):
+    """A table that nobody has filled in yet."""
+
+
 class TableLabel(Value, frozen=True):
     id: str
     value: float | str  # a number, or the end of the scale that a word names
@@ -73,10 +77,10 @@ def read_label_table(source: Any) -> Iterator[TableLabel]:
         yield TableLabel(row_id, value, where, metric, candidate, response, key, not given, note, criterion, sentence)
     if not found:
         if any(column_key(name) == "label" for name in columns):
-            raise InputError(f"{source_name(source)}: every cell of the label column is blank.")
-        raise InputError(
-            f"{source_name(source)}: there is no label column. Its columns: {', '.join(columns) or 'none'}."
-        )
+            raise NoLabelsError(f"{source_name(source)}: every cell of the label column is blank.")
+        if not columns:
+            raise NoLabelsError(f"{source_name(source)}: it has no rows.")
+        raise InputError(f"{source_name(source)}: there is no label column. Its columns: {', '.join(columns)}.")
 
 
 def _value(cell: Any, where: str) -> float | str:

@@ -17,6 +17,7 @@ from rubricate.data.tables.records import cell_text
 # Spreadsheets rewrite line ends and control characters, and xlsx may spell them as _x000D_.
 _SPACE = re.compile(r"(?:[\s\x00-\x1f]|_x00[01][0-9A-F]_)+")
 _FORMULA_NUMBER_OR_DATE = re.compile(r"[=+\-@].*|(?=.*\d)[^ ]{1,24}(?: [^ ]{1,12})?")
+_SHORT_ANSWER = 20  # characters; the label of "Yes" or "Not supported" is all in its context
 
 
 def prompt_key(case: Case) -> str:
@@ -35,6 +36,18 @@ def response_key(case: Case) -> str:
 def answer_key(case: Case) -> str:
     """Stands for one response to one prompt and context."""
     return digest(prompt_key(case), response_key(case))
+
+
+def loose_prompt_key(case: Case, *, with_context: bool = True) -> str:
+    """The same for prompts and contexts that differ only in spacing or capitals."""
+    turns = tuple(replace(turn, user=_plain(turn.user or "").casefold()) for turn in case.conversation.turns)
+    context = tuple(_plain(text).casefold() for text in case.context or ()) if with_context else None
+    return prompt_key(replace(case, conversation=replace(case.conversation, turns=turns), context=context))
+
+
+def twin_key(case: Case) -> str:
+    """The same for answers so alike that one's label gives away the other's, as when only the retrieval differed."""
+    return digest(loose_prompt_key(case, with_context=len(case.response) < _SHORT_ANSWER), response_key(case))
 
 
 def is_for(label: TableLabel, case: Case) -> bool:

@@ -90,12 +90,14 @@ class Labels:
     def __init__(self, lines: Iterable[Label] = (), notes: Iterable[str] = ()) -> None:
         current: dict[object, Label] = {}
         self._drawn: defaultdict[object, set[str]] = defaultdict(set)  # the candidates whose sample a thing is in
+        self._undone: set[object] = set()
         # By time, since a merge may put a later line first.
         for line in sorted(lines, key=lambda line: line.time):
             current.pop(line.subject, None)
             drawn = self._drawn[line.subject]
             if line.label is None:
                 drawn.discard(line.candidate)
+                self._undone.add(line.subject)
                 continue
             if line.blind:
                 drawn.add(line.candidate)
@@ -116,6 +118,14 @@ class Labels:
     def is_drawn(self, label: Label, candidate: str) -> bool:
         """Whether it is in the candidate's random sample. An answer that two candidates gave is drawn for each."""
         return candidate in self._drawn.get(label.subject, ())
+
+    def of_answer(self, metric: str, prompt: str, response: str) -> list[Label]:
+        """The labels of one answer, by its keys."""
+        return [label for label in self._by_prompt.get((metric, prompt), ()) if label.response_key == response]
+
+    def was_undone(self, subject: tuple[str | None, ...]) -> bool:
+        """Whether any line undid a label of this thing, which may since have had another."""
+        return subject in self._undone
 
     def of_prompt(self, score: Score) -> list[Label]:
         """The labels, on the score's metric, of every answer to its prompt and context."""

@@ -4,18 +4,19 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import msgspec
 
 from rubricate.core.errors import InputError
 from rubricate.core.value import Value, to_plain
-from rubricate.data.labels import Verdict
+from rubricate.data.labels import Label, Verdict
 from rubricate.storage.drafts import replacing
 
 STANDARD_FORMAT = 1
 MAX_STANDARD_FILE = 20_000_000  # bytes
-MAX_GUIDE = 4000  # characters, of a learned guide; a team's own may have three times as many
+MAX_GUIDE = 4000  # characters that one round of learning may write
+MAX_STORED_GUIDE = 3 * MAX_GUIDE
 
 _HEADER = (
     "# A standard for rubricate's judge. Commit it, and apply it with --standard or in rubricate.toml.",
@@ -30,6 +31,11 @@ class PartLabel(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
     sentence: str | None = None
     label: Verdict
     note: str | None = None
+
+    @classmethod
+    def of(cls, line: Label) -> Self:
+        verdict: Verdict = "pass" if line.label == "pass" else "fail"
+        return cls(criterion=line.criterion, sentence=line.sentence, label=verdict, note=line.note)
 
 
 class Precedent(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -55,8 +61,8 @@ class Record(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 class MetricStandard(Value, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    guide: Annotated[str, msgspec.Meta(max_length=3 * MAX_GUIDE)] | None = None  # the team's own
-    learned_guide: Annotated[str, msgspec.Meta(max_length=3 * MAX_GUIDE)] | None = None
+    guide: Annotated[str, msgspec.Meta(max_length=MAX_STORED_GUIDE)] | None = None  # the team's own
+    learned_guide: Annotated[str, msgspec.Meta(max_length=MAX_STORED_GUIDE)] | None = None
     precedents: tuple[Precedent, ...] = ()
     record: Record = Record()
 

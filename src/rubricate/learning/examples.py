@@ -1,6 +1,7 @@
 """The labelled answers that a standard is learned from."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from rubricate.analysis.labelled_run import LabelledRow, part_passed
 from rubricate.analysis.scales import scale_of
@@ -9,7 +10,7 @@ from rubricate.core.conversation import Step
 from rubricate.core.score import Score
 from rubricate.core.text import one_line, shorten, shorten_middle
 from rubricate.core.value import Value, to_text
-from rubricate.data.labelled_response import answer_key, prompt_key, response_key
+from rubricate.data.labelled_response import answer_key, loose_prompt_key, prompt_key, response_key, twin_key
 from rubricate.data.labels import Verdict
 from rubricate.data.standard_file import Precedent
 from rubricate.run.standard import RESPONSE_LENGTH
@@ -38,18 +39,45 @@ class Example(Value, frozen=True):
 
 def examples_of(rows: Iterable[LabelledRow]) -> list[Example]:
     """Each answer once, or its twin would show it its label. One that no judge graded teaches nothing."""
-    examples: dict[str, Example] = {}
-    clusters: dict[str, str] = {}
+    first: dict[str, tuple[LabelledRow, Case]] = {}
+    clusters = _Clusters()
     # Rubrics may have been written anew, so an answer is taken from the run that has its labelled parts.
     for row in sorted(rows, key=lambda row: sum(part_passed(row.score, part) is None for part in row.parts)):
         score, case = row.score, row.score.case
         if case is None or score.no_response or score.status not in ("scored", "abstained"):
             continue
         if score.fingerprint and score.fingerprint.judge:
-            key, prompt = answer_key(case), prompt_key(case)
-            shared = key if has_no_prompt(prompt) else clusters.setdefault(prompt, score.cluster or case.prompt_key)
-            examples.setdefault(key, Example(row, case, key, shared))
-    return [examples[key] for key in sorted(examples)]
+            key = answer_key(case)
+            prompts = () if has_no_prompt(prompt_key(case)) else (case.prompt_key, loose_prompt_key(case))
+            clusters.join(*filter(None, (score.cluster, *prompts, key, twin_key(case))))
+            first.setdefault(key, (row, case))
+    return [Example(*first[key], key, clusters.find(key)) for key in sorted(first)]
+
+
+class _Clusters:
+    """Keys that were joined, directly or through others (union-find)."""
+
+    def __init__(self) -> None:
+        self._parents: dict[str, str] = {}
+
+    def find(self, key: str) -> str:
+        while (parent := self._parents.get(key, key)) != key:
+            key = parent
+        return key
+
+    def join(self, first: str, *others: str) -> None:
+        root = self.find(first)
+        for key in others:
+            self._parents[self.find(key)] = root
+
+
+def undisputed(rows: Sequence[LabelledRow]) -> list[LabelledRow]:
+    """Without the answers that have different labels under different ids, where the order of rows would decide."""
+    keys = [answer_key(row.score.case) if row.score.case else row.score.row_name for row in rows]
+    values: defaultdict[str, set[float | None]] = defaultdict(set)
+    for key, row in zip(keys, rows, strict=True):
+        values[key].add(row.value)
+    return [row for key, row in zip(keys, rows, strict=True) if len(values[key] - {None}) < 2]
 
 
 def precedents_of(examples: Iterable[Example]) -> tuple[Precedent, ...]:

@@ -11,6 +11,7 @@ from rubricate.core.question import Question
 from rubricate.core.score import Score
 from rubricate.core.text import shorten, shorten_middle
 from rubricate.core.value import to_text
+from rubricate.data.labelled_response import twin_key
 from rubricate.data.standard_file import MAX_GUIDE
 from rubricate.judges.router import JudgeRouter
 from rubricate.learning.examples import Example, answer_text, conversation_text
@@ -25,7 +26,7 @@ _ROWS_LENGTH, _ROW_LENGTH, _FINDINGS_LENGTH = 180_000, 8000, 600  # characters
 
 class Guide(NamedTuple):
     text: str
-    learned_from: tuple[str, ...]  # the keys of the answers that its writer saw
+    learned_from: tuple[str, ...]  # the twin keys of the answers that its writer saw
 
 
 class GuideWriter:
@@ -63,7 +64,7 @@ class GuideWriter:
         wrapped = (
             textwrap.fill(line, 110, break_long_words=False, break_on_hyphens=False) for line in text.split("\n")
         )
-        return Guide(shorten("\n".join(wrapped), MAX_GUIDE), tuple(example.key for example, _ in shown))
+        return Guide(shorten("\n".join(wrapped), MAX_GUIDE), tuple(twin_key(example.case) for example, _ in shown))
 
     def _choose(self, judged: Sequence[tuple[Example, Score]]) -> list[tuple[Example, Score]]:
         """Each kind of agreement and error in turn, and rows with notes first."""

@@ -1,7 +1,6 @@
 """The whole of `learn`: read results and labels, try each metric, and store what helps."""
 
 import os
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -18,17 +17,18 @@ from rubricate.core.score import Usage
 from rubricate.core.text import plural
 from rubricate.core.value import Value
 from rubricate.data.cases.media_paths import MediaFolders
-from rubricate.data.labels import is_labels_file
+from rubricate.data.label_tables import NoLabelsError
+from rubricate.data.labels import Labels, is_labels_file
 from rubricate.data.results_file import HasScores, Results, scores_in
 from rubricate.data.standard_file import MetricStandard, Standard, read_standard, write_standard
 from rubricate.judges.cost.dry_run import Estimate
 from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
-from rubricate.learning.edits import own_part
-from rubricate.learning.examples import Example, examples_of
+from rubricate.learning.edits import lasting_part
+from rubricate.learning.examples import Example, examples_of, undisputed
 from rubricate.learning.regrading import metric_of
 from rubricate.learning.sources import labels_or_project, results_or_newest
-from rubricate.learning.trial import Learned, Trial
+from rubricate.learning.trial import Learned, Trial, too_few
 from rubricate.metrics.metric import Metric
 from rubricate.metrics.procedures.asking import together
 from rubricate.run.history import PROJECT_FILE, kept_runs
@@ -69,36 +69,42 @@ async def learn(config: LearnConfig) -> Learning:
         results = list(results)  # it is read twice
     check_outputs([Output(config.out, "a standard", lambda place: bool(read_standard(place)))], [results, labels])
     stored = _stored(config.out)
-    only = config.only[0] if len(config.only) == 1 else None
-    run = LabelledRun(results, labels, only, config.candidate)
+    run = _labelled_run(results, labels, config)
     wanted = [pick_metric(name, run.scales) for name in config.only] or list(run.scales)
-    rows: defaultdict[str, list[LabelledRow]] = defaultdict(list)
+    rows: dict[str, list[LabelledRow]] = {name: [] for name in wanted}
     for one in (run, *_earlier_runs(results, labels, config)):
         for (name, _), labelled in one.labelled.items():
             if name in wanted and one.scales[name] == run.scales[name]:
                 rows[name] += labelled.rows.values()
-    if not any(rows.values()):
+    found_here = run.labelled.values()
+    if any(one.strays for one in found_here) and not any(one.rows or one.changed for one in found_here):
         raise InputError(f"{run.source}: no labelled row matches a result. {run.mismatch}")
-    examples = {name: found for name in rows if (found := examples_of(rows[name]))}
-    if not examples:
-        raise InputError("No labelled row has a judge's verdict and its response in the results. Grade them first.")
+    if run.judged.isdisjoint(wanted):
+        raise InputError(f"No judge graded {' or '.join(wanted) or 'anything'} here, so there is nothing to learn.")
+    agreed = {name: undisputed(rows[name]) for name in wanted}
+    disputes = {name: len(rows[name]) - len(agreed[name]) for name in wanted}
+    examples = {name: found for name in wanted if (found := examples_of(agreed[name]))}
 
     router = JudgeRouter(config.judge)
     _check_media([one for found in examples.values() for one in found], results, config.allow_media)
-    names = {name: name for name in examples} | names_in(stored, examples)
+    names = {name: name for name in examples} | names_in(stored, run.scales)
     trials = [
         Trial(
             router,
             metric_of(found[0].score, run.settings, config.metrics),
             found,
-            own_part(stored.metrics.get(names[name], MetricStandard())),
+            lasting_part(stored.metrics.get(names[name], MetricStandard()), name, found, run.file),
             _pass_mark(run, name, found, config.pass_mark),
         )
         for name, found in examples.items()
     ]
     async with router:
         outcomes = await together([trial.run() for trial in trials])
-    notes = [*run.notes, *_left_out(run, rows, examples), *router.notes()]
+    if not examples:
+        outcomes = [
+            (Learned(metric=name, labelled=0, notes=(too_few(0, 0),)), None) for name in wanted if name in run.judged
+        ]
+    notes = [*run.notes, *_left_out(run, agreed, examples, disputes), *router.notes()]
     standards = [replace(one, label_next=_label_next(results, run, one)) for one, _ in outcomes]
     complete = all(one.complete for one in standards)
     if router.estimate:  # its verdicts are placeholders
@@ -110,6 +116,15 @@ async def learn(config: LearnConfig) -> Learning:
     return Learning(
         standards=standards, out=out, complete=complete, usage=router.usage, estimate=router.estimate, notes=notes
     )
+
+
+def _labelled_run(results: Results, labels: Any, config: LearnConfig) -> LabelledRun:
+    """A table that is not filled in yet has too few labels, like any other."""
+    only = config.only[0] if len(config.only) == 1 else None
+    try:
+        return LabelledRun(results, labels, only, config.candidate)
+    except NoLabelsError as error:
+        return LabelledRun(results, Labels(notes=[str(error)]), only, config.candidate)
 
 
 def _stored(path: Path) -> Standard:
@@ -154,7 +169,7 @@ def _pass_mark(run: LabelledRun, metric: str, examples: Sequence[Example], given
 
 
 def _left_out(
-    run: LabelledRun, rows: dict[str, list[LabelledRow]], examples: dict[str, list[Example]]
+    run: LabelledRun, rows: dict[str, list[LabelledRow]], examples: dict[str, list[Example]], disputes: dict[str, int]
 ) -> Iterator[str]:
     for name, found in rows.items():
         own = [one for (metric, _), one in run.labelled.items() if metric == name]
@@ -163,6 +178,7 @@ def _left_out(
             "for a response that has since changed": sum(len(one.changed - used) for one in own),
             "with an id that no result has": sum(len(one.strays) for one in own),
             "on a criterion or sentence that has no verdict": sum(one.stray_parts for one in own),
+            "that another label of the same answer contradicts": disputes[name],
             "that no judge graded, or that repeats an answer": len({row.score.row_name for row in found} - used),
         }
         yield from (f"{name}: left out {plural(count, 'label')} {why}." for why, count in counts.items() if count)

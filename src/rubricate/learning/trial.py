@@ -23,7 +23,7 @@ from rubricate.learning.guide import Guide, GuideWriter
 from rubricate.learning.regrading import Regrader
 from rubricate.metrics.metric import Metric
 from rubricate.metrics.procedures.asking import together
-from rubricate.run.standard import AppliedStandard, Briefing
+from rubricate.run.standard import AppliedStandard, Briefing, guides_in
 
 FOLDS = 5
 LEAST_LABELS, LEAST_OF_EACH = 10, 3
@@ -67,7 +67,7 @@ class _Variant(NamedTuple):
 
 
 class Trial:
-    """`own` is the team's own part of the standard, which is in force both before and after."""
+    """`own` is the part of the standard that lasts, which is in force both before and after."""
 
     def __init__(
         self, router: JudgeRouter, metric: Metric, examples: Sequence[Example], own: MetricStandard, pass_mark: float
@@ -76,7 +76,7 @@ class Trial:
         self._pass_mark, self._regrader = pass_mark, Regrader(router, metric)
         self._regrader.require_judge(examples)
         self._own_applied = AppliedStandard(own)
-        # A guide that the team took over has seen some labels, and those can never measure anything again.
+        # A guide that stays in force has seen some labels, and those can never measure anything again.
         self._tested = [one for one in examples if not self._own_applied.learned_from(one.case)]
         clusters = sorted({one.cluster for one in examples}, key=digest)
         self._folds = {cluster: place % FOLDS for place, cluster in enumerate(clusters)}
@@ -128,7 +128,7 @@ class Trial:
 
     async def write_guide(self, before: Mapping[str, Score], without_fold: int | None = None) -> Guide:
         rules = await self._regrader.rules(self._examples[0])
-        writer = GuideWriter(self._router, self._metric, rules, self._own.guide, self._pass_mark)
+        writer = GuideWriter(self._router, self._metric, rules, guides_in(self._own) or None, self._pass_mark)
         seen = [one for one in self._examples if self._folds[one.cluster] != without_fold]
         return await writer.write([(one, before[one.key]) for one in seen])
 
@@ -187,7 +187,12 @@ class Trial:
         if labelled < FEW_LABELS:
             notes.append(f"With only {labelled} labels, only a large gain can be proved. Label at least {FEW_LABELS}.")
         if seen := len(self._examples) - len(self._tested):
-            notes.append(f"Your guide was learned from {plural(seen, 'labelled row')}, which cannot measure it.")
+            notes.append(
+                f"The guide in force was learned from {plural(seen, 'labelled row')}, which cannot measure it."
+            )
+        earlier = sum(digest(one) in self._own.record.written for one in self._own.precedents)
+        if staying := [*["the guide"] * bool(self._own.learned_guide), *[plural(earlier, "precedent")] * bool(earlier)]:
+            notes.append(f"In force before and after, from labelled answers not here now: {' and '.join(staying)}.")
         if chosen := sum(not one.row.random for one in self._tested):
             notes.append(
                 f"{plural(chosen, 'row')} had no blind label. The figures hold for rows like these, and where a row "
@@ -200,8 +205,12 @@ def _shortage(outcomes: Sequence[Outcome]) -> str | None:
     counts = Counter(one.passed for one in outcomes)
     if len(outcomes) >= LEAST_LABELS and min(counts[True], counts[False]) >= LEAST_OF_EACH:
         return None
+    return too_few(counts[True], counts[False])
+
+
+def too_few(passes: int, failures: int) -> str:
     return (
-        f"Too few labels to learn from: {counts[True]} pass and {counts[False]} fail. "
+        f"Too few labels to learn from: {passes} pass and {failures} fail. "
         f"It takes {LEAST_LABELS}, with {LEAST_OF_EACH} of each, and about 60 to prove a gain."
     )
 

@@ -2,19 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from itertools import zip_longest
 
 from msgspec.structs import replace
 
-from rubricate.analysis.scales import pick_metric
+from rubricate.analysis.scales import pick_metric, unversioned
 from rubricate.core.case import Case
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.question import Answer, Judge, Question
 from rubricate.core.score import Fingerprint
-from rubricate.core.text import did_you_mean, shorten_middle
+from rubricate.core.text import closest, did_you_mean, shorten_middle
 from rubricate.core.value import Value, digest, to_text
-from rubricate.data.labelled_response import answer_key, prompt_key, response_key
+from rubricate.data.labelled_response import answer_key, prompt_key, response_key, twin_key
 from rubricate.data.standard_file import MetricStandard, PartLabel, Precedent, Standard
+from rubricate.metrics.catalog import find_metric
 from rubricate.metrics.prompting import fence, join, prompt, prompts_digest
 
 MOST_PRECEDENTS = 6
@@ -49,7 +51,7 @@ class AppliedStandard:
     """One metric's part of a standard, ready to brief a judge."""
 
     def __init__(self, standard: MetricStandard) -> None:
-        guides = join(*((text or "").strip() for text in (standard.guide, standard.learned_guide)))
+        guides = guides_in(standard)
         self._guide = guides and join(prompt("follow_guide"), fence("team_guide", guides))
         self._precedents: defaultdict[str, list[Precedent]] = defaultdict(list)
         for precedent in standard.precedents:
@@ -79,12 +81,16 @@ class AppliedStandard:
         return replace(yardstick, standard=self.key, precedents=precedents, learned_from=self.learned_from(case))
 
     def learned_from(self, case: Case) -> bool:
-        """Whether a guide was written from this answer's label."""
-        return bool(self._learned_from) and answer_key(case) in self._learned_from
+        """Whether a guide was written from the label of this answer, or of its twin."""
+        return bool(self._learned_from) and not self._learned_from.isdisjoint((twin_key(case), answer_key(case)))
+
+
+def guides_in(standard: MetricStandard) -> str:
+    return join(*((text or "").strip() for text in (standard.guide, standard.learned_guide)))
 
 
 def names_in(standard: Standard, metrics: Iterable[str]) -> dict[str, str]:
-    """The name that the standard has for each of these metrics, if it has one."""
+    """The name that the standard has for each of these metrics, if it has one. Raises InputError for a misspelt one."""
     metrics, names = list(metrics), dict[str, str]()
     for name in standard.metrics:
         try:
@@ -93,7 +99,22 @@ def names_in(standard: Standard, metrics: Iterable[str]) -> dict[str, str]:
             continue
         if names.setdefault(metric, name) != name:
             raise InputError(f"The standard has {metric} twice, as {names[metric]} and as {name}. Keep one.")
+    for name, entry in standard.metrics.items():
+        if name not in names.values() and not entry.record.measured:
+            _check_spelling(name, [metric for metric in metrics if metric not in names])
     return names
+
+
+def _check_spelling(name: str, without_entry: Sequence[str]) -> None:
+    """One standard may serve runs of other metrics, so only a near miss of an unknown name is a mistake."""
+    with suppress(UsageError):
+        find_metric(name)
+        return
+    if meant := closest(unversioned(name.lower()), map(unversioned, without_entry), cutoff=0.8):
+        raise InputError(
+            f"The standard names a metric {name!r}. Did you mean {meant!r}? If it is another metric, "
+            f"add an empty `{meant}:` beside it."
+        )
 
 
 def apply_standard(standard: Standard, metrics: Iterable[str]) -> dict[str, AppliedStandard]:
