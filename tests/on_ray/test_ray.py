@@ -88,9 +88,11 @@ def test_results_gates_and_limits_are_those_of_one_process(
 def test_a_standard_briefs_the_judge_as_in_one_process(cluster, cli, spawn, simulator, jsonl, tmp_path):
     standard = Path(__file__).parent.parent / "stored" / "learning-1" / "standard.yaml"
     data = [jsonl(rows(8, answer, prompts=2), f"{answer}.jsonl") for answer in ("Answer", "Reply")]
-    command = ["run", *data, *simulator("--random-values").flags, "--no-cache", "--standard", standard]
+    judge = simulator("--random-values")
+    command = ["run", *data, *judge.flags, "--no-cache", "--standard", standard]
 
     alone = cli(*command, "--out", tmp_path / "alone.jsonl")
+    judge.reset()
     run = spawn(*command, "--out", tmp_path / "ray.jsonl", "--ray", cluster.address)
     _, errors = run.communicate()
 

@@ -7,11 +7,11 @@ from itertools import zip_longest
 
 from msgspec.structs import replace
 
-from rubricate.analysis.scales import pick_metric, unversioned
+from rubricate.analysis.scales import pick_metric
 from rubricate.core.case import Case
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.question import Answer, Judge, Question
-from rubricate.core.score import Fingerprint
+from rubricate.core.score import Fingerprint, unversioned
 from rubricate.core.text import closest, did_you_mean, shorten_middle
 from rubricate.core.value import Value, digest, to_text
 from rubricate.data.labelled_response import answer_key, prompt_key, response_key, twin_key
