@@ -225,3 +225,25 @@ def test_users_text_stays_text(serve, tab):
     assert labels()[text, None].note == text
     page.goto(f"{viewer.address}?run=<b>gone")
     expect(page.get_by_role("alert")).to_contain_text("There is no run '<b>gone' here")
+
+
+def test_a_blind_label_does_not_reveal_how_the_other_candidate_did(serve, tab):
+    both = {"old": rows(1, fault=""), "new": rows(1)}
+    rubricate.evaluate(both, "grounding", judge=ScriptedJudge({"Parking": "unsupported"}), cache=False, out="a.jsonl")
+    page = tab(f"{serve('a.jsonl').address}#view=row&id=q0")
+    expect(page.get_by_role("img", name="Regressed")).to_be_visible()
+    page.get_by_role("button", name="Label", exact=True).click()
+    page.get_by_role("button", name="Label blind").last.click()
+    expect(page.locator(".question")).to_be_visible()
+    settled(page).keyboard.press("f")
+    expect(page.locator(".task")).to_contain_text("judge agrees")
+    expect(page.get_by_role("img", name="Regressed")).to_have_count(0)
+
+
+def test_a_response_is_the_same_through_time_only_for_the_same_candidate(serve, tab):
+    for name, faults in (("a", "xxy"), ("b", "xyy"), ("c", "xyy")):
+        sides = {side: rows(1, fault) for side, fault in zip(("one", "two", "three"), faults, strict=True)}
+        rubricate.evaluate(sides, "grounding", judge=ScriptedJudge(), cache=False, out=f"{name}.jsonl")
+    page = tab(f"{serve('a.jsonl', 'b.jsonl', 'c.jsonl').address}#view=case&id=q0")
+    expect(page.locator(".moment .run-id")).to_have_text(["c.jsonl", "b.jsonl", "a.jsonl"])
+    assert [page.locator(".moment", has_text=f"{name}.jsonl").locator("details").count() for name in "cba"] == [0, 3, 0]

@@ -8,10 +8,11 @@ from urllib.parse import urlsplit
 
 import pytest
 from scripted import ScriptedJudge
-from viewer.shop import METRIC, change, labels, opened, rows, run, send
+from viewer.shop import METRIC, change, labels, opened, rows, run, run_with_criteria, send
 
 import rubricate
 from rubricate.data.labelled_response import response_key
+from rubricate.viewer.runs import Runs
 
 
 def test_the_command_prints_its_address_first_and_a_killed_viewer_keeps_its_labels(spawn):
@@ -196,3 +197,62 @@ def test_results_stored_by_the_first_release_open(serve):
     for path in stored:
         viewer = serve(path)
         assert send(viewer, "progress", **opened(viewer, str(path), path)).json["series"]
+
+
+def label_blind(viewer, page, names, verdict):
+    for name in names:
+        assert send(viewer, "labels", "POST", change(name, verdict(name), blind=True), **page).status == 200
+
+
+def test_rows_that_were_disagreed_with_are_disagreements_to_calibrate_too(serve):
+    run_id, viewer = run_with_criteria(), serve()
+    page = opened(viewer, run_id)
+    for name in ("q0", "q2", "q4"):  # one of two criteria is met, which is halfway
+        send(viewer, "labels", "POST", change(name, "pass", metric="general_quality_v2"), **page)
+    (shown,) = send(viewer, "progress", **page).json["series"]
+    (found,) = rubricate.calibrate(f".rubricate/runs/{run_id}.jsonl", "labels.jsonl")
+    assert shown["chosen"] - shown["chosen_agreed"] == found.false_alarms == 3
+
+
+@pytest.mark.parametrize("best", [1, 5])
+def test_pass_and_fail_on_a_graded_scale_correct_the_pass_rate(serve, jsonl, best):
+    run(rows(20), out="graded.jsonl")
+    good, scale = {5: 4, 1: 2}[best], {"low": 1, "high": 5, "best": best}
+    lines = [json.loads(line) for line in Path("graded.jsonl").read_text().splitlines()]
+    passes = {line["id"]: number % 4 > 0 for number, line in enumerate(lines)}
+    graded = {"scale": scale, "sentences": [], "rubric_verdicts": []}
+    path = jsonl([line | graded | {"score": good if passes[line["id"]] else 6 - good} for line in lines])
+    viewer = serve(path)
+    page = opened(viewer, str(path), path)
+    label_blind(viewer, page, passes, lambda name: "pass" if passes[name] else "fail")
+    (shown,) = send(viewer, "progress", **page).json["series"]
+    assert shown["blind_agreed"] == 20
+    assert (shown["figure"], shown["corrected"], shown["judged"]) == ("pass rate", "0.750", "0.750")
+
+
+def test_no_mean_is_corrected_while_drawn_rows_have_new_responses(serve):
+    viewer, names = serve(), [row["id"] for row in rows()]
+    label_blind(viewer, opened(viewer, run()), names, lambda name: "pass")
+    page = opened(viewer, run(rows(fault="Cake is free.")))
+    (shown,) = send(viewer, "progress", **page).json["series"]
+    assert (shown["blind"], shown["corrected"]) == (6, None)
+    assert "6 drawn rows" in shown["warnings"][0]
+    label_blind(viewer, page, names[::2], lambda name: "fail")
+    assert send(viewer, "progress", **page).json["series"][0]["corrected"] == "0.500"
+
+
+def test_a_sentence_said_twice_and_judged_both_ways_has_no_verdict_to_agree_with(serve, jsonl):
+    run(rows(1), out="once.jsonl")
+    line = json.loads(Path("once.jsonl").read_text())
+    sound, fault = line["sentences"]
+    path = jsonl([line | {"sentences": [sound, sound, fault | {"label": sound["label"]}, fault]}])
+    viewer = serve(path)
+    shown = send(viewer, "labels", id="q0", **opened(viewer, str(path), path)).json
+    assert [one["passed"] for one in shown if one["sentence"]] == [True, None]
+
+
+def test_a_blind_label_is_still_blind_where_its_run_is_the_baseline(serve):
+    first, second, viewer = run(), run(rows(fault="")), serve()
+    label_blind(viewer, opened(viewer, first), ["q0"], lambda name: "fail")
+    page = {"run": second, "baseline": first, "version": "".join(Runs([]).find(one).version for one in (second, first))}
+    assert [one["label"]["blind"] for one in send(viewer, "labels", id="q0", **page).json if one["label"]] == [True]

@@ -85,7 +85,9 @@ class LabelledRun:
     def default_pass_mark(self, metric: str, labels: Sequence[float]) -> float:
         """For labels of pass and fail on a checklist, every item must pass. Otherwise it is halfway."""
         scale = self.scales[metric]
-        is_verdicts = scale.worst in labels and set(labels) <= {scale.worst, scale.best}
+        # A table's best scores alone may be scores. A project's passes were given against every item passing.
+        is_told = scale.worst in labels or (len(self.file) > 0 and scale.best in labels)
+        is_verdicts = is_told and set(labels) <= {scale.worst, scale.best}
         return scale.best if is_verdicts and metric in self.checklists else (scale.worst + scale.best) / 2
 
     def check_pass_mark(self, metric: str, pass_mark: float) -> None:

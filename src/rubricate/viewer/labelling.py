@@ -2,23 +2,24 @@
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from rubricate.analysis.calibrate import Calibration, calibrate
-from rubricate.analysis.labelled_run import part_passed
 from rubricate.analysis.scales import ROUNDING, scale_of, value_of
 from rubricate.analysis.worth_labelling import RowToLabel, worth_labelling
 from rubricate.core.errors import UsageError
-from rubricate.core.score import Score
+from rubricate.core.score import Scale, Score
+from rubricate.core.text import plural
 from rubricate.core.value import digest
 from rubricate.data.labels import Label, Labels, Verdict, append_labels, read_labels
-from rubricate.data.standard_file import PartLabel
+from rubricate.metrics.procedures.grounding import sentence_passed
 from rubricate.report import wording
 from rubricate.viewer.page import Page
 
@@ -66,7 +67,7 @@ class Labelling:
         return [
             {"metric": score.metric, "candidate": score.candidate, **subject._asdict(), "agrees": subject.agrees}
             for score in page.row(name)
-            for subject in _subjects(score, labels)
+            for subject in _subjects(_as_in_its_run(page, score), labels)
         ]
 
     def save(self, page: Page, change: Change) -> None:
@@ -77,7 +78,7 @@ class Labelling:
             raise UsageError(f"These results have no {change.metric} score for row {change.id!r}.")
         run = page.baseline if page.baseline and score.candidate in page.sides.saved else page.run
         label = Label.of(
-            replace(score, candidate=page.sides.given_name(score.candidate)),
+            _as_in_its_run(page, score),
             change.label,
             criterion=change.criterion,
             sentence=change.sentence,
@@ -107,9 +108,7 @@ class Labelling:
         names = [
             score.row_name
             for score in page.own_scores()
-            if (score.metric, score.candidate) == (metric, candidate)
-            and _can_be_labelled(score)
-            and not any(labels.is_drawn(label, candidate) for label in labels.of(score))
+            if (score.metric, score.candidate) == (metric, candidate) and _can_be_drawn(score, labels)
         ]
         return sorted(names, key=lambda name: digest(0, name))
 
@@ -137,7 +136,7 @@ class Labelling:
             corrected = {(one.metric, one.candidate): one for one in calibrate(page.own_scores(), self._path)}
         for one in series:
             if "blind" in one:
-                one |= _correction(corrected[one["metric"], one["candidate"]])
+                one |= _correction(corrected[one["metric"], one["candidate"]], page.own_scores(), self._labels())
         return {"series": series, "file": str(self._path), "notes": self._labels().notes}
 
     def _labels(self) -> Labels:
@@ -149,13 +148,46 @@ class Labelling:
         return read[1]
 
 
-def _correction(one: Calibration) -> dict[str, Any]:
+def _correction(one: Calibration, scores: Iterable[Score], labels: Labels) -> dict[str, Any]:
+    """Labels of pass and fail tell a pass rate. That is the mean only where the judge too gives just the two ends."""
+    series = one.metric, one.candidate
+    drawn = {label.id for label in labels if label.metric == one.metric and labels.is_drawn(label, one.candidate)}
+    scale, is_graded, passes, changed = Scale(), False, [], 0
+    for score in scores:
+        if (score.metric, score.candidate) == series:
+            scale = scale_of(score)
+            is_graded |= value_of(score, scale) not in (None, scale.worst, scale.best)
+            if (passed := _passed(score)) is not None:
+                passes.append(passed)
+            changed += score.row_name in drawn and _can_be_drawn(score, labels)
+    if changed:
+        reason = (
+            f"The response has changed in {plural(changed, 'drawn row')}, and the rest cannot stand for those. "
+            "Label blind asks about them first."
+        )
+        return {"corrected": None, "warnings": [reason]}
+    if one.corrected_mean is None or one.ci_low is None or one.ci_high is None:
+        return {"corrected": None, "warnings": one.warnings}
+    estimate, judged = [one.corrected_mean, one.ci_low, one.ci_high], one.judge_mean
+    if is_graded:
+        estimate = [min(1, max(0, (value - scale.worst) / (scale.best - scale.worst))) for value in estimate]
+        judged = fmean(passes)
     return {
-        "corrected": None if one.corrected_mean is None else wording.number(one.corrected_mean),
-        "interval": wording.interval(one.ci_low, one.ci_high),
-        "judged": wording.number(one.judge_mean),
+        "figure": "pass rate" if is_graded else "mean",
+        "corrected": wording.number(estimate[0]),
+        "interval": wording.interval(*sorted(estimate[1:])),
+        "judged": wording.number(judged),
         "warnings": one.warnings,
     }
+
+
+def _as_in_its_run(page: Page, score: Score) -> Score:
+    """A label names a baseline's candidate without the mark that a comparison adds."""
+    return replace(score, candidate=page.sides.given_name(score.candidate))
+
+
+def _can_be_drawn(score: Score, labels: Labels) -> bool:
+    return _can_be_labelled(score) and not any(labels.is_drawn(one, score.candidate) for one in labels.of(score))
 
 
 def _can_be_labelled(score: Score) -> bool:
@@ -170,16 +202,19 @@ def _can_be_labelled(score: Score) -> bool:
 def _subjects(score: Score, labels: Labels) -> Iterator[_Subject]:
     if not _can_be_labelled(score):
         return
-    parts: list[tuple[str | None, str | None]] = [(None, one.sentence) for one in score.sentences]
-    parts = parts or [(one.evaluated_rubric.description, None) for one in score.rubric_verdicts]
+    parts: defaultdict[tuple[str | None, str | None], set[bool | None]] = defaultdict(set)
+    for one in score.sentences:
+        parts[None, one.sentence].add(sentence_passed(one))
+    for verdict in () if score.sentences else score.rubric_verdicts:
+        parts[verdict.evaluated_rubric.description, None].add(verdict.passed)
     given = {
         (label.criterion, label.sentence): replace(label, blind=labels.is_drawn(label, score.candidate))
         for label in labels.of(score)
     }
     yield _Subject(None, None, _passed(score), given.get((None, None)))
-    for criterion, sentence in dict.fromkeys(parts):
-        passed = part_passed(score, PartLabel(criterion=criterion, sentence=sentence, label="pass"))
-        yield _Subject(criterion, sentence, passed, given.get((criterion, sentence)))
+    for part, verdicts in parts.items():
+        # A label goes by the text. Where that was judged twice, and both ways, "agree" would have two meanings.
+        yield _Subject(*part, verdicts.pop() if len(verdicts) == 1 else None, given.get(part))
 
 
 def _passed(score: Score) -> bool | None:

@@ -18,13 +18,15 @@ async function caseView(isCurrent, mount) {
   const runs = all.filter((run) => run.results.length);
   const unread = all.filter((run) => run.problem);
   const texts = (run, field) => JSON.stringify(unique(run?.results.map((one) => one[field]) ?? []));
+  const answersOf = (run) => groupBy(run?.results ?? [], (one) => JSON.stringify([one.candidate, one.attempt])).map(([, own]) => own);
+  const responses = (run) => JSON.stringify(answersOf(run).map(([one], _, all) => [all.length > 1 && [one.candidate, one.attempt], one.response]));
   const score = (one, run, before) => h("span.case-score",
     scoreBadge({ states: [one.state], values: [one.value] }, 0), one.metric,
     before?.yardsticks[one.metric] && before.yardsticks[one.metric] !== run.yardsticks[one.metric] && h("span.tag", "new yardstick"));
   const line = (run) => {
     const before = runs[runs.indexOf(run) + 1];
-    const answers = groupBy(run.results, (one) => JSON.stringify([one.candidate, one.attempt])).map(([, own]) => own);
-    const same = texts(run, "response") === texts(runs[runs.indexOf(run) - 1], "response");
+    const answers = answersOf(run);
+    const same = responses(run) === responses(runs[runs.indexOf(run) - 1]);
     const prompt = texts(run, "prompt") !== texts(runs[0], "prompt") && run.results[0].prompt;
     const answer = (own) => {
       const { candidate, attempt, response } = own[0];

@@ -93,7 +93,7 @@ function agreementCard(one) {
       h("button", { onclick: () => go({ view: "blind", metric: one.metric, candidate: one.candidate }) }, "Label blind")),
     h(".stats",
       agreed("chosen", "Rows that you chose"), agreed("parts", "Criteria and sentences"), agreed("blind", "Random rows, blind"),
-      figure("Corrected mean", one.corrected,
+      figure(`Corrected ${one.figure ?? "mean"}`, one.corrected,
         one.corrected ? `${one.interval}; the judge's is ${one.judged}` : one.blind ? "Withheld" : "Needs blind labels")),
     remarks.length > 0 && h(".facts", remarks.join(" ")));
 }
