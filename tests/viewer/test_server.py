@@ -256,3 +256,23 @@ def test_a_blind_label_is_still_blind_where_its_run_is_the_baseline(serve):
     label_blind(viewer, opened(viewer, first), ["q0"], lambda name: "fail")
     page = {"run": second, "baseline": first, "version": "".join(Runs([]).find(one).version for one in (second, first))}
     assert [one["label"]["blind"] for one in send(viewer, "labels", id="q0", **page).json if one["label"]] == [True]
+
+
+def test_conversations_that_only_end_alike_do_not_share_a_label(serve):
+    def conversation(name, reply="One moment.", result="done"):
+        call = {"id": "1", "type": "function", "function": {"name": "refund", "arguments": "{}"}}
+        messages = [
+            {"role": "user", "content": "Refund me."},
+            {"role": "assistant", "content": reply, "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "1", "content": result},
+            {"role": "assistant", "content": "It is refunded."},
+        ]
+        return {"id": name, "messages": messages}
+
+    data = [conversation("a"), conversation("same"), conversation("rude", "Ugh."), conversation("lie", result="denied")]
+    run_id, viewer = run(data, metrics=["hallucination"]), serve()
+    page = opened(viewer, run_id)
+    metric = send(viewer, "labels", id="a", **page).json[0]["metric"]
+    assert send(viewer, "labels", "POST", change("a", metric=metric), **page).status == 200
+    labelled = [row["id"] for row in data if send(viewer, "labels", id=row["id"], **page).json[0]["label"]]
+    assert labelled == ["a", "same"]

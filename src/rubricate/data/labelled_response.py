@@ -26,11 +26,20 @@ def prompt_key(case: Case) -> str:
 
 
 def response_key(case: Case) -> str:
-    """Stands for all that the candidate gave: its text, tool calls and media. Sheets hold it, so it must not change."""
+    """Stands for all that the candidate gave, and that its tools returned. Sheets hold it, so it must not change."""
     steps = [step for _, step in case.conversation.numbered_steps()]
     calls = [(call.name, call.arguments) for step in steps for call in step.calls]
     media = [PurePath(one.path).name if one.path else one.data or one.uri for one in case.answer.media]
-    return f"key:{digest(_plain(case.response), calls, media)}"
+    key = f"key:{digest(_plain(case.response), calls, media)}"
+    answer = case.answer
+    replies = [text for step in steps if step is not answer and (text := _plain(step.text or ""))]
+    results = [(call.result, call.is_error) for step in steps for call in step.calls]
+    return f"{key}.{digest(replies, results)}" if replies or results else key
+
+
+def ending_of(key: str) -> str:
+    """A response's key without the earlier replies and the tools' results, which a rerun may change just a little."""
+    return key.partition(".")[0]
 
 
 def answer_key(case: Case) -> str:
@@ -47,7 +56,8 @@ def loose_prompt_key(case: Case, *, with_context: bool = True) -> str:
 
 def twin_key(case: Case) -> str:
     """The same for answers so alike that one's label gives away the other's, as when only the retrieval differed."""
-    return digest(loose_prompt_key(case, with_context=len(case.response) < _SHORT_ANSWER), response_key(case))
+    prompt = loose_prompt_key(case, with_context=len(case.response) < _SHORT_ANSWER)
+    return digest(prompt, ending_of(response_key(case)))
 
 
 def is_for(label: TableLabel, case: Case) -> bool:

@@ -14,7 +14,7 @@ from rubricate.core.question import Answer, Judge, Question
 from rubricate.core.score import Fingerprint, unversioned
 from rubricate.core.text import closest, did_you_mean, shorten_middle
 from rubricate.core.value import Value, digest, to_text
-from rubricate.data.labelled_response import answer_key, prompt_key, response_key, twin_key
+from rubricate.data.labelled_response import answer_key, ending_of, prompt_key, response_key, twin_key
 from rubricate.data.standard_file import MetricStandard, PartLabel, Precedent, Standard
 from rubricate.metrics.catalog import find_metric
 from rubricate.metrics.prompting import fence, join, prompt, prompts_digest
@@ -71,8 +71,8 @@ class AppliedStandard:
             return Briefing(self._guide)
         if any(prompt_key(one) != prompt_key(case) for one in rivals if not one.app_error):
             return Briefing(self._guide)
-        under_test = {response_key(one) for one in (case, *rivals)}
-        lines = [_line(one) for one in _varied([one for one in found if one.response_key not in under_test])]
+        under_test = {ending_of(response_key(one)) for one in (case, *rivals)}
+        lines = [_line(one) for one in _varied([one for one in found if ending_of(one.response_key) not in under_test])]
         shown = join(prompt("follow_precedents"), fence("precedents", "\n".join(lines))) if lines else ""
         return Briefing(self._guide, shown)
 
