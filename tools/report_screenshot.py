@@ -1,38 +1,24 @@
-"""Makes docs/report.png: the two support candidates, graded by the simulated judge, which approves everything.
-
-python -m tools.report_screenshot
-"""
+"""Makes docs/report.png from a report's first view: python -m tools.report_screenshot REPORT.html"""
 
 import io
-import tempfile
+import sys
 from pathlib import Path
 
 from PIL import Image
 
-import rubricate
 from tools.browser import chromium
-from tools.simulator import Simulator
 
-ROOT = Path(__file__).parent.parent
-SUPPORT = ROOT / "examples" / "support"
+PICTURE = Path(__file__).parent.parent / "docs" / "report.png"
 
 
-def main():
-    judge = Simulator()
-    try:
-        candidates = [SUPPORT / "current.csv", SUPPORT / "proposed.csv"]
-        options = judge.options | {"cache": False}
-        result = rubricate.evaluate(candidates, rubrics=SUPPORT / "rubrics.jsonl", slices="topic", **options)
-    finally:
-        judge.stop()
-    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
-        result.save_html(report := Path(folder) / "report.html")
+def main(report):
+    with chromium() as browser:
         page = browser.new_page(viewport={"width": 1120, "height": 1200}, device_scale_factor=1.5)
-        page.goto(report.as_uri())
+        page.goto(Path(report).resolve().as_uri())
         last = page.locator("section", has_text="Why it fails").bounding_box()
         shot = page.screenshot(clip={"x": 0, "y": 0, "width": 1120, "height": last["y"] + last["height"] + 20})
-    Image.open(io.BytesIO(shot)).quantize(256, Image.Quantize.MAXCOVERAGE).save(ROOT / "docs/report.png", optimize=True)
+    Image.open(io.BytesIO(shot)).quantize(256, Image.Quantize.MAXCOVERAGE).save(PICTURE, optimize=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
