@@ -28,4 +28,5 @@ def command(as_json: bool) -> None:
     width = max(map(len, LATEST))
     for name, metric in LATEST.items():
         versions = ", ".join(one.version for one in reversed(METRICS) if one.name == name and one.version)
-        click.echo(f"{name:{width}}  {versions:6}  {metric.summary} (needs {', '.join(metric.needs)})")
+        needs = f" (needs {', '.join(metric.needs)})" if metric.needs else ""
+        click.echo(f"{name:{width}}  {versions:6}  {metric.summary}{needs}")
