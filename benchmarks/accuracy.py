@@ -178,7 +178,7 @@ def describe(figures):
         f["measure"].replace("_", " "): f"{shown(f['agreement'])} (95%: {shown(f['ci_low'])} to {shown(f['ci_high'])})"
         f" on {f['measured_on']} {f['unit']} in {f['clusters']} clusters",
         "rows": ", ".join(f"{f[outcome]} {outcome}" for outcome in ("judged", "abstained", "failed", "pending")),
-        "false alarms": f["false_alarms"] is not None and shown(f["false_alarms"]),
+        "good rows failed": f["false_alarms"] is not None and shown(f["false_alarms"]),
         "first error": f["first_error"],
         "trivial": trivial,
         "published": ", ".join(f"{name} {shown(value)}" for name, value in f["published"].items()),
