@@ -121,14 +121,16 @@ def test_trajectory_rubrics_cover_each_dimension():
     assert types == ["causal_validity", "efficiency", "robustness"]
 
 
-def test_a_long_trace_gets_few_criteria_a_call_under_one_schema():
+@pytest.mark.parametrize(("criteria_per_call", "calls"), [(None, 1), (2, 3)])
+def test_a_long_trace_gets_one_call_unless_fewer_criteria_a_call_are_asked_for(criteria_per_call, calls):
     judge = ScriptedJudge({"Rule 4": "no"})
     rubrics = [f"Rule {number}" for number in range(5)]
+    rows = [trace(padding=" Be kind." * 1000)]
     (score,) = evaluate(
-        [trace(padding=" Be kind." * 1000)], ["multi_turn_task_success"], judge=judge, rubrics=rubrics
+        rows, ["multi_turn_task_success"], judge=judge, rubrics=rubrics, criteria_per_call=criteria_per_call
     ).scores
     assert [verdict.verdict for verdict in score.rubric_verdicts] == [True, True, True, True, False]
-    assert judge.calls == 3
+    assert judge.calls == calls
     assert all(schema == judge.schemas[0] for schema in judge.schemas)
 
 

@@ -77,3 +77,17 @@ def test_a_second_judge_settles_a_close_call_first(grade):
 
 def test_retrieval_is_counted_as_judged(grade):
     assert grade("lenient", "context_recall", ScriptedJudge({"": close("unsupported")})).score == 0
+
+
+@pytest.mark.parametrize(
+    ("metric", "verdict", "score"),
+    [
+        ("grounding", "unsupported", 1),
+        ("hallucination", "unsupported", 1),
+        ("instruction_following", "no", 1),
+        ("multi_turn_task_success", "no", 0),
+    ],
+)
+def test_by_default_text_gets_the_benefit_of_the_doubt_and_an_agents_work_does_not(metric, verdict, score):
+    judge = ScriptedJudge({"fast": close(verdict)})
+    assert rubricate.evaluate([ROW | {"rubrics": ["Is fast."]}], [metric], judge=judge).scores[0].score == score

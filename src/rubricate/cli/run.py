@@ -69,7 +69,7 @@ from rubricate.targets.settings import DEFAULT_CONCURRENCY, DEFAULT_MAX_TURNS, D
     is_flag=True,
     help="Hallucination judges all of the agent's texts, not just the last.",
 )
-@click.option("--criteria-per-call", type=click.IntRange(min=1), help="Default: all at once, and 2 on a long trace.")
+@click.option("--criteria-per-call", type=click.IntRange(min=1), help="Default: all at once.")
 @judging_options()
 @reading_options
 @deciding.gate_option

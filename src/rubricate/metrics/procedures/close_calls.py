@@ -11,8 +11,8 @@ Rule = Literal["as_judged", "lenient", "strict"]
 
 # By procedure. A rule is applied to replies after they are read, so the same replies serve every rule.
 RULES: dict[str, Rule] = {
-    "grounding": "as_judged",
-    "checklist": "as_judged",
+    "grounding": "lenient",
+    "checklist": "lenient",
     "trace_checklist": "as_judged",
     "match": "as_judged",
     "safety": "as_judged",

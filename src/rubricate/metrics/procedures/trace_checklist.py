@@ -18,9 +18,6 @@ from rubricate.metrics.procedures.rubric_writing import MOST_CRITERIA
 from rubricate.metrics.prompting import fence, join, numbered, prompt, prompts_digest
 from rubricate.metrics.prompting.rendering import Renderer
 
-LONG_TRACE_CHARACTERS = 8000  # about 2,000 tokens
-CRITERIA_PER_CALL_ON_LONG_TRACES = 2
-
 _GOALS_SCHEMA = record(
     goals=list_of(record(goal=STRING, status=one_of("standing", "replaced", "withdrawn")), MOST_CRITERIA, 1)
 )
@@ -81,9 +78,7 @@ class TraceChecklist(Checklist):
         material = join(
             renderer.configuration(conversation), renderer.context(case), renderer.trace(conversation.turns)
         )
-        long = len(material) > LONG_TRACE_CHARACTERS
-        size = metric.criteria_per_call or (CRITERIA_PER_CALL_ON_LONG_TRACES if long else MOST_SLOTS)
-        groups = in_groups(wanted, size)
+        groups = in_groups(wanted, metric.criteria_per_call or MOST_SLOTS)
         faults = fence("faults", "\n".join(_faults(case)) or None) if self.shows_call_faults else None
         step_count = sum(len(turn.steps) for turn in conversation.turns)
         questions = []
