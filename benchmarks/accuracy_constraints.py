@@ -1,4 +1,4 @@
-"""Instruction following on IFEval, constraint by constraint. Run it as `python -m benchmarks.accuracy_constraints FOLDER`.
+"""Instruction following on IFEval, constraint by constraint: `python -m benchmarks.accuracy_constraints FOLDER`.
 
 The judge writes the criteria. A labelled constraint is paired with those whose check is of its kind and has its text.
 """
