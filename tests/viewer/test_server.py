@@ -276,3 +276,11 @@ def test_conversations_that_only_end_alike_do_not_share_a_label(serve):
     assert send(viewer, "labels", "POST", change("a", metric=metric), **page).status == 200
     labelled = [row["id"] for row in data if send(viewer, "labels", id=row["id"], **page).json[0]["label"]]
     assert labelled == ["a", "same"]
+
+
+def test_another_programs_results_on_another_scale_have_another_yardstick(serve):
+    for name, high in (("a", 1), ("b", 5), ("c", 5)):
+        line = {"id": "q", "metric": "m", "score": 1, "scale": {"low": 0, "high": high, "best": high}}
+        Path(f"{name}.jsonl").write_text(json.dumps(line) + "\n")
+    c, b, a = (run["yardsticks"] for run in send(serve("a.jsonl", "b.jsonl", "c.jsonl"), "history").json)
+    assert a != b == c

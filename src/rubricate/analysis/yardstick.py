@@ -21,13 +21,13 @@ class YardstickKey:
 
     def add(self, scores: Sequence[Score]) -> None:
         """One row's scores. Its candidates and tries share its rubrics and reference, so one speaks for all."""
+        if scores[0].scale:  # another program's results may tell nothing else
+            self._shared.add(digest("scale", scores[0].scale))
         found = [score.fingerprint for score in scores if score.fingerprint and score.status != "failed"]
         if not found or (scores[0].attempt or 1) > 1:
             return
         for one in found:
-            parts = asdict(replace(one, rubrics=None, reference=None, precedents=None, learned_from=False)) | {
-                "scale": scores[0].scale
-            }
+            parts = asdict(replace(one, rubrics=None, reference=None, precedents=None, learned_from=False))
             self._shared.update(digest(name, part) for name, part in parts.items() if part)
         own = digest(max((one.rubrics or "", one.reference or "") for one in found))
         self._sum += int(own, 16)
