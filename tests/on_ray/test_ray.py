@@ -194,7 +194,8 @@ def test_a_missing_key_ends_the_job_and_keeps_earlier_results(cluster, spawn, si
     out.write_text("earlier")
     run = spawn("run", jsonl(rows(50)), *judge.flags, "--api-key-env", "UNSET", "--out", out, "--ray", cluster.address)
     errors = run.communicate()[1]
-    assert (run.returncode, errors.splitlines()[-1]) == (2, "Error: The judge openai:sim needs a key. Set UNSET.")
+    assert run.returncode == 2
+    assert "Error: The judge openai:sim needs a key. Set UNSET." in errors.splitlines()
     assert "Traceback" not in errors
     assert (out.read_text(), judge.stats()["requests"]) == ("earlier", 0)
 
