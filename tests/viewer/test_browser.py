@@ -167,7 +167,7 @@ def test_the_whole_loop_run_disagree_learn_and_run_again(serve, tab):
     page.get_by_role("button", name="History").click()
     second = run(data, judge, judge_name="scripted", standard="standard.yaml")
     expect(page.locator(".runs .run-id")).to_have_text([second, first])
-    expect(page.locator(".runs td.number div[title]")).to_have_text(["0.667", "0.333"])
+    expect(page.locator(".runs td.number div[title]")).to_have_text(["0.667 30 of 30", "0.333 30 of 30"])
     assert page.locator(".break").count() == 1
     page.goto(row_of(viewer, second))
     expect(page.locator(".whole .agree")).to_have_attribute("aria-pressed", "true")

@@ -148,6 +148,7 @@ def _listed(run: KeptRun) -> dict[str, Any]:
                 "plot": (one.mean_score, one.ci_low, one.ci_high),
                 "mean": wording.number(one.mean_score),
                 "interval": wording.interval(one.ci_low, one.ci_high),
+                "rows": f"{one.num_cases_valid} of {one.num_cases_total - one.num_cases_not_applicable}",
                 "direction": wording.direction(one.scale),
             }
             for one in run.means

@@ -59,7 +59,8 @@ function runsTable(runs, metrics) {
   const means = (run, metric) => {
     const own = run.means.filter((mean) => mean.metric === metric);
     return h("td.number", own.length > 0 && h(".side", metric),
-      own.map((mean) => h("div", { title: mean.interval }, own.length > 1 && h("span.muted", `${named(mean.candidate)} `), mean.mean)));
+      own.map((mean) => h("div", { title: mean.interval }, own.length > 1 && h("span.muted", `${named(mean.candidate)} `),
+        mean.mean, h("small.muted", ` ${mean.rows}`))));
   };
   const line = (run) => h("tr",
     h("td.tick", tick(run)),

@@ -47,7 +47,7 @@ function trendCard(metric, runs) {
       { href: runAddress(one.run.id), title, ariaLabel: title, tabIndex: -1, style: { left: percent(x(one.at)), top: percent(y(one.plot[0])) } });
   };
   const latest = ([name, all], place) => h(`span.latest.${colour(place)}`,
-    several && h("span.swatch", named(name)), h("strong", all.at(-1).mean), h("span.muted", all.at(-1).interval));
+    several && h("span.swatch", named(name)), h("strong", all.at(-1).mean), h("span.muted", `${all.at(-1).interval}, ${all.at(-1).rows} rows`));
   return h(".card.trend",
     h(".trend-head", h(".metric", h("strong", metric), h("span.muted", points.at(-1).direction)), h(".tags", lines.map(latest))),
     h(".chart",
