@@ -148,7 +148,7 @@ def test_labels_for_responses_that_have_changed_are_left_out(cli, tmp_path, drop
     old = answering(["Right.", "Wrong.", "Right.", ""] * 10)
     sheet = label_sheet(cli, tmp_path, old, lambda row: "fail" if int(row["id"]) % 2 else "pass", resave)
     (one,) = calibrate(answering(["Right."] * 40), sheet)
-    assert (one.labelled, one.changed_responses, one.corrected_mean) == (20, 20, 1)
+    assert (one.labelled, one.changed_responses, one.corrected_mean) == (20, 20, None)
     shown = cli("calibrate", save(tmp_path / "new.jsonl", answering(["Other."] * 40)), "--labels", sheet).stdout
     assert "Left out 40 labels" in shown and "corrected mean withheld" in shown
 

@@ -236,7 +236,7 @@ def test_no_mean_is_corrected_while_drawn_rows_have_new_responses(serve):
     page = opened(viewer, run(rows(fault="Cake is free.")))
     (shown,) = send(viewer, "progress", **page).json["series"]
     assert (shown["blind"], shown["corrected"]) == (6, None)
-    assert "6 drawn rows" in shown["warnings"][0]
+    assert any("6 drawn rows" in warning for warning in shown["warnings"])
     label_blind(viewer, page, names[::2], lambda name: "fail")
     assert send(viewer, "progress", **page).json["series"][0]["corrected"] == "0.500"
 

@@ -162,7 +162,13 @@ def _calibration(
 
     warnings = [*run.notes, *_sample_warnings(rows, found, unseen)]
     estimate: Sequence[float | None] = (None, None, None)
-    if 10 <= count < len(scores) and agreed < 0.1 * count:
+    drawn = {name for name, row in found.rows.items() if row.random}
+    if lost := sum(name in rows and rows[name].value is not None for name in found.sampled - drawn):
+        warnings.append(
+            f"The response has changed in {plural(lost, 'drawn row')}, and the rest cannot stand for those. "
+            "Label them again to correct the mean."
+        )
+    elif 10 <= count < len(scores) and agreed < 0.1 * count:
         warnings.append(
             f"The labels disagree with the judge on {count - agreed} of {count} rows. They look like disputed rows "
             "only, or like labels that point the other way, so they cannot correct the mean."
@@ -305,7 +311,4 @@ def _sample_warnings(rows: dict[str, Row], found: LabelledRows, unseen: dict[str
     if 10 <= len(positions) < 0.8 * len(rows) and positions[-1] - positions[0] < 1.1 * len(positions):
         yield "The labelled rows lie together in the results. They are a random sample only if the data was shuffled."
     if changed := len(found.changed - found.rows.keys()):
-        yield (
-            f"Left out {plural(changed, 'label')} for responses that have since changed. "
-            "The rest may not stand for those rows, so label a new sample."
-        )
+        yield f"Left out {plural(changed, 'label')} for responses that have since changed."

@@ -52,6 +52,7 @@ class LabelledRows:
     def __init__(self) -> None:
         self.rows: dict[str, LabelledRow] = {}  # by id
         self.changed: set[str] = set()  # ids whose label was for another response
+        self.sampled: set[str] = set()  # ids in the random sample, whatever their response was then
         self.strays: list[str] = []  # ids that no result has
         self.stray_parts = 0  # labels on a criterion or sentence that the row does not have
 
@@ -131,7 +132,12 @@ class LabelledRun:
     def _join_file(self, results: Results, labels: Labels) -> None:
         self.file, self.notes = labels, labels.notes
         seen = {(label.metric, label.candidate, label.id) for label in labels}
+        by_id = defaultdict(list)
+        for label in labels:
+            by_id[label.metric, label.id].append(label)
         for score in self._read(results):
+            if any(labels.is_drawn(one, score.candidate) for one in by_id.get((score.metric, score.row_name), ())):
+                self.labelled[score.metric, score.candidate].sampled.add(score.row_name)
             if own := labels.of(score):
                 found = self.labelled[score.metric, score.candidate]
                 for label in own:
@@ -172,6 +178,7 @@ class LabelledRun:
                 found, value = self.labelled[name, owner], label.on(self.scales[name])
                 if changed:
                     found.changed.add(row_id)
+                    found.sampled.add(row_id)
                 elif score := scores.get((name, owner, row_id)):
                     _add_from_table(found, score, label, value)
                 elif row_id not in found.strays[-1:]:

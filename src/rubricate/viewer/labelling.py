@@ -16,7 +16,6 @@ from rubricate.analysis.scales import ROUNDING, scale_of, value_of
 from rubricate.analysis.worth_labelling import RowToLabel, worth_labelling
 from rubricate.core.errors import UsageError
 from rubricate.core.score import Scale, Score
-from rubricate.core.text import plural
 from rubricate.core.value import digest
 from rubricate.data.labels import Label, Labels, Verdict, append_labels, read_labels
 from rubricate.metrics.procedures.grounding import sentence_passed
@@ -136,7 +135,7 @@ class Labelling:
             corrected = {(one.metric, one.candidate): one for one in calibrate(page.own_scores(), self._path)}
         for one in series:
             if "blind" in one:
-                one |= _correction(corrected[one["metric"], one["candidate"]], page.own_scores(), self._labels())
+                one |= _correction(corrected[one["metric"], one["candidate"]], page.own_scores())
         return {"series": series, "file": str(self._path), "notes": self._labels().notes}
 
     def _labels(self) -> Labels:
@@ -148,26 +147,17 @@ class Labelling:
         return read[1]
 
 
-def _correction(one: Calibration, scores: Iterable[Score], labels: Labels) -> dict[str, Any]:
+def _correction(one: Calibration, scores: Iterable[Score]) -> dict[str, Any]:
     """Labels of pass and fail tell a pass rate. That is the mean only where the judge too gives just the two ends."""
-    series = one.metric, one.candidate
-    drawn = {label.id for label in labels if label.metric == one.metric and labels.is_drawn(label, one.candidate)}
-    scale, is_graded, passes, changed = Scale(), False, [], 0
+    if one.corrected_mean is None or one.ci_low is None or one.ci_high is None:
+        return {"corrected": None, "warnings": one.warnings}
+    scale, is_graded, passes = Scale(), False, []
     for score in scores:
-        if (score.metric, score.candidate) == series:
+        if (score.metric, score.candidate) == (one.metric, one.candidate):
             scale = scale_of(score)
             is_graded |= value_of(score, scale) not in (None, scale.worst, scale.best)
             if (passed := _passed(score)) is not None:
                 passes.append(passed)
-            changed += score.row_name in drawn and _can_be_drawn(score, labels)
-    if changed:
-        reason = (
-            f"The response has changed in {plural(changed, 'drawn row')}, and the rest cannot stand for those. "
-            "Label blind asks about them first."
-        )
-        return {"corrected": None, "warnings": [reason]}
-    if one.corrected_mean is None or one.ci_low is None or one.ci_high is None:
-        return {"corrected": None, "warnings": one.warnings}
     estimate, judged = [one.corrected_mean, one.ci_low, one.ci_high], one.judge_mean
     if is_graded:
         estimate = [min(1, max(0, (value - scale.worst) / (scale.best - scale.worst))) for value in estimate]
