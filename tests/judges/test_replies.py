@@ -108,6 +108,7 @@ def test_free_text_keeps_its_leading_thought_apart():
     assert read_reply(Reply("<think>hm</think>\nUse <think>."), question(schema=None)) == {
         "text": "Use <think>.",
         "reasoning": "hm",
+        "markers": ["<think>(reasoning left out)</think>\n", ""],
     }
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 import rubricate
 from rubricate.core.conversation import Conversation, Step, Turn
 from rubricate.core.errors import InputError
-from rubricate.core.reasoning import split_reasoning
+from rubricate.core.reasoning import text_step
 from rubricate.core.value import to_json
 from rubricate.data.cases import read_cases
 from rubricate.google import types
@@ -64,6 +64,31 @@ def test_reasoning_is_kept_apart_in_a_column_and_in_a_message(text):
         assert (case.response, case.answer.reasoning) == ("Friday", "Hm.")
 
 
+TAGGED = "<think>Secret.</think>\n<answer>Friday</answer>"
+
+
+@pytest.mark.parametrize("metric", ["instruction_following", "final_response_quality", "coherence"])
+@pytest.mark.parametrize("system", ["End with <answer>…</answer>.", "Reason in think tags.", "Think, then answer."])
+def test_the_judge_sees_the_markers_that_the_request_names_and_never_the_reasoning(metric, system):
+    messages = [{"role": "user", "content": "When?"}, {"role": "assistant", "content": TAGGED}]
+    for row in ({"prompt": "When?", "response": TAGGED}, {"messages": messages}):
+        judge = ScriptedJudge()
+        rubricate.evaluate([row | {"system": system}], [metric], judge=judge, cache=False)
+        (shown,) = judge.judging or judge.writing
+        assert ("</think>\n<answer>Friday</answer>" in shown) == (system != "Think, then answer.")
+        assert "Secret" not in shown
+
+
+def test_only_a_check_that_names_a_marker_sees_it():
+    rubrics = [
+        {"description": "Has its tags.", "check": {"kind": "contains", "text": "<answer>"}},
+        {"description": "Is one word.", "check": {"kind": "words", "max": 1}},
+    ]
+    row = {"prompt": "When? Use <answer> tags.", "response": TAGGED, "reference": "Friday", "rubrics": rubrics}
+    scores = rubricate.evaluate([row], ["final_response_reference_free", "exact_match"]).scores
+    assert [score.score for score in scores] == [1, 1]
+
+
 def test_reasoning_that_never_ends_is_no_answer():
     (score,) = rubricate.evaluate([{"response": "<think>Friday", "reference": "Friday"}], ["rouge_1"]).scores
     assert (score.score, score.no_response, score.case.answer.reasoning) == (0, True, "Friday")
@@ -88,13 +113,13 @@ def test_reasoning_that_never_ends_is_no_answer():
     ],
 )
 def test_talk_of_markers_is_an_answer(text):
-    assert split_reasoning(text) == (text, None)
+    assert text_step(text) == Step(text)
 
 
 @given(st.lists(st.sampled_from(["<think>", "</think>", "[THINK]", "[/THINK]", "7", " ", "\n", "`", "."])).map("".join))
 def test_splitting_loses_only_markers(text):
-    answer, reasoning = split_reasoning(text)
-    assert (answer + (reasoning or "")).count("7") == text.count("7")
+    step = text_step(text)
+    assert (step.text + (step.reasoning or "")).count("7") == text.count("7")
 
 
 def test_a_saved_answer_that_was_graded_with_its_reasoning_is_graded_again(tmp_path):

@@ -40,6 +40,7 @@ class Step(Value, frozen=True):
     reasoning: str | None = None
     agent: str | None = None
     media: tuple[Media, ...] = ()
+    markers: tuple[str, str] | None = None  # what stood before and after the text, with any reasoning in it left out
 
 
 class Turn(Value, frozen=True):

@@ -1,8 +1,12 @@
 """The reasoning that a model writes before its answer, between markers of its own."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 
+from msgspec.structs import replace
+
+from rubricate.core.case import Case
 from rubricate.core.conversation import Step
 from rubricate.core.json import decode_structure
 
@@ -49,23 +53,44 @@ _GAP = r"\s*+"
 _compiled = cache(re.compile)
 
 
-def split_reasoning(text: str) -> tuple[str, str | None]:
-    """The answer, and the reasoning before it. A marker that the text only mentions, or shows in code, stays."""
+def text_step(text: str) -> Step:
+    """The step of a model that wrote just this. A marker that the text only mentions, or shows in code, stays."""
     if not ("<" in text or "THINK]" in text or "◁" in text or text.startswith("analysis")):
-        return text, None
+        return Step(text)
     thoughts, position = [], 0
     while block := _block_at(text, position) or (None if position else _unopened_block(text)):
         thought, position = block
         thoughts.append(thought.strip())
     if not position:
-        return text, None
-    return _unwrapped(text[position:].lstrip()), "\n\n".join(filter(None, thoughts)) or None
+        return Step(text)
+    reasoning = "\n\n".join(filter(None, thoughts)) or None
+    start, answer, end = _unwrapped(text[position:].lstrip())
+    opening = _compiled(f"{_GAP}({OPENS})").match(text)
+    closing = _compiled(rf"(?:{CLOSES})\Z").search(text, 0, position)
+    before = (opening[1] if opening else "", "(reasoning left out)" if reasoning else "", closing[0] if closing else "")
+    return Step(answer, reasoning=reasoning, markers=(f"{''.join(before)}\n{start}", end))
 
 
-def text_step(text: str) -> Step:
-    """The step of a model that wrote just this."""
-    answer, reasoning = split_reasoning(text)
-    return Step(answer, reasoning=reasoning)
+def with_named_markers(case: Case, rules: Iterable[str | None], *, or_request: bool = True) -> Case:
+    """The case with a step's markers put back where the rules or the request name one, and so may be about them."""
+    turns = case.conversation.turns
+    if not any(step.markers for turn in turns for step in turn.steps):
+        return case
+    conversation = case.conversation
+    request = [conversation.system, *(one.instruction for one in conversation.agents), *(one.user for one in turns)]
+    named = "\n".join(filter(None, [*rules, *(request if or_request else ())]))
+
+    def restored(step: Step) -> Step:
+        if not step.markers or not step.text:
+            return step
+        before, after = step.markers
+        words = _compiled(r"[<\[◁]\W?([\w:]+)").findall(before)
+        if not any(re.search(rf"[<\[◁]\W?{word}\b|\b{word}\W+tags?\b", named, re.IGNORECASE) for word in words):
+            return step
+        return replace(step, text=f"{before}{step.text}{after}", markers=None)
+
+    turns = tuple(replace(turn, steps=tuple(map(restored, turn.steps))) for turn in turns)
+    return replace(case, conversation=replace(conversation, turns=turns))
 
 
 def _block_at(text: str, position: int) -> tuple[str, int] | None:
@@ -104,9 +129,10 @@ def _unopened_block(text: str) -> tuple[str, int] | None:
     return None
 
 
-def _unwrapped(answer: str) -> str:
+def _unwrapped(answer: str) -> tuple[str, str, str]:
+    """The wrapper's start, what is inside it, and its end."""
     trimmed = answer.rstrip()
     for start, end in _WRAPPERS:
         if trimmed.startswith(start) and trimmed.endswith(end) and trimmed.count(end) == 1:
-            return trimmed[len(start) : -len(end)].strip()
-    return answer
+            return start, trimmed[len(start) : -len(end)].strip(), end
+    return "", answer, ""

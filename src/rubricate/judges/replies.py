@@ -7,8 +7,9 @@ from typing import Any, cast
 
 from rubricate.core.errors import FailureKind, JudgeError
 from rubricate.core.question import Json, Question
-from rubricate.core.reasoning import CLOSES, OPENS, split_reasoning
+from rubricate.core.reasoning import CLOSES, OPENS, text_step
 from rubricate.core.text import shorten
+from rubricate.core.value import to_plain
 from rubricate.judges.providers.base import Reply
 from rubricate.judges.schemas import Conflict, conform
 
@@ -48,8 +49,7 @@ def read_reply(reply: Reply, question: Question, *, can_abstain: bool = False) -
         raise JudgeError(cast(FailureKind, reply.failure), message, reply=reply.text)
     try:
         if question.schema is None:
-            text, reasoning = split_reasoning(reply.text)
-            data: Json = {"text": text} | ({"reasoning": reasoning} if reasoning else {})
+            data: Json = to_plain(text_step(reply.text))
         else:
             data = _verdict(reply.text, question, question.schema, can_abstain)
         if question.verify:

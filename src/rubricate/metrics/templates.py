@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from rubricate.core.case import Case
 from rubricate.core.question import STRING, Judge, Question, QuestionKind, one_of, record
+from rubricate.core.reasoning import with_named_markers
 from rubricate.core.rubric import Rubric
 from rubricate.core.score import Scale, Score
 from rubricate.metrics.metric import Input, Metric, Procedure
@@ -25,7 +26,7 @@ class Rating(Procedure):
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         scale, renderer = metric.scale, Renderer()
         ratings = sorted(range(int(scale.low), int(scale.high) + 1), key=scale.merit, reverse=True)
-        material = renderer.exchange(case)
+        material = renderer.exchange(with_named_markers(case, ()))
         answer = await judge.ask(
             Question(
                 kind="rate",

@@ -14,7 +14,7 @@ from rubricate.core.case import Case
 from rubricate.core.conversation import Turn
 from rubricate.core.errors import JudgeError
 from rubricate.core.question import Answer, Exchange, Judge, Question
-from rubricate.core.reasoning import split_reasoning
+from rubricate.core.reasoning import text_step
 from rubricate.core.rubric import Rubric, RubricVerdict
 from rubricate.core.score import Fingerprint, Score
 from rubricate.core.sentences import split_sentences
@@ -148,9 +148,10 @@ class Grader:
 
 def _without_reasoning(case: Case) -> Case:
     """A saved answer as it is read today. Earlier releases left most reasoning in the text that they graded."""
-    if (text := split_reasoning(case.response))[0] == case.response:
+    if (read := text_step(case.response)).text == case.response:
         return case
-    answer, turns = replace(case.answer, text=text[0], reasoning=text[1]), list(case.conversation.turns)
+    answer = replace(case.answer, text=read.text, reasoning=read.reasoning, markers=read.markers)
+    turns = list(case.conversation.turns)
     steps = tuple(answer if step is case.answer else step for step in case.turn.steps)
     turns[case.answer_turn] = replace(case.turn, steps=steps)
     return replace(case, conversation=replace(case.conversation, turns=tuple(turns)))

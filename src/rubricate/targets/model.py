@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, TypedDict
 
+import msgspec
 from msgspec.structs import replace
 
 from rubricate.core.case import Case
@@ -82,7 +83,7 @@ class ModelTarget(Target):
             chat=Chat(tuple(said[:-1]), self._generation, request.attempt),
         )
         answer = await self.ask(question)
-        step = Step(answer.data["text"], reasoning=answer.data.get("reasoning"))
+        step = msgspec.convert(answer.data, Step)
         return AppReply((step,), seconds=answer.seconds)
 
 

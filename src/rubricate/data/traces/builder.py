@@ -9,7 +9,7 @@ from msgspec import Struct
 from rubricate.core.case import Case
 from rubricate.core.conversation import Agent, Conversation, Media, Step, Tool, ToolCall, Turn
 from rubricate.core.json import decode_structure
-from rubricate.core.reasoning import split_reasoning
+from rubricate.core.reasoning import text_step
 from rubricate.data.traces.ending import with_ending
 from rubricate.data.traces.message import DraftCall, Message, Result
 from rubricate.data.traces.written_calls import may_hold_calls, split_tagged_calls, with_written_calls
@@ -227,10 +227,10 @@ class Builder:
 
 
 def _step(message: Message) -> Step:
-    text, thoughts = message.text, message.thoughts
+    text, thoughts, markers = message.text, message.thoughts, None
     if text:
-        text, thought = split_reasoning(text)
-        thoughts = [*thoughts, thought] if thought else thoughts
+        written = text_step(text)
+        text, thoughts, markers = written.text or "", [*thoughts, written.reasoning or ""], written.markers
         if any(call.answered for call in message.calls):  # the tags of a call that was run were said to nobody
             text = split_tagged_calls(text)[0]
     if text is not None and not text.strip() and (message.calls or message.media):
@@ -239,7 +239,8 @@ def _step(message: Message) -> Step:
         ToolCall(c.name, c.arguments, c.id, c.result, c.is_error or _fails(c.result), c.answered, c.built_in, c.media)
         for c in message.calls
     )
-    return Step(text, calls, "\n\n".join(filter(None, thoughts)) or None, message.agent, tuple(message.media))
+    reasoning = "\n\n".join(filter(None, thoughts)) or None
+    return Step(text, calls, reasoning, message.agent, tuple(message.media), markers)
 
 
 def _fails(result: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from rubricate.core.json import decode_cell, decode_structure, json_or_text
-from rubricate.core.reasoning import split_reasoning
+from rubricate.core.reasoning import text_step
 from rubricate.data.traces.message import Message, Result
 from rubricate.data.traces.shapes import JsonObject, get
 
@@ -42,7 +42,7 @@ def with_written_calls(message: Message, text: str) -> list[Message]:
         gap = f"gpt-oss's call of {call[1]} was decoded without its special tokens. Decode with them"
         return [replace(message, gaps=[gap])]
     message = replace(message, calls=[])
-    for tagged in split_tagged_calls(split_reasoning(text)[0])[1]:
+    for tagged in split_tagged_calls(text_step(text).text or "")[1]:
         message.call(tagged["name"], get(tagged, "arguments", "parameters"), None)
     return [message]
 

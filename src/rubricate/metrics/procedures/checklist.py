@@ -11,9 +11,10 @@ from msgspec.structs import replace
 from rubricate.core.case import Case
 from rubricate.core.errors import JudgeError
 from rubricate.core.question import Answer, Json, Judge, Parts, Question, QuestionKind, slots_schema
+from rubricate.core.reasoning import with_named_markers
 from rubricate.core.rubric import Rubric, RubricVerdict
 from rubricate.core.score import Score
-from rubricate.core.value import digest
+from rubricate.core.value import digest, to_text
 from rubricate.metrics import checks
 from rubricate.metrics.metric import Metric, Procedure
 from rubricate.metrics.procedures.asking import MOST_SLOTS, in_groups, slots_by_item, together
@@ -71,7 +72,8 @@ class Checklist(Procedure):
             verdicts = {index: verdict for index, verdict in verdicts.items() if verdict.verdict is not None}
         grades, judged = [], {}
         if remaining := [index for index in range(len(rubrics)) if index not in verdicts]:
-            asked = self._questions(metric, case, rubrics, remaining)
+            shown = with_named_markers(case, (rubrics[index].description for index in remaining))
+            asked = self._questions(metric, shown, rubrics, remaining)
             answers: list[Answer] = await together([judge.ask(question) for _, question in asked])
             judged = slots_by_item([group for group, _ in asked], answers)
             grades = [one.data["grade"] / TOP_GRADE for one in answers if one.data.get("grade") is not None]
@@ -128,6 +130,8 @@ class Checklist(Procedure):
 
 
 def _decide_in_code(rubric: Rubric, case: Case) -> RubricVerdict:
+    if case.answer.markers:
+        case = with_named_markers(case, [rubric.description, to_text(rubric.check)], or_request=False)
     try:
         result = checks.run_check(rubric.check, case)
     except JudgeError as error:

@@ -10,6 +10,7 @@ from rubricate.core.case import Case
 from rubricate.core.errors import JudgeError
 from rubricate.core.functions import UserFunction
 from rubricate.core.question import STRING, Json, Judge, Question, QuestionKind, one_of, record
+from rubricate.core.reasoning import with_named_markers
 from rubricate.core.references import REFERENCES_VERSION
 from rubricate.core.rubric import Rubric
 from rubricate.core.score import NOT_APPLICABLE, Scale, Score
@@ -71,6 +72,7 @@ class TemplateRating(_CustomRating):
         return "reference" in self.optional or _may_show_reference(self.template)
 
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
+        case = with_named_markers(case, [self.template, self.system])
         scale, task = metric.scale, prompt("rate")
         score: Json = {"type": "number"}
         if self.ratings:
