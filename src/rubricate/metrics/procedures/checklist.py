@@ -85,7 +85,7 @@ class Checklist(Procedure):
         counted, rule = decided("as_judged"), rule_for(self.close_calls)
         if _is_no_attempt(counted, grade):
             counted = _without_credit(counted)
-        elif rule != "as_judged":
+        elif rule != "as_judged" and any(verdict.close for verdict in counted):
             counted = decided(rule)
         score = score_verdicts(counted, grade)
         score.notes = doubt_notes(rule, any(verdict.doubtful for verdict in counted))
