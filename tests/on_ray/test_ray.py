@@ -153,12 +153,11 @@ def test_a_killed_driver_resumes_and_a_cap_holds(cluster, cli, spawn, simulator,
     assert cli(*command[:-2], "--max-calls", 0).exit_code == 0  # one process finds the same replies in the cache
 
 
-def test_a_function_judges_on_both_nodes_and_outlives_a_host(cluster, tmp_path):
+def test_a_function_judges_on_two_hosts_and_outlives_one(cluster, tmp_path):
     def judge(prompt):
-        import ray
-
-        (tmp_path / f"node-{ray.get_runtime_context().get_node_id()}").touch()
-        if len(list(tmp_path.glob("node-*"))) < 2:
+        if not (tmp_path / "died").exists():  # a host that restarts is a new process
+            (tmp_path / f"host-{os.getpid()}").touch()
+        if len(list(tmp_path.glob("host-*"))) < 2:
             time.sleep(2)  # else the first host may finish before the second has started
         if "Answer 150." in prompt and not (tmp_path / "died").exists():
             (tmp_path / "died").touch()
@@ -167,7 +166,7 @@ def test_a_function_judges_on_both_nodes_and_outlives_a_host(cluster, tmp_path):
 
     metric = types.LLMMetric(name="tone", prompt_template="Rate {response}", scale=(1, 5))
     spread = rubricate.evaluate(rows(200), [metric], judge=judge, concurrency=4, ray=cluster.address)
-    assert len(list(tmp_path.glob("node-*"))) == 2
+    assert len(list(tmp_path.glob("host-*"))) == 2  # Ray may put both on one node
     assert (tmp_path / "died").exists()
 
     def same(prompt):
