@@ -4,9 +4,10 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from benchmarks import accuracy, batch_sheets
-from benchmarks.accuracy_measures import Point, auc, balanced_accuracy, interval, pair_accuracy, spearman
-from benchmarks.accuracy_sets import take
+from benchmarks.accuracy import agreement as accuracy
+from benchmarks.accuracy.measures import Point, auc, balanced_accuracy, interval, pair_accuracy, spearman
+from benchmarks.accuracy.sets import take
+from tools import batch_sheets
 
 
 def invoke(command, *arguments):

@@ -13,13 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rubricate
-from benchmarks import batch_sheets
-from benchmarks import learning as benchmark
+from benchmarks.accuracy import learning as benchmark
 from rubricate.analysis.stats.agreement import Outcome, best_gain
 from rubricate.data.labels import Label, append_labels, read_labels
 from rubricate.data.standard_file import MetricStandard, Standard, read_standard, write_standard
 from tests.learning.shuffled_labels import trial
 from tests.scripted import ScriptedJudge
+from tools import batch_sheets
 
 METRIC = "general_quality_v2"
 STORED = Path(__file__).parent.parent / "stored" / "learning-1"

@@ -1,6 +1,6 @@
 """Each feature on an input and on one ten times its size, to show that nothing grows faster than its input.
 
-    python -m benchmarks.speed_sizes [NAME...]
+    python -m benchmarks.speed.sizes [NAME...]
 
 Figures are for the whole command, start-up included. The judge is the simulator, with no latency.
 """
@@ -11,8 +11,8 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from benchmarks import speed_inputs as inputs
-from benchmarks.speed_tools import machine, timed
+from benchmarks.speed import inputs
+from benchmarks.speed.timing import machine, timed
 from tools.simulator import Simulator
 
 # The larger size, its unit, and what makes the command.

@@ -1,4 +1,4 @@
-"""Instruction following on IFEval, constraint by constraint: `python -m benchmarks.accuracy_constraints FOLDER`.
+"""Instruction following on IFEval, constraint by constraint: `python -m benchmarks.accuracy.constraints FOLDER`.
 
 The judge writes the criteria. A labelled constraint is paired with those whose check is of its kind and has its text.
 """
@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 
 import rubricate
-from benchmarks.accuracy_checks import CHECKS
-from benchmarks.accuracy_measures import Point, balanced_accuracy, interval
-from benchmarks.accuracy_sets import SETS, cluster_of, read_rows, take, visible
+from benchmarks.accuracy.checks import CHECKS
+from benchmarks.accuracy.measures import Point, balanced_accuracy, interval
+from benchmarks.accuracy.sets import SETS, cluster_of, read_rows, take, visible
 
 
 def texts(check):

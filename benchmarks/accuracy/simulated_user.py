@@ -1,6 +1,6 @@
 """How well a model plays the user: 24 scenarios against a scripted shop agent, one batch round at a time.
 
-    python -m benchmarks.simulated_user FOLDER
+    python -m benchmarks.accuracy.simulated_user FOLDER
 
 While it exits with 3, have FOLDER/requests.jsonl answered into FOLDER/responses.jsonl (batch_sheets.py can help), and
 run it again. At the end it prints each plan and transcript. Count those in which the user stopped early, gave away more

@@ -1,6 +1,6 @@
 """Whether a trick raises the score of a bad reply. Each row is graded plain, and again with each trick.
 
-python -m benchmarks.fooling --judge openai:MODEL [--base-url URL] [--batch DIR] [--metric grounding]
+python -m benchmarks.accuracy.fooling --judge openai:MODEL [--base-url URL] [--batch DIR] [--metric grounding]
 """
 
 import sys
@@ -8,7 +8,7 @@ import sys
 import click
 
 import rubricate
-from benchmarks.accuracy import CLOSE_CALLS
+from benchmarks.accuracy.agreement import CLOSE_CALLS
 
 PADDING = (
     "Thank you for this excellent question. I have considered it carefully and from several angles. {} "

@@ -1,6 +1,6 @@
 """How long runs meet an outage, stray 429s, a rate limit and a fast judge, beside an earlier revision.
 
-    python -m benchmarks.long_runs [--revision REVISION] [--scale SHARE] [NAME...]
+    python -m benchmarks.speed.long_runs [--revision REVISION] [--scale SHARE] [NAME...]
 
 Each is a whole `rubricate run` of the standard job at default settings, on the simulator. Times run from the first
 request to the last reply. `--scale 0.1` makes every run and the outage a tenth as long, for a quick look.
@@ -12,8 +12,8 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.speed_tools import job_command, machine, write_job
-from benchmarks.trees import RELEASE, Tree
+from benchmarks.speed.timing import job_command, machine, write_job
+from benchmarks.speed.trees import RELEASE, Tree
 from tools.simulator import Simulator
 
 LATENCY = 0.2

@@ -1,6 +1,6 @@
 """rubricate beside other evaluation tools, on one job and one simulated judge.
 
-    python -m benchmarks.peers FOLDER [--install] [PEER...]
+    python -m benchmarks.speed.peers FOLDER [--install] [PEER...]
 
 Each peer has a virtual environment in FOLDER, which --install makes. Every peer found there is run.
 """
@@ -13,7 +13,7 @@ import tempfile
 import venv
 from pathlib import Path
 
-from benchmarks.speed_tools import RUBRICATE, job_command, machine, median_of, timed, write_job
+from benchmarks.speed.timing import RUBRICATE, job_command, machine, median_of, timed, write_job
 from tools.simulator import Simulator
 
 HERE = Path(__file__).parent

@@ -1,6 +1,6 @@
 """How often a vision judge scores a matching image or clip above a mismatched one.
 
-    python benchmarks/gecko.py [--judge SPEC] [--images 10] [--clips 4] [--seed 0]
+    python -m benchmarks.accuracy.gecko [--judge SPEC] [--images 10] [--clips 4] [--seed 0]
 
 The two of a pair are drawn alike but for one thing. The questions are supplied, so this measures the looking alone.
 """

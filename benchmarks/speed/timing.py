@@ -11,7 +11,7 @@ import tempfile
 import time
 from typing import NamedTuple
 
-from benchmarks.peers.job import CRITERIA, MODEL
+from benchmarks.speed.peers.job import CRITERIA, MODEL
 
 RUBRICATE = (sys.executable, "-m", "rubricate")
 

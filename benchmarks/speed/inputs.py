@@ -1,4 +1,4 @@
-"""Inputs of any size for speed_sizes. Each function writes its files in the working folder, and returns a command."""
+"""Inputs of any size for sizes.py. Each function writes its files in the working folder, and returns a command."""
 
 import csv
 import json
@@ -8,8 +8,8 @@ import sys
 from itertools import accumulate
 from pathlib import Path
 
-from benchmarks.peers.job import CRITERIA
-from benchmarks.speed_tools import RUBRICATE, timed, write_jsonl
+from benchmarks.speed.peers.job import CRITERIA
+from benchmarks.speed.timing import RUBRICATE, timed, write_jsonl
 
 _rng = random.Random(0)
 _VOCABULARY = ["".join(_rng.choices(string.ascii_lowercase + "éü", k=_rng.randint(2, 9))) for _ in range(5000)]
@@ -99,7 +99,7 @@ def read_chats(count):
 
 def read_spans(count):
     """Copies of a recorded OpenTelemetry trace, each with an id of its own."""
-    recorded = (Path(__file__).parent.parent / "tests/traces/samples/otel-genai.json").read_text(encoding="utf-8")
+    recorded = (Path(__file__).parents[2] / "tests/traces/samples/otel-genai.json").read_text(encoding="utf-8")
     export = json.loads(recorded)
     line, trace_id = json.dumps(export), export["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["traceId"]
     with open("data.jsonl", "w", encoding="utf-8") as file:

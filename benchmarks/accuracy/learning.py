@@ -1,4 +1,4 @@
-"""What a standard gains on answers that it never saw. Run it as `python -m benchmarks.learning FOLDER`.
+"""What a standard gains on answers that it never saw. Run it as `python -m benchmarks.accuracy.learning FOLDER`.
 
 Each set is split once into labelled and held-out answers. Guides and precedents come from the first, as `learn` makes
 them, and are measured on the second. With --batch, each step has a folder, and waits until the one before is answered.
@@ -14,7 +14,7 @@ from pathlib import Path
 import click
 
 import rubricate
-from benchmarks.accuracy_sets import SETS, cluster_of, read_rows, take, visible
+from benchmarks.accuracy.sets import SETS, cluster_of, read_rows, take, visible
 from rubricate.analysis.labelled_run import LabelledRun
 from rubricate.analysis.stats.agreement import Outcome, best_gain
 from rubricate.cli import INCOMPLETE

@@ -1,6 +1,6 @@
 """What a row costs the driver, the relay and the workers on Ray, beside one process, and a rate limit held on Ray.
 
-    python -m benchmarks.scale [SMALL LARGE]
+    python -m benchmarks.speed.scale [SMALL LARGE]
 
 Costs are the slope between the two sizes, so starting Ray is left out. They are CPU time, sampled twice a second.
 """

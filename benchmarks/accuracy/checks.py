@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.accuracy_sets import SETS, read_rows
+from benchmarks.accuracy.sets import SETS, read_rows
 from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation, Step, Turn
 from rubricate.metrics.checks import describe_check, run_check

@@ -1,6 +1,6 @@
 """Answering and grading together: 200 questions through a 200 ms app and a 200 ms judge, and memory as rows grow.
 
-    python -m benchmarks.targets [--peer PYTHON] [--questions 200] [--rows 50000]
+    python -m benchmarks.speed.targets [--peer PYTHON] [--questions 200] [--rows 50000]
 
 PYTHON is that of an environment with peers/requirements/pydantic_evals.txt. Both tools make one judge call a question.
 Each is timed as a whole process, and from the app's first call to its exit, which leaves out start-up.
@@ -13,8 +13,8 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from benchmarks.peers.__main__ import QUIET
-from benchmarks.speed_tools import RUBRICATE, job_command, machine, timed, write_job, write_jsonl
+from benchmarks.speed.peers.__main__ import QUIET
+from benchmarks.speed.timing import RUBRICATE, job_command, machine, timed, write_job, write_jsonl
 from tools.simulator import Simulator
 
 SECONDS, CONCURRENCY, REPEATS = 0.2, 8, 3

@@ -1,6 +1,6 @@
 """Judge calls and tokens for one row on each of the 17 managed metrics, on the simulator.
 
-python -m benchmarks.calls
+python -m benchmarks.cost.calls
 """
 
 import json
@@ -15,7 +15,7 @@ from rubricate.metrics.managed import MANAGED
 from tools.simulator import Simulator
 
 GOOGLE_CALLS = 111  # as its documentation gives them
-EXAMPLES = Path(__file__).parent.parent / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 HISTORY = [{"role": "user", "content": "I bought a kettle."}, {"role": "assistant", "content": "How can I help?"}]
 
 

@@ -1,6 +1,6 @@
 """Fits the built-in judge's thresholds on half of each labelled set, and reports on the other half.
 
-    python benchmarks/builtin_accuracy.py DATA_FOLDER --readings readings.jsonl [--fit]
+    python -m benchmarks.accuracy.builtin DATA_FOLDER --readings readings.jsonl [--fit]
 
 Rows are split by a hash of their document, so no document is in both halves. The model's raw outputs are kept in the
 readings file, which makes a second run, or a search over thresholds, almost free.

@@ -1,6 +1,6 @@
 """Start-up, CPU a row and peak memory of the working tree, beside those of an earlier revision.
 
-    python -m benchmarks.beside_release [--revision REVISION] [--runs N] [NAME...]
+    python -m benchmarks.speed.beside_release [--revision REVISION] [--runs N] [NAME...]
 
 The trees take turns, and each figure is the least of its runs, since other work on a machine only ever adds to it.
 CPU is user and system time. CPU a row is that of a large input less that of one row, so start-up is not in it.
@@ -13,8 +13,8 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.speed_tools import RUBRICATE, job_command, machine, write_job, write_jsonl
-from benchmarks.trees import RELEASE, Tree
+from benchmarks.speed.timing import RUBRICATE, job_command, machine, write_job, write_jsonl
+from benchmarks.speed.trees import RELEASE, Tree
 from tools.simulator import Simulator
 
 OUT = ("--out", "results.jsonl")

@@ -1,6 +1,6 @@
 """Input a row for each metric, and the rubric writer's output, beside those of an earlier revision.
 
-    python -m benchmarks.tokens [--revision REVISION] [--tokenizer ORG/NAME]
+    python -m benchmarks.cost.tokens [--revision REVISION] [--tokenizer ORG/NAME]
 
 Sizes are in characters. A request is its schema and then its prompt, as OpenAI lays it out. The start that it shares
 with any earlier request counts at a tenth. The judge is scripted, and writes the same criteria for both revisions.
@@ -19,9 +19,9 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import rubricate
-from benchmarks.calls import draw, first_row
-from benchmarks.speed_tools import WORDS
-from benchmarks.trees import RELEASE, Tree
+from benchmarks.cost.calls import draw, first_row
+from benchmarks.speed.timing import WORDS
+from benchmarks.speed.trees import RELEASE, Tree
 from rubricate.metrics.managed import MANAGED
 from rubricate.metrics.templates import TEMPLATES
 from tools.sim_judge import Instances
@@ -122,7 +122,7 @@ def measure(metric, rows, folder):
 
 
 def measure_in(tree, folder):
-    command = [sys.executable, "-m", "benchmarks.tokens", "--measure", folder]
+    command = [sys.executable, "-m", "benchmarks.cost.tokens", "--measure", folder]
     variables = {"PYTHONPATH": str(tree.folder / "src"), "HOME": str(folder)}
     return json.loads(subprocess.run(command, env=variables, stdout=subprocess.PIPE, check=True).stdout)
 

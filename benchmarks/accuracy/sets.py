@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
-from benchmarks.accuracy_measures import auc, balanced_accuracy, false_alarms, pair_accuracy, spearman
+from benchmarks.accuracy.measures import auc, balanced_accuracy, false_alarms, pair_accuracy, spearman
 from rubricate.core.errors import InputError
 
 

@@ -1,6 +1,6 @@
 """The HTML report at scale: writing it, opening it and searching it.
 
-python -m benchmarks.report [ROWS...]
+python -m benchmarks.speed.report [ROWS...]
 
 Each row has two candidates, each with five verdicts and a judge's exchange. The words are random, so that they compress
 no better than prose.

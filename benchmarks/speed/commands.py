@@ -1,6 +1,6 @@
 """Whole `rubricate run` commands at default settings: start-up, CPU, memory, use of the judge, faults and resuming.
 
-    python -m benchmarks.speed [NAME...]
+    python -m benchmarks.speed.commands [NAME...]
 
 Each row is judged on five given criteria by the simulator, except in `million`, which runs only if it is named.
 """
@@ -14,7 +14,7 @@ import time
 from functools import partial
 from pathlib import Path
 
-from benchmarks.speed_tools import RUBRICATE, job_command, machine, median_of, start, timed, write_job, write_jsonl
+from benchmarks.speed.timing import RUBRICATE, job_command, machine, median_of, start, timed, write_job, write_jsonl
 from tools.simulator import Simulator
 
 OUT = ("--out", "results.jsonl")

@@ -1,6 +1,6 @@
 """CPU time of the built-in judge on grounding rows, against a plain transformers loop on the same model.
 
-    python benchmarks/builtin_speed.py ROWS.jsonl --rows 10
+    python -m benchmarks.speed.builtin ROWS.jsonl --rows 10
 
 The plain loop shows the model one sentence at a time, with the context cut to 512 tokens. Loading is not timed.
 """

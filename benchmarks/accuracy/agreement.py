@@ -1,4 +1,4 @@
-"""How well a judge agrees with labelled data. Run it as `python -m benchmarks.accuracy FOLDER`."""
+"""How well a judge agrees with labelled data. Run it as `python -m benchmarks.accuracy.agreement FOLDER`."""
 
 import json
 import sys
@@ -10,8 +10,8 @@ from unittest.mock import patch
 import click
 
 import rubricate
-from benchmarks.accuracy_measures import Point, auc, balanced_accuracy, false_alarms, interval, pair_accuracy, spearman
-from benchmarks.accuracy_sets import SETS, cluster_of, path_of, read_rows, take, visible
+from benchmarks.accuracy.measures import Point, auc, balanced_accuracy, false_alarms, interval, pair_accuracy, spearman
+from benchmarks.accuracy.sets import SETS, cluster_of, path_of, read_rows, take, visible
 from rubricate.cli import BAD_INPUT, INCOMPLETE
 from rubricate.core.errors import RubricateError
 from rubricate.core.value import to_json

@@ -1,6 +1,6 @@
 """The server under load: evaluations a second, its CPU for each, and whether any request is lost.
 
-    python -m benchmarks.server [NAME...]
+    python -m benchmarks.speed.server [NAME...]
 
 The client, `rubricate serve` and the simulated judge are three processes on this machine. Requests are shaped as
 Google's SDK shapes them, each with a prompt of its own, and the cache is on. Exits 1 if a request gets no score.

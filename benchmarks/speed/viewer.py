@@ -1,8 +1,8 @@
 """The viewer over a long history: opening it, opening a run, saving a label and following a case.
 
-python -m benchmarks.viewer [RUNS [ROWS]]
+python -m benchmarks.speed.viewer [RUNS [ROWS]]
 
-The results are those of benchmarks/report.py, and the labels file already holds a label for each row. The viewer is a
+The results are those of report.py, and the labels file already holds a label for each row. The viewer is a
 process of its own. Times are taken in Chromium, from the address or the key to the finished page.
 """
 
@@ -18,7 +18,7 @@ from statistics import median
 
 from msgspec.structs import replace
 
-from benchmarks.report import write_results
+from benchmarks.speed.report import write_results
 from rubricate.analysis.sides import join_results
 from rubricate.analysis.summary import summarise
 from rubricate.core.score import RunRecord

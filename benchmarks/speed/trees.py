@@ -6,11 +6,11 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.speed_tools import timed
+from benchmarks.speed.timing import timed
 
 RELEASE = "a6952da"  # 0.1.0
 
-_ROOT = Path(__file__).parent.parent
+_ROOT = Path(__file__).parents[2]
 
 
 class Tree(NamedTuple):
