@@ -6,13 +6,13 @@ The trees take turns, and each figure is the least of its runs, since other work
 CPU is user and system time. CPU a row is that of a large input less that of one row, so start-up is not in it.
 """
 
-import argparse
 import json
 import sys
 import tempfile
 from functools import partial
 from pathlib import Path
 
+from benchmarks.speed.arguments import CaseParser
 from benchmarks.speed.timing import RUBRICATE, job_command, machine, write_job, write_jsonl
 from benchmarks.speed.trees import RELEASE, Tree
 from tools.simulator import Simulator
@@ -133,17 +133,14 @@ def measure(name, trees, judge, runs):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(CASES))
+    parser = CaseParser(__doc__, CASES)
     parser.add_argument("--revision", default=RELEASE)
     parser.add_argument("--runs", type=int, default=2)
-    options = parser.parse_args()
-    if unknown := set(options.names) - set(CASES):
-        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    options = parser.parse()
     print(f"{options.revision} -> the working tree, on {machine()}")
     with tempfile.TemporaryDirectory() as folder, Simulator() as judge:
         trees = Tree.at(options.revision, Path(folder, "old")), Tree.working(Path(folder, "new"))
-        for name in options.names or CASES:
+        for name in options.names:
             print(measure(name, trees, judge, options.runs), flush=True)
 
 

@@ -14,6 +14,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+from benchmarks.speed.arguments import CaseParser
 from benchmarks.speed.timing import RUBRICATE, job_command, machine, median_of, start, timed, write_job, write_jsonl
 from tools.simulator import Simulator
 
@@ -148,10 +149,9 @@ SCENARIOS = {
 }
 
 if __name__ == "__main__":
-    if unknown := set(sys.argv[1:]) - SCENARIOS.keys():
-        sys.exit(f"There is no scenario {min(unknown)}. Choose from: {', '.join(SCENARIOS)}.")
+    options = CaseParser(__doc__, SCENARIOS, default=[name for name in SCENARIOS if name != "million"]).parse()
     print(machine())
-    for name in sys.argv[1:] or [name for name in SCENARIOS if name != "million"]:
+    for name in options.names:
         with tempfile.TemporaryDirectory() as folder:
             for line in SCENARIOS[name](Path(folder)):
                 print(f"{name:<16}{line}", flush=True)

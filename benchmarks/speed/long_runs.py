@@ -6,12 +6,12 @@ Each is a whole `rubricate run` of the standard job at default settings, on the 
 request to the last reply. `--scale 0.1` makes every run and the outage a tenth as long, for a quick look.
 """
 
-import argparse
 import json
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.speed.arguments import CaseParser
 from benchmarks.speed.timing import job_command, machine, write_job
 from benchmarks.speed.trees import RELEASE, Tree
 from tools.simulator import Simulator
@@ -70,20 +70,17 @@ CASES = {"outage": outage, "strays": strays, "rate-limit": rate_limit, "fast-jud
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(CASES))
+    parser = CaseParser(__doc__, CASES)
     parser.add_argument("--revision", default=RELEASE)
     parser.add_argument("--scale", type=float, default=1)
-    options = parser.parse_args()
-    if unknown := set(options.names) - set(CASES):
-        parser.error(f"no such case: {', '.join(sorted(unknown))}")
+    options = parser.parse()
     print(machine())
     with tempfile.TemporaryDirectory() as folder:
         trees = {
             "working tree": Tree.working(Path(folder, "new")),
             options.revision: Tree.at(options.revision, Path(folder, "old")),
         }
-        for name in options.names or CASES:
+        for name in options.names:
             for label, tree in trees.items():
                 print(f"{name:12}{label:14}{CASES[name](tree, options.scale)}", flush=True)
 

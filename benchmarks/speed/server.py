@@ -15,6 +15,7 @@ import time
 
 import aiohttp
 
+from benchmarks.speed.arguments import CaseParser
 from rubricate.google.server.listening import allow_many_connections
 from tools.simulator import Simulator
 
@@ -87,4 +88,4 @@ def measure(name):
 
 if __name__ == "__main__":
     allow_many_connections()
-    sys.exit(int(sum(map(measure, sys.argv[1:] or SCENARIOS)) > 0))
+    sys.exit(int(sum(map(measure, CaseParser(__doc__, SCENARIOS).parse().names)) > 0))

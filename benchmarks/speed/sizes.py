@@ -6,12 +6,12 @@ Figures are for the whole command, start-up included. The judge is the simulator
 """
 
 import contextlib
-import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from benchmarks.speed import inputs
+from benchmarks.speed.arguments import CaseParser
 from benchmarks.speed.timing import machine, timed
 from tools.simulator import Simulator
 
@@ -52,11 +52,10 @@ def measure(make, size, judge):
         return timed(maker.submit(prepare, make, size, folder, judge).result(), judge, home=folder)
 
 
-def main(names):
-    if unknown := set(names) - SCENARIOS.keys():
-        sys.exit(f"There is no scenario {min(unknown)}. Choose from: {', '.join(SCENARIOS)}.")
+def main():
+    names = CaseParser(__doc__, SCENARIOS).parse().names
     print(machine())
-    for name in names or SCENARIOS:
+    for name in names:
         size, unit, make = SCENARIOS[name]
         with Simulator("--array-len", 5, "--string", "Criterion {i} holds.") as judge:
             variables = {"RUBRICATE_JUDGE": "openai:sim", "OPENAI_BASE_URL": judge.url}
@@ -69,4 +68,4 @@ def main(names):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()
