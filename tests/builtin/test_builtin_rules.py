@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 import rubricate
 from rubricate.core.errors import UsageError
-from rubricate.judges.providers.local import models as local
 from rubricate.judges.providers.local.builtin import BuiltinProvider
 from rubricate.judges.providers.local.builtin.figures import figures, missing_figures
 from rubricate.judges.providers.local.builtin.finding import Reading
@@ -232,8 +231,8 @@ def test_only_criteria_about_what_is_stated_are_decided(judge, tmp_path, criteri
 
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
-    monkeypatch.setattr(local, "find_spec", lambda name: None)
-    with pytest.raises(UsageError, match=r'pip install "\.\[local\]"'):
+    monkeypatch.setattr("rubricate.core.installing.find_spec", lambda name: None)
+    with pytest.raises(UsageError, match=r'needs the extra "local".* pip install .*"torch'):
         rubricate.evaluate([{"prompt": "a", "response": "b", "context": "c"}], metrics=["grounding"])
 
 

@@ -247,7 +247,7 @@ asyncio.run(prepare_media([Media("image/gif", b"GIF89a")], video=False))
 """
     last_line = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr.splitlines()[-1]
     assert "UsageError" in last_line
-    assert 'pip install ".[media]"' in last_line
+    assert 'pip install "av>=' in last_line
 
 
 @given(st.lists(st.integers(0, 10**6), min_size=1, unique=True).map(sorted), st.none() | st.integers(2, 20))

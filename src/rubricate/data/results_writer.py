@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from rubricate.core.errors import InputError, RubricateError, UsageError
+from rubricate.core.installing import needs_package
 from rubricate.core.score import Score
 from rubricate.core.value import to_json
 from rubricate.data.results_file import read_results
@@ -37,7 +38,7 @@ def results_output(place: Place) -> Output:
     if (suffix := os.path.splitext(place)[1].lower()) in (".csv", ".tsv", ".xlsx", ".xls", ".html", ".gz", ".zip"):
         raise UsageError(f"{place}: results are written as .jsonl or .parquet, not as {suffix}.")
     if _is_parquet(place) and find_spec("pyarrow") is None:
-        raise UsageError(f"{place}: Parquet needs one more package: pip install pyarrow")
+        raise UsageError(needs_package(f"{place}: Parquet", "pyarrow"))
     return Output(place, "a results file", _holds_results)
 
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from rubricate.core.conversation import Media
 from rubricate.core.errors import UsageError
+from rubricate.core.installing import needs_extra
 from rubricate.media.attachment import FRAME_SIDE, MOST_FRAMES, Attachment, identify
 
 # The strictest of the providers' limits, so that every judge sees the same picture.
@@ -94,4 +95,4 @@ def _media_extra() -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise UsageError(f'Images and video need the media extra ({error}): pip install ".[media]"') from error
+        raise UsageError(needs_extra("An image or a video", "media", error)) from error

@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from rubricate.core.errors import InputError, RubricateError
+from rubricate.core.installing import needs_package
 
 Place = Path | str  # a local path, or an address such as s3://bucket/file
 
@@ -64,7 +65,7 @@ def filesystem(address: str) -> tuple[Any, str]:
     try:
         import fsspec
     except ImportError:
-        raise InputError(f"{address}: an address needs one more package: pip install fsspec") from None
+        raise InputError(needs_package(f"{address}: an address", "fsspec")) from None
     with explained(address):
         files, path = fsspec.url_to_fs(address)
     return files, path

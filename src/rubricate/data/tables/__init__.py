@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from rubricate.core.errors import InputError
+from rubricate.core.installing import needs_package
 from rubricate.core.json import to_jsonable
 from rubricate.core.text import column_key
 from rubricate.data.notes import OnNote, ignore
@@ -85,7 +86,7 @@ def parquet_rows(path: Path) -> Iterator[Any]:
     try:
         import pyarrow.parquet
     except ImportError:
-        raise InputError(f"{path}: Parquet needs one more package: pip install pyarrow") from None
+        raise InputError(needs_package(f"{path}: Parquet", "pyarrow")) from None
     try:
         with path.open("rb") as file:
             for batch in pyarrow.parquet.ParquetFile(file).iter_batches(batch_size=256):

@@ -2,10 +2,10 @@
 
 import unicodedata
 from functools import cache
-from importlib.util import find_spec
 from typing import Any
 
 from rubricate.core.errors import JudgeError
+from rubricate.core.installing import require_extra
 
 MOST_WORD_PAIRS = 25_000_000  # ROUGE-L fills a table with a cell for each
 
@@ -15,14 +15,9 @@ _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar
 _OTHER_PUNCTUATION = r"(?![\x00-\xff\u2000-\u206f])\p{P}"
 
 
+@cache  # it is asked for each row
 def require(module: str) -> None:
-    if not _installed(module):
-        raise ValueError("this metric needs more packages: pip install 'rubricate[text]'")
-
-
-@cache
-def _installed(module: str) -> bool:
-    return find_spec(module) is not None
+    require_extra("this metric", "text", module)
 
 
 def exact_match(response: str, reference: str) -> float:

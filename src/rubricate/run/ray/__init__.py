@@ -6,9 +6,8 @@ nothing that its death could lose.
 """
 
 from collections.abc import Callable
-from importlib.util import find_spec
 
-from rubricate.core.errors import UsageError
+from rubricate.core.installing import require_extra
 from rubricate.core.score import Score
 from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
@@ -19,8 +18,7 @@ async def grade_on_ray(
     run: PreparedRun, settings: JudgeSettings, address: str, deliver: Callable[[list[Score]], None]
 ) -> JudgeRouter:
     """Delivers each row's scores, in input order. Returns the router, for its usage and notes."""
-    if find_spec("ray") is None:
-        raise UsageError('Grading on Ray needs the extra "ray". Install it with: pip install ".[ray]"')
+    require_extra("Grading on Ray", "ray", "ray")
     from rubricate.run.ray.connection import connected
     from rubricate.run.ray.driver import Driver
     from rubricate.run.ray.fleet import Fleets

@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, UsageError
+from rubricate.core.installing import needs_extra
 from rubricate.core.question import Question
 from rubricate.core.text import option
 from rubricate.judges.providers.base import Reply, SetupError
@@ -101,7 +102,7 @@ def _default_credentials() -> tuple[Any, str | None]:
         import google.auth
         import google.auth.transport.requests
     except ImportError as error:
-        raise UsageError(f'The judge vertex needs the vertex extra ({error}): pip install ".[vertex]"') from None
+        raise UsageError(needs_extra("The judge vertex", "vertex", error)) from None
     try:
         return google.auth.default(scopes=[SCOPE])
     except google.auth.exceptions.GoogleAuthError as error:

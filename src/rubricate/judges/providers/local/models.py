@@ -6,10 +6,9 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from rubricate.core.errors import UsageError
+from rubricate.core.installing import require_extra
 
 if TYPE_CHECKING:
     import torch
@@ -20,11 +19,7 @@ Output = TypeVar("Output")
 
 def require_local(judge: str, *modules: str) -> None:
     """Raises UsageError unless torch, transformers and `modules` are installed. Imports none of them."""
-    if missing := [name for name in ("torch", "transformers", *modules) if find_spec(name) is None]:
-        raise UsageError(
-            f'The judge {judge} needs the extra "local" ({", ".join(missing)} not found). '
-            'Install it with: pip install ".[local]"'
-        )
+    require_extra(f"The judge {judge}", "local", "torch", "transformers", *modules)
 
 
 def pick_hardware() -> "tuple[torch.device, torch.dtype]":
