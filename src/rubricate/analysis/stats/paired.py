@@ -15,6 +15,8 @@ GAIN_WIDTH = 5  # how many numbers a Gain sums for each cluster
 _POWER = NormalDist().inv_cdf(0.8)
 # A fall past both of these is too likely to be real to ship without a gate, though it is not shown to be.
 _FALL_SHARE, _FALL_ERRORS = 0.02, 1.5
+# Fewer standard errors are enough where the scores are too noisy to rule out a large loss.
+_LARGE_LOSS, _LARGE_LOSS_ERRORS = 0.2, 1.0
 
 
 class Gain:
@@ -121,4 +123,5 @@ def unit(scale: Scale) -> float:
 def _fell(differences: Differences) -> bool:
     if not differences.rows:
         return False
-    return -differences.mean > max(_FALL_SHARE, _FALL_ERRORS * differences.standard_error) + ROUNDING
+    errors = _LARGE_LOSS_ERRORS if differences.interval()[0] < -_LARGE_LOSS else _FALL_ERRORS
+    return -differences.mean > max(_FALL_SHARE, errors * differences.standard_error) + ROUNDING
