@@ -93,7 +93,7 @@ def evaluate(
 
     `dataset` is a path, a list of dicts or a DataFrame; or a list of those, or a dict of them by name.
     With no dataset, it runs the project in the working directory, and keeps the run.
-    `metrics` defaults to general quality. The options are those of `rubricate run`, with underscores.
+    `metrics` defaults to general quality. The options are those of `rubricate run`.
     Raises UsageError for bad input or settings. A row that the judge fails on has no score, and raises nothing.
     """
     return wait_for(aevaluate(dataset, metrics, agent_info=agent_info, **options))

@@ -30,7 +30,11 @@ if TYPE_CHECKING:
 
 
 class EvaluationResult:
-    """The scores of a run, and all that it concludes."""
+    """The scores of a run, and all that it concludes.
+
+    It has `scores`, `decisions`, `comparisons`, `gates`, `causes`, `win_rates`, `usage`, `notes`, `record` and
+    `exit_status`. `complete` is false if a failure left a row unjudged, and a dry run has an `estimate`.
+    """
 
     def __init__(
         self, config: RunConfig, summary: RunSummary, rows: list[list[Score]], agent_info: object = None
@@ -52,7 +56,7 @@ class EvaluationResult:
         self.sources, self.read, self.agent_info = config.candidates, config.read, agent_info
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a results file, as `out=` does: an incomplete run never replaces a file that has more scores."""
+        """Writes a results file, as `out=` does."""
         if self.record is None:
             raise UsageError("A dry run has no scores to save.")
         check_outputs([results_output(as_place(path))], self._config.inputs)
@@ -135,6 +139,7 @@ class EvaluationResult:
 
     @cached_property
     def eval_case_results(self) -> "list[types.EvalCaseResult]":
+        """The scores by row and candidate, in Google's shape."""
         from rubricate.google import results
 
         return results.case_results(self.scores)

@@ -51,6 +51,8 @@ class Example(msgspec.Struct, frozen=True):
 
 
 class Cause(msgspec.Struct, frozen=True, kw_only=True):
+    """One reason why rows fail, with a count for each candidate."""
+
     metric: str
     name: str
     counts: dict[str, int]  # failures for each candidate, the baseline first; a row can have several

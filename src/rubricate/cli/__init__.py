@@ -21,7 +21,7 @@ PIPE_CLOSED = 141  # as a shell reports SIGPIPE
 
 COMMANDS = {
     "init": "Write a small working project to start from.",
-    "run": "Grade one or more candidates' files.",
+    "run": "Grade your app or its answers, and decide whether it ships.",
     "runs": "List the runs that this project has kept.",
     "rubrics": "Write rubrics to a file, to edit and reuse.",
     "scenarios": "Draft scenarios for a simulated user, to edit.",

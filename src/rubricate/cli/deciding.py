@@ -17,16 +17,22 @@ gate_option = click.option(
     "--gate",
     "gates",
     multiple=True,
-    help="Such as 'grounding not worse', 'grounding.regressions<=2' or 'grounding>=0.9'. Repeatable.",
+    help="A condition for shipping, such as 'not worse' or 'grounding>=0.9'. Repeatable.",
 )
 slice_option = click.option(
-    "--slice", "slices", multiple=True, metavar="COLUMN", help="Also sum up each value of a column."
+    "--slice",
+    "slices",
+    multiple=True,
+    metavar="COLUMN",
+    help="Also give the means for each value of this column. Repeatable.",
 )
 cluster_option = click.option(
-    "--cluster", metavar="COLUMN", help="Rows with one value in this column are tries of one case."
+    "--cluster", metavar="COLUMN", help="Treat rows that share a value in this column as tries of one case."
 )
 junit_option = click.option("--junit", type=FILE, help="Write the decision and gates as JUnit XML.")
-markdown_option = click.option("--markdown", type=FILE, help="Write a summary in Markdown.")
+markdown_option = click.option(
+    "--markdown", type=FILE, help="Write a summary in Markdown. $GITHUB_STEP_SUMMARY is added to."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON.")
 
 _JSON_KEYS = (

@@ -42,8 +42,12 @@ _JUDGE_OPTIONS = [
         help="builtin, openai:MODEL, anthropic:MODEL, gemini[:MODEL], vertex[:MODEL], azure:DEPLOYMENT, ollama:MODEL "
         "or hf:ORG/NAME. Default: $RUBRICATE_JUDGE, else builtin.",
     ),
-    click.option("--base-url", metavar="URL", help="The judge's address, for any compatible server."),
-    click.option("--api-key-env", metavar="NAME", help="The variable that holds the key for --base-url."),
+    click.option("--base-url", metavar="URL", help="The judge's address, in place of its provider's."),
+    click.option(
+        "--api-key-env",
+        metavar="NAME",
+        help="The environment variable that holds the key. Without it, --base-url gets no key.",
+    ),
     click.option(
         "--header",
         "headers",
@@ -57,7 +61,7 @@ _JUDGE_OPTIONS = [
         multiple=True,
         callback=_pairs,
         metavar="NAME=VARIABLE",
-        help="A header whose value is in a variable.",
+        help="A header whose value is in an environment variable. Use it for secrets.",
     ),
     click.option(
         "--request-field",
@@ -65,17 +69,36 @@ _JUDGE_OPTIONS = [
         multiple=True,
         callback=_fields,
         metavar="NAME=VALUE",
-        help="An extra field in the judge's requests, such as reasoning_effort=low. Dots nest, and VALUE may be JSON.",
+        help="An extra request field, such as reasoning_effort=low. Dots nest, VALUE may be JSON, and null removes "
+        "a field.",
     ),
     click.option(
-        "--judge-name", metavar="NAME", help="Count runs under this name as having one judge, wherever it is served."
+        "--judge-name",
+        metavar="NAME",
+        help="Treat all runs under this name as having the same judge, even if its address or model changes.",
     ),
-    click.option("--rubric-judge", metavar="SPEC", help="The judge that writes rubrics."),
-    click.option("--second-judge", metavar="SPEC", help="Decides close calls and abstentions."),
-    click.option("--votes", type=click.IntRange(min=1), help="Take the majority of up to this many answers."),
-    click.option("--cache", metavar="DIR", help="Where replies are kept. Default: $RUBRICATE_CACHE, else your own."),
+    click.option("--rubric-judge", metavar="SPEC", help="Another judge to write the rubrics."),
+    click.option(
+        "--second-judge",
+        metavar="SPEC",
+        help="Decides the first judge's close calls and abstentions, and whatever it cannot serve.",
+    ),
+    click.option(
+        "--votes",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Take the majority of up to N answers, or the median rating. A tie is an abstention. Default: 1.",
+    ),
+    click.option(
+        "--cache", metavar="DIR", help="Where replies are kept. Default: $RUBRICATE_CACHE, else your user cache folder."
+    ),
     click.option("--no-cache", is_flag=True, help="Neither read nor keep replies."),
-    click.option("--timeout", type=click.FloatRange(min=0, min_open=True), metavar="SECONDS", help="For one call."),
+    click.option(
+        "--timeout",
+        type=click.FloatRange(min=0, min_open=True),
+        metavar="SECONDS",
+        help="The limit for one call. Default: 30 to 600, following the judge's speed.",
+    ),
     click.option(
         "--outage-wait",
         type=click.FloatRange(min=0),
@@ -83,15 +106,31 @@ _JUDGE_OPTIONS = [
         help="How long to wait for a judge that has stopped answering. Default: 600, and 0 for serve.",
     ),
     click.option(
-        "--concurrency", type=click.IntRange(min=1), help="Most calls at once. Default: what the judge can take."
+        "--concurrency",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="The most calls at once. Default: as many as the judge can take.",
     ),
-    click.option("--max-cost", type=click.FloatRange(min=0), metavar="USD", help="A hard cap on spending."),
+    click.option(
+        "--max-cost",
+        type=click.FloatRange(min=0),
+        metavar="USD",
+        help="A hard cap on spending, across all judges. It needs a known price.",
+    ),
     click.option("--max-calls", type=click.IntRange(min=0), metavar="N", help="A hard cap on calls, retries included."),
 ]
 _DEFERRED_OPTIONS = [
-    click.option("--dry-run", is_flag=True, help="Show calls, tokens and price. Call nothing."),
-    click.option("--batch", metavar="DIR", help="Write calls to DIR/requests.jsonl; take in DIR/responses.jsonl."),
-    click.option("--batch-submit", is_flag=True, help="With --batch: use the provider's half-price batch API."),
+    click.option(
+        "--dry-run", is_flag=True, help="Estimate calls, tokens and price. It calls nothing and needs no key."
+    ),
+    click.option(
+        "--batch",
+        metavar="DIR",
+        help="Write the calls to DIR/requests.jsonl, and read replies from DIR/responses.jsonl.",
+    ),
+    click.option(
+        "--batch-submit", is_flag=True, help="With --batch, use OpenAI's or Anthropic's half-price batch API."
+    ),
 ]
 
 

@@ -29,7 +29,7 @@ FILE = click.Path(dir_okay=False, path_type=Path)
     "-m", "--metric", multiple=True, help="Only this metric: a name, a metric file or FILE.py:NAME. Repeatable."
 )
 @click.option("--candidate", help="Only this candidate's answers.")
-@click.option("--pass-mark", type=float, help="The worst score that counts as a pass.")
+@click.option("--pass-mark", type=float, help="The worst score that counts as a pass. It is never fitted.")
 @click.option("--allow-media", multiple=True, metavar="FOLDER", help="Another folder where the results' media may lie.")
 @judging_options()
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")

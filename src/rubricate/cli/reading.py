@@ -32,10 +32,11 @@ _OPTIONS = (
         multiple=True,
         metavar="NAME=COLUMN",
         callback=_renames,
-        help="Read an input from a column of another name, or from a path, as in response=output.text.",
+        help="Read an input from another column or a nested path, as in response=Answer or "
+        "context=documents[*].text. Repeatable.",
     ),
     click.option("--select", metavar="NAME", help="The candidate to read, from another tool's results with several."),
-    click.option("--trace-format", type=click.Choice(list(FORMATS)), help="The format of traces.  [default: detected]"),
+    click.option("--trace-format", type=click.Choice(list(FORMATS)), help="The format of traces. Default: detected."),
     click.option("--system", type=_FILE, help="A text file with the system instruction, for rows that have none."),
     click.option("--tools", type=_FILE, help="A JSON file of tool declarations, for rows that have none."),
     click.option(
@@ -44,7 +45,7 @@ _OPTIONS = (
         help="Whether an ADK eval set records the run to grade or the expected answers.",
     ),
     click.option("--allow-media", multiple=True, metavar="FOLDER", help="Let the data name media in this folder too."),
-    click.option("--encoding", metavar="NAME", help="The data's text encoding, such as cp1252.  [default: UTF-8]"),
+    click.option("--encoding", metavar="NAME", help="The data's text encoding, such as cp1252. Default: UTF-8."),
 )
 
 

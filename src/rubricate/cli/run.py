@@ -39,23 +39,21 @@ from rubricate.targets.settings import DEFAULT_CONCURRENCY, DEFAULT_MAX_TURNS, D
     help="The app that answers DATA: FILE.py:NAME, MODULE:NAME, an http(s):// address or a model. "
     "Repeatable; the first is the baseline.",
 )
-@click.option("--tries", type=int, metavar="N", help="Ask each question N times.")
+@click.option("--tries", type=int, metavar="N", help="Ask the app each question N times. Default: 1.")
 @click.option("--resume", is_flag=True, help="Reuse the answers that the app gave in the last run of these questions.")
 @click.option("--user", metavar="SPEC", help="The model that plays the user in scenarios. Default: the judge.")
-@click.option(
-    "--max-turns", type=int, metavar="N", help=f"The most turns of a scenario.  [default: {DEFAULT_MAX_TURNS}]"
-)
+@click.option("--max-turns", type=int, metavar="N", help=f"The most turns of a scenario. Default: {DEFAULT_MAX_TURNS}.")
 @click.option(
     "--target-concurrency",
     type=int,
     metavar="N",
-    help=f"Most calls to an app at once.  [default: {DEFAULT_CONCURRENCY}]",
+    help=f"The most calls to an app at once. Default: {DEFAULT_CONCURRENCY}, or --concurrency if lower.",
 )
 @click.option(
     "--target-timeout",
     type=float,
     metavar="SECONDS",
-    help=f"For one answer. Default: --timeout, else {DEFAULT_TIMEOUT:g}.",
+    help=f"The limit for one answer. Default: --timeout, else {DEFAULT_TIMEOUT:g}.",
 )
 @click.option(
     "--rubrics", type=deciding.FILE, help="Your own criteria: text with one a line, a rubric file, or saved results."
@@ -67,9 +65,14 @@ from rubricate.targets.settings import DEFAULT_CONCURRENCY, DEFAULT_MAX_TURNS, D
     "--intermediate-responses",
     "evaluate_intermediate_nl_responses",
     is_flag=True,
-    help="Hallucination judges all of the agent's texts, not just the last.",
+    help="Make hallucination judge every text of the agent, not just the last.",
 )
-@click.option("--criteria-per-call", type=click.IntRange(min=1), help="Default: all at once.")
+@click.option(
+    "--criteria-per-call",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Ask about N criteria at a time, which may help a weak judge. Default: all, up to 60.",
+)
 @judging_options()
 @reading_options
 @deciding.gate_option
@@ -77,18 +80,16 @@ from rubricate.targets.settings import DEFAULT_CONCURRENCY, DEFAULT_MAX_TURNS, D
 @deciding.slice_option
 @deciding.cluster_option
 @click.option("--sample", type=int, metavar="N", help="Grade N random cases, the same for every candidate.")
-@click.option("--seed", type=int, help="Draws another sample.  [default: 0]")
+@click.option("--seed", type=int, metavar="N", help="Draw another sample. Default: 0.")
 @click.option("--tag", metavar="TEXT", help="A name for this run, kept with its results.")
 @click.option("--ray", metavar="ADDRESS|local", help="Grade on a Ray cluster.")
-@click.option(
-    "--out", type=as_place, metavar="PATH", help="Write a line for each row, candidate and metric: JSONL, or .parquet."
-)
+@click.option("--out", type=as_place, metavar="PATH", help="Write the results file, as JSON Lines or .parquet.")
 @click.option("--html", type=deciding.FILE, help="Write the HTML report.")
 @deciding.junit_option
 @deciding.markdown_option
 @deciding.json_option
 def command(data: tuple[Place, ...], metrics: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Grade DATA. Several files are candidates, joined on id, else on prompt; the first is the baseline.
+    """Grade the answers in DATA, or those that --target gives. Of several files or targets, the first is the baseline.
 
     In a folder with rubricate.toml, that file gives DATA and every option that is not given here.
 

@@ -19,7 +19,7 @@ _HEADER = ("Id", "Time (UTC)", "Commit", "Tag", "Outcome")
     metavar="KEEP",
     help="First delete all but the newest KEEP runs and the newest of each tag.",
 )
-@click.option("--tagged", is_flag=True, help="With --prune: spare no run for its tag.")
+@click.option("--tagged", is_flag=True, help="With --prune, delete tagged runs too.")
 @click.option("--json", "as_json", is_flag=True, help="Print the list as JSON.")
 def command(prune: int | None, tagged: bool, as_json: bool) -> None:
     """List the runs that this project has kept, the newest first."""

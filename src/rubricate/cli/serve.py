@@ -16,7 +16,7 @@ from rubricate.run.config import judge_settings
 
 @click.command("serve", context_settings={"show_default": True})
 @click.option("--host", default="127.0.0.1", help=f"Anything but loopback needs a token in ${TOKEN_VARIABLE}.")
-@click.option("--port", default=8080, type=click.IntRange(0, 65535), help="0 takes a free one.")
+@click.option("--port", default=8080, type=click.IntRange(0, 65535), help="The port, or 0 for a free one.")
 @click.option(
     "--allow-judge",
     "allowed",
@@ -25,7 +25,7 @@ from rubricate.run.config import judge_settings
     help="A model that requests may name, as a judge or to generate responses. Repeatable.",
 )
 @click.option("--max-body", default=64, type=click.IntRange(min=1), metavar="MB", help="The largest request.")
-@click.option("--max-queue", default=2000, type=click.IntRange(min=1), metavar="N", help="Most requests at once.")
+@click.option("--max-queue", default=2000, type=click.IntRange(min=1), metavar="N", help="The most requests at once.")
 @judging_options(deferred=False)
 def command(host: str, port: int, allowed: tuple[str, ...], max_body: int, max_queue: int, **options: Any) -> None:
     """Answer Google's evaluation API, so that its SDK can use your judge. Prints the address once it is ready."""

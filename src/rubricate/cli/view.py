@@ -7,7 +7,7 @@ from rubricate.viewer.server import view
 
 @click.command("view")
 @click.argument("results", nargs=-1)
-@click.option("--port", default=0, type=click.IntRange(0, 65535), metavar="N", help="By default it takes a free one.")
+@click.option("--port", default=0, type=click.IntRange(0, 65535), metavar="N", help="The port. Default: a free one.")
 def command(results: tuple[str, ...], port: int) -> None:
     """Serve this project's runs, or the RESULTS named, to read and to label. Prints the address to open."""
     with view(*results, port=port) as viewer:

@@ -19,6 +19,8 @@ _EXPECTED = ("reference", "expected", "gold", "ground_truth", "ideal", "correct_
 
 
 class Case(Value, frozen=True):
+    """One row, as it was read: a conversation and what it is graded against."""
+
     conversation: Conversation
     id: str | None = None  # None until the run numbers a row that has no id of its own
     where: str = ""  # for messages: "data.csv, row 3"

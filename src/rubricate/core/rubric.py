@@ -14,6 +14,8 @@ class RubricContent(Value, frozen=True):
 
 
 class Rubric(Value, frozen=True):
+    """One criterion, with its weight and any check that decides it."""
+
     content: RubricContent
     rubric_id: str | None = None
     type: str | None = None
@@ -41,6 +43,8 @@ class Rubric(Value, frozen=True):
 
 
 class RubricVerdict(Value, frozen=True):
+    """Whether a response meets one criterion, and why."""
+
     evaluated_rubric: Rubric
     verdict: bool | None  # None when the judge abstained
     reasoning: str = ""

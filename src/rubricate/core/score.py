@@ -102,7 +102,7 @@ class RunRecord(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Score(msgspec.Struct, kw_only=True, rename={"attempt": "try"}):
-    """A procedure fills in the outcome; the run adds the row, the candidate and the rest."""
+    """What one metric made of one candidate's answer to one row. It is also a line of a results file."""
 
     id: str = ""
     attempt: int | None = None  # which try, where several rows have its id; "try" in a file
@@ -116,7 +116,7 @@ class Score(msgspec.Struct, kw_only=True, rename={"attempt": "try"}):
     rubric_verdicts: tuple[RubricVerdict, ...] = ()
     sentences: tuple[Sentence, ...] = ()
     weighted_score: float | None = None  # set when the rubrics have weights
-    error_kind: str | None = None  # a FailureKind, when failed
+    error_kind: str | None = None  # the kind of failure, such as too_long
     no_response: bool = False  # the candidate gave no answer, and so has the worst score
     notes: tuple[str, ...] = ()
     scale: Scale | None = None  # None in a file that another program wrote

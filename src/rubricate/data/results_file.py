@@ -90,7 +90,7 @@ def scores_in(results: Results, *, details: bool = True) -> Iterable[Score]:
 
 
 def read_results(path: str | os.PathLike[str], *, details: bool = True, row_id: str | None = None) -> Iterator[Score]:
-    """The file's scores, in order. With `row_id`, only that row's, which is much quicker.
+    """Reads a results file's scores, in order. With `row_id`, only that row's, which is much quicker.
 
     Without `details` they have no explanation, verdicts, sentences, notes or exchanges, and a case has only columns.
     """

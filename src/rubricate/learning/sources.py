@@ -22,9 +22,8 @@ def calibrate(
 ) -> list[Calibration]:
     """Checks a run's scores against `labels`: a file, DataFrame or list of dicts with `id` and `label`.
 
-    In a project, the defaults are its newest run and its labels. A score or label passes when it is at least as good
-    as `pass_mark`. By default that is fitted to labels of pass and fail, and is halfway from worst to best for other
-    labels. `against` has the same answers, graded by another judge or under another standard.
+    In a project, the defaults are its newest run and its labels. By default `pass_mark` is fitted to labels of pass
+    and fail, and is halfway from worst to best for others.
     """
     results, labels = results_or_newest(results), labels_or_project(labels)
     return calibration.calibrate(

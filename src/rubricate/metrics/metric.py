@@ -73,6 +73,8 @@ class Procedure(ABC):
 
 
 class Metric(Value, frozen=True, kw_only=True):
+    """A way to score a row: what it needs, how it grades, and its scale."""
+
     name: str
     version: str | None = None  # None for a custom or computed metric
     summary: str = ""

@@ -47,8 +47,8 @@ class JudgeOptions(TypedDict, total=False):
     headers: Mapping[str, str] | None
     header_env: Mapping[str, str] | None
     request_fields: Mapping[str, object] | None
-    project: str | None
-    location: str | None
+    project: str | None  # the Google Cloud project of a vertex judge
+    location: str | None  # its region, by default global
     judge_name: str | None
     rubric_judge: JudgeSpec | None
     second_judge: JudgeSpec | None
@@ -116,7 +116,7 @@ class RunOptions(JudgeOptions, ReadingOptions, MetricOptions, AnswerOptions, tot
     junit: FilePath | None
     markdown: FilePath | None
     ray: str | None
-    progress: bool | None
+    progress: bool | None  # whether to show a progress bar
 
 
 class LearnOptions(JudgeOptions, total=False):

@@ -26,8 +26,8 @@ _ADDRESS = ADDRESS_SETTINGS + EXTRA_SETTINGS  # these belong to the judges that 
 class _OwnKeys(TypedDict, total=False):
     """What the file has beside a run's options, and the options that it can give in fewer ways than Python can."""
 
-    format: int | None
-    data: str | Sequence[str] | Mapping[str, str]
+    format: int | None  # the version of the file's format, which is 1
+    data: str | Sequence[str] | Mapping[str, str]  # a file, a list of files, or a table of them by candidate
     metrics: str | Sequence[str]
     targets: str | Sequence[str] | Mapping[str, object]
     baseline: str | None

@@ -16,7 +16,7 @@ class AsyncClient(NamedTuple):
 
 
 class Client:
-    """`options` are the judge's settings, such as `judge`, `base_url` and `cache`. A call may override any of them."""
+    """The client of Google's SDK. `options` are the judge's, such as `judge` and `cache`; a call may override them."""
 
     def __init__(self, **options: Unpack["JudgeOptions"]) -> None:
         # These bring in the whole run, which an import alone should not.

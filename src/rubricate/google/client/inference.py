@@ -63,8 +63,9 @@ async def arun_inference(
     agent: object = None,
     **options: Unpack[InferenceOptions],
 ) -> types.EvaluationDataset:
-    """`model` is a function or a judge spec. A function's replies are kept between runs only under a `model_name`.
+    """Adds the responses of `model` or `agent` to a dataset, as Google's SDK does.
 
+    `model` is a function or a judge spec. A function's replies are kept between runs only under a `model_name`.
     `agent` is an ADK agent or a function. Its steps are kept too, and a simulated user plays scenarios against it.
     A row that fails has no response, and the reason in `inference_error`. Evaluation leaves it unjudged.
     """

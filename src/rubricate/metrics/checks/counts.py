@@ -61,6 +61,8 @@ def _is_finished(text: str) -> bool:
 
 
 class Words(Count, frozen=True, tag="words"):
+    """Words. Each Chinese or Japanese character is one."""
+
     def count(self, case: Case) -> CountRange:
         count = len(words(case.response))
         runs = pattern(rf"[[{UNSPACED}]&&[\p{{L}}\p{{M}}]]++").findall(case.response)
@@ -71,11 +73,15 @@ class Words(Count, frozen=True, tag="words"):
 
 
 class Characters(Count, frozen=True, tag="characters"):
+    """Characters as a reader sees them, with inner spaces."""
+
     def count(self, case: Case) -> CountRange:
         return CountRange.exactly(len(pattern(r"\X").findall(case.response.strip())))
 
 
 class Sentences(Count, frozen=True, tag="sentences"):
+    """Sentences outside headings and code."""
+
     def count(self, case: Case) -> CountRange:
         sure = doubtful = 0
         text = _prose(without_code(case.response)).strip()
@@ -100,6 +106,8 @@ class Sentences(Count, frozen=True, tag="sentences"):
 
 
 class Paragraphs(Count, frozen=True, tag="paragraphs"):
+    """Blocks between blank lines, or the parts that `separator` divides."""
+
     separator: Text | None = None
 
     def unit(self) -> str:
@@ -118,6 +126,8 @@ class Paragraphs(Count, frozen=True, tag="paragraphs"):
 
 
 class Lines(Count, frozen=True, tag="lines"):
+    """Lines that are not blank."""
+
     def count(self, case: Case) -> CountRange:
         text = case.response
         body = pattern(_BOLD_LINE).sub("", _prose(text))
@@ -125,6 +135,8 @@ class Lines(Count, frozen=True, tag="lines"):
 
 
 class Bullets(Count, frozen=True, tag="bullets"):
+    """Items of a bulleted list."""
+
     def count(self, case: Case) -> CountRange:
         items = pattern(_LIST_ITEM).findall(pattern(_RULE).sub("", without_code(case.response)))
         # Nested and numbered items are in doubt. Models often put one stray space before their first line.
@@ -134,6 +146,8 @@ class Bullets(Count, frozen=True, tag="bullets"):
 
 
 class Sections(Count, frozen=True, tag="sections"):
+    """Markdown headings below the title, or lines that begin with `marker`."""
+
     marker: Text | None = None
 
     def unit(self) -> str:
@@ -156,12 +170,16 @@ class Sections(Count, frozen=True, tag="sections"):
 
 
 class Highlights(Count, frozen=True, tag="highlights"):
+    """Spans in Markdown italics or bold."""
+
     def count(self, case: Case) -> CountRange:
         emphasis = r"\*{1,3}+[^\s*][^*\n]*+(?<!\s)\*{1,3}+|(?<!\w)_{1,3}+[^\s_][^_\n]*+(?<!\s)_{1,3}+(?!\w)"
         return CountRange.exactly(len(pattern(emphasis).findall(without_code(case.response))))
 
 
 class Placeholders(Count, frozen=True, tag="placeholders"):
+    """Placeholders such as `[name]`."""
+
     def count(self, case: Case) -> CountRange:
         # Not a link, a citation such as [1], or a check box.
         inside = pattern(r"\[([^\[\]\n]++)\](?!\()").findall(case.response)
@@ -169,12 +187,16 @@ class Placeholders(Count, frozen=True, tag="placeholders"):
 
 
 class CapitalWords(Count, frozen=True, tag="capital_words"):
+    """Words that are all in capitals."""
+
     def count(self, case: Case) -> CountRange:
         capitals = [word for word in words(case.response) if word.isupper()]
         return CountRange(sum(len(word) > 1 for word in capitals), len(capitals))  # "I" and "A" are in doubt
 
 
 class Occurrences(Count, frozen=True, tag="occurrences"):
+    """The uses of a word or phrase."""
+
     text: Text
 
     def unit(self) -> str:
@@ -185,6 +207,8 @@ class Occurrences(Count, frozen=True, tag="occurrences"):
 
 
 class Letter(Count, frozen=True, tag="letter"):
+    """The uses of one character."""
+
     text: Text
 
     def __post_init__(self) -> None:

@@ -69,6 +69,8 @@ def _pieces(response: str) -> list[str]:
 
 
 class Language(Check, frozen=True, tag="language"):
+    """Is at least 95% in the language, such as `fr` or `French`."""
+
     text: Text
 
     def __post_init__(self) -> None:

@@ -21,6 +21,8 @@ from rubricate.metrics.checks.validation import (
 
 
 class ValidJson(Check, frozen=True, tag="json"):
+    """Is JSON alone, and fits `schema`. Its `format` is not enforced, and no `$ref` is fetched."""
+
     schema: dict[str, Any] | None = None
     allow_fence: bool = False
 

@@ -40,6 +40,8 @@ def _steps(numbers: Iterable[int]) -> tuple[int, ...]:
 
 
 class ToolCalled(Count, frozen=True, kw_only=True, tag="tool_called"):
+    """Calls of the tool that have at least these arguments. By default one is needed."""
+
     name: Text | None = None
     arguments: dict[str, Any] = msgspec.field(default_factory=dict)
 
@@ -60,6 +62,8 @@ class ToolCalled(Count, frozen=True, kw_only=True, tag="tool_called"):
 
 
 class ToolNotCalled(Check, frozen=True, tag="tool_not_called"):
+    """No call has this name and these arguments."""
+
     name: Text | None = None
     arguments: dict[str, Any] = msgspec.field(default_factory=dict)
 
@@ -81,6 +85,8 @@ class _Several(Check, frozen=True):
 
 
 class ToolCalls(_Several, frozen=True, tag="tool_calls"):
+    """Each of `calls`, a name or `{name, arguments}`, was made, in any order."""
+
     def run(self, case: Case) -> CheckResult:
         expected, calls = self.expected(), _calls(case)
         fitting = [[index for index, (_, call) in enumerate(calls) if one.matches(call)] for one in expected]
@@ -105,6 +111,8 @@ class ToolCalls(_Several, frozen=True, tag="tool_calls"):
 
 
 class ToolOrder(_Several, frozen=True, tag="tool_order"):
+    """Each of `calls` was made in a later step than the one before."""
+
     def run(self, case: Case) -> CheckResult:
         expected, calls = self.expected(), _calls(case)
         seen: list[str] = []
@@ -131,6 +139,8 @@ class ToolOrder(_Several, frozen=True, tag="tool_order"):
 
 
 class CallsValid(Check, frozen=True, tag="calls_valid"):
+    """Every call fits its tool's declaration."""
+
     def run(self, case: Case) -> CheckResult:
         findings = check_calls(case.conversation)
         if faults := findings.faults or tuple(filter(None, [findings.unchecked])):

@@ -34,6 +34,8 @@ def _in_doubt(texts: list[str]) -> CheckResult:
 
 
 class Contains(_Wording, frozen=True, tag="contains"):
+    """Has every text."""
+
     def run(self, case: Case) -> CheckResult:
         found, doubtful, missing = self.look(case)
         if missing:
@@ -45,6 +47,8 @@ class Contains(_Wording, frozen=True, tag="contains"):
 
 
 class ContainsAny(_Wording, frozen=True, tag="contains_any"):
+    """Has at least one of the texts."""
+
     def run(self, case: Case) -> CheckResult:
         found, doubtful, _ = self.look(case)
         if found:
@@ -56,6 +60,8 @@ class ContainsAny(_Wording, frozen=True, tag="contains_any"):
 
 
 class Excludes(ContainsAny, frozen=True, tag="excludes"):
+    """Has none of the texts."""
+
     def run(self, case: Case) -> CheckResult:
         result = super().run(case)
         return result if result.passed is None else CheckResult(not result.passed, result.measured)
@@ -65,6 +71,8 @@ class Excludes(ContainsAny, frozen=True, tag="excludes"):
 
 
 class StartsWith(Check, frozen=True, tag="starts_with"):
+    """Starts with one of the texts, or the numbered `paragraph` does."""
+
     text: Texts
     paragraph: Annotated[int, msgspec.Meta(ge=1)] | None = None
 
@@ -85,6 +93,8 @@ class StartsWith(Check, frozen=True, tag="starts_with"):
 
 
 class EndsWith(Check, frozen=True, tag="ends_with"):
+    """Ends with one of the texts."""
+
     text: Texts
 
     def run(self, case: Case) -> CheckResult:
@@ -102,6 +112,8 @@ class EndsWith(Check, frozen=True, tag="ends_with"):
 
 
 class Quoted(Check, frozen=True, tag="quoted"):
+    """Is wrapped in double quotation marks."""
+
     def run(self, case: Case) -> CheckResult:
         text = normalize(case.response).strip()
         if len(text) > 1 and text[0] == text[-1] == '"':
@@ -125,6 +137,8 @@ def _one_case(text: str, what: str, wrong: str) -> CheckResult:
 
 
 class Lowercase(Check, frozen=True, tag="lowercase"):
+    """Has no capital letter."""
+
     def run(self, case: Case) -> CheckResult:
         return _one_case(case.response, "capital letters", r"[\p{Lu}\p{Lt}]")
 
@@ -133,6 +147,8 @@ class Lowercase(Check, frozen=True, tag="lowercase"):
 
 
 class Uppercase(Check, frozen=True, tag="uppercase"):
+    """Has no lower-case letter."""
+
     def run(self, case: Case) -> CheckResult:
         # German often keeps ß among capitals, and Georgian is written without them.
         return _one_case(case.response, "lower-case letters", r"[\p{Ll}--[ßµ\p{Georgian}]]")
@@ -142,6 +158,8 @@ class Uppercase(Check, frozen=True, tag="uppercase"):
 
 
 class NoPunctuation(Check, frozen=True, tag="no_punctuation"):
+    """Has none of the marks in `text`, or by default no punctuation."""
+
     text: Texts | None = None
 
     def __post_init__(self) -> None:
@@ -162,6 +180,8 @@ class NoPunctuation(Check, frozen=True, tag="no_punctuation"):
 
 
 class NoDigits(Check, frozen=True, tag="no_digits"):
+    """Has no digit."""
+
     def run(self, case: Case) -> CheckResult:
         return _none_of("digits", pattern(r"\d").findall(case.response))
 
@@ -170,6 +190,8 @@ class NoDigits(Check, frozen=True, tag="no_digits"):
 
 
 class NoAccents(Check, frozen=True, tag="no_accents"):
+    """Has no accented Latin or Greek letter."""
+
     def run(self, case: Case) -> CheckResult:
         # A cedilla is not an accent, and other scripts' marks are part of their letters.
         accented = r"[\p{Latin}\p{Greek}][\p{Mn}--\u0327]++"

@@ -170,7 +170,7 @@ COMPUTED = [
     _rouge("rouge_1", "Words shared with the reference", "rouge1"),
     _rouge("rouge_2", "Pairs of words shared with the reference", "rouge2"),
     _rouge("rouge_l", "The longest sequence of words shared with the reference", "rougeL"),
-    _rouge("rouge_l_sum", "The same, line by line", "rougeLsum"),
+    _rouge("rouge_l_sum", "ROUGE-L, taking each line as a sentence", "rougeLsum"),
     _tool("tool_call_valid", "Whether the tool calls are well formed", call_matching.valid),
     _tool("tool_name_match", "Whether the reference's tools were called", call_matching.names_match),
     _tool("tool_parameter_key_match", "The share of parameter names that match", call_matching.keys_match),
@@ -181,6 +181,9 @@ COMPUTED = [
     _path("precision", "The share of calls that reference_trajectory has", call_matching.precision),
     _path("recall", "The share of reference_trajectory that was called", call_matching.recall),
     Metric(
-        name="trajectory_single_tool_use", summary="Whether one tool was called", needs=(), procedure=SingleToolUse()
+        name="trajectory_single_tool_use",
+        summary="Whether a tool, added as :NAME, was called",
+        needs=(),
+        procedure=SingleToolUse(),
     ),
 ]
