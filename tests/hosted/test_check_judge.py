@@ -29,7 +29,7 @@ def check_at(server, vendor, **options):
 
 def test_a_rejected_kind_of_question_is_reported_in_the_services_words(server):
     def answer(request):
-        return openai.error(400, "Too many states.") if b"translations" in request.data else approve(openai, request)
+        return openai.error(400, "Too many states.") if b"core_task" in request.data else approve(openai, request)
 
     server.answer = answer
     failed = [one for one in check_at(server, openai).results if one.outcome == "failed"]

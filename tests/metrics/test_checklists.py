@@ -41,11 +41,18 @@ def test_general_quality_adds_standing_criteria_and_a_grade():
 
 
 def test_standing_criteria_follow_the_language_of_the_prompt():
-    french = {"translations": ["Rien de faux.", "Reste dans le sujet."]}
-    judge = ScriptedJudge(criteria=["Nomme une herbe."], reply=lambda _, a: a | french if "criteria" in a else a)
+    french = [{"description": "Reste dans le sujet.", "type": "s2"}, {"description": "Rien de faux.", "type": "s1"}]
+    judge = ScriptedJudge(criteria=["Nomme une herbe.", *french])
     score = only([{"prompt": "Nomme une herbe.", "response": "Le thym."}], "general_quality", judge)
     descriptions = [verdict.evaluated_rubric.description for verdict in score.rubric_verdicts]
     assert descriptions == ["Nomme une herbe.", "Rien de faux.", "Reste dans le sujet."]
+
+
+def test_a_criterion_that_is_marked_as_a_translation_by_mistake_is_kept():
+    judge = ScriptedJudge(criteria=[{"description": text, "type": "s1"} for text in ("Un.", "Deux.", "Trois.")])
+    rubrics = [verdict.evaluated_rubric for verdict in only([ROW], "general_quality", judge).rubric_verdicts]
+    assert [one.description for one in rubrics[:3]] == ["Un.", "Trois.", "Deux."]
+    assert [one.type for one in rubrics] == ["correctness"] * 3 + ["relevance"]
 
 
 def test_guidelines_reach_the_writer_only_through_the_metric_that_has_them():

@@ -65,7 +65,7 @@ def test_the_writer_fills_no_field_that_it_does_not_use():
     judge = ScriptedJudge(reply=lambda _, answer: replies.append(answer) or answer)
     evaluate([row("Alpha")], ["general_quality"], judge=judge)
     criterion = {"source": "Alpha asked?", "description": "Answers the question.", "type": "core_task"}
-    assert replies[0] == {"criteria": [criterion], "translations": "none"}
+    assert replies[0] == {"criteria": [criterion]}
 
 
 def poor(notes):

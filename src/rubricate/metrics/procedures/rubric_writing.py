@@ -1,6 +1,6 @@
 """Asking a judge for criteria, and turning its answer into rubrics."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from rubricate.core.conversation import Media
@@ -41,10 +41,17 @@ class RubricWriter(Value, frozen=True, kw_only=True):
         asked = join(material, guidelines)
         quotable = Quotable(asked)
         written: dict[tuple[str, str], dict[str, Any]] = {}
+        standing, translations = self._standing_by_id(), dict[str, str]()
         for kind, item in self._criteria(answer.data):
             description, source, check = item["description"].strip(), item["source"].strip(), None
             if isinstance(kind, dict):
                 kind, check = rubric_type(kind["kind"]), check_from_writer(kind, asked)
+            elif kind in standing:
+                # Translations end the list and come once each, so any other criterion with such a type is its own.
+                if written and kind not in translations:
+                    translations[kind] = description
+                    continue
+                kind = standing[kind].type or kind
             fields = {
                 "description": description,
                 "type": kind,
@@ -53,7 +60,9 @@ class RubricWriter(Value, frozen=True, kw_only=True):
                 "check": check,
             }
             written.setdefault((kind if self.every_type else "", description.casefold()), fields)
-        every = [*written.values(), *self._standing(answer.data)]
+        every = list(written.values())
+        for key, one in standing.items():
+            every.append({"description": translations.get(key, one.description), "type": one.type, "check": one.check})
         return tuple(Rubric.of(rubric_id=f"r{number}", **fields) for number, fields in enumerate(every, 1))
 
     def fingerprint(self) -> str:
@@ -71,11 +80,10 @@ class RubricWriter(Value, frozen=True, kw_only=True):
         fields = {"source": STRING, "description": STRING}
         if not self.every_type:
             # Strict schemas have no optional field, so a check takes the type's place, and most criteria have none.
-            fields["type"] = either(one_of(*self.types), WRITER_SCHEMA) if self.exact_checks else one_of(*self.types)
-        lists: Json = {name: list_of(record(**fields), MOST_CRITERIA, 1) for name in self._lists()}
-        if self.standing:
-            lists["translations"] = either(one_of("none"), list_of(STRING, len(self.standing)))
-        return record(**lists)
+            # So does the id of a standing criterion, which marks its translation.
+            names = one_of(*self.types, *self._standing_by_id())
+            fields["type"] = either(names, WRITER_SCHEMA) if self.exact_checks else names
+        return record(**{name: list_of(record(**fields), MOST_CRITERIA, 1) for name in self._lists()})
 
     def _lists(self) -> tuple[str, ...]:
         return self.types if self.every_type else ("criteria",)
@@ -88,11 +96,5 @@ class RubricWriter(Value, frozen=True, kw_only=True):
         if not all(item["description"].strip() for _, item in self._criteria(data)):
             raise ValueError("a criterion is empty")
 
-    def _standing(self, data: Json) -> Iterable[dict[str, Any]]:
-        descriptions = [rubric.description for rubric in self.standing]
-        if isinstance(data.get("translations"), list):
-            translations = [text.strip() for text in data["translations"] if text.strip()]
-            if len(translations) == len(descriptions):
-                descriptions = translations
-        for rubric, description in zip(self.standing, descriptions, strict=True):
-            yield {"description": description, "type": rubric.type, "check": rubric.check}
+    def _standing_by_id(self) -> dict[str, Rubric]:
+        return {f"s{number}": rubric for number, rubric in enumerate(self.standing, 1)}
