@@ -140,6 +140,7 @@ def is_short(score: Score) -> bool:
 class _Group(msgspec.Struct):
     first_id: str = ""
     repeated: bool = False  # it failed on more than one row
+    is_free_text: bool = False  # of a kind: a rubric's type named it
     counts: Counter[str] = msgspec.field(default_factory=Counter)
     examples: list[Example] = []
 
@@ -171,19 +172,41 @@ class Causes:
         self._judged[score.metric][score.candidate] += judged
         if not judged:
             return
-        kinds = self._kinds[score.metric]
         for failure in failures(score, row):
-            kind = failure.kind
-            if kind not in kinds:
-                if failure.is_criterion and len(kinds) >= KINDS_NAMED:
-                    kind = OTHER
-                kinds.setdefault(kind, _Group())
-            group = kinds[kind]
+            kind, group = self._kind(score.metric, failure.kind, is_free_text=failure.is_criterion)
             if failure.is_criterion:
                 key = (score.metric, failure.title)
                 _, group = self._criteria.get(key) or self._criteria.setdefault(key, (kind, _Group(score.row_name)))
             text, evidence = shorten(failure.text, EXAMPLE_LENGTH), shorten(failure.evidence, EXAMPLE_LENGTH)
             group.count(Example(score.row_name, score.candidate, text, evidence))
+        self._forget_rare_criteria()
+
+    def merge(self, other: "Causes") -> None:
+        self._candidates |= other._candidates
+        for metric, judged in other._judged.items():
+            self._judged[metric].update(judged)
+        for metric, kinds in other._kinds.items():
+            for kind, group in kinds.items():
+                self._kind(metric, kind, is_free_text=group.is_free_text)[1].absorb(group)
+        for key, (kind, group) in other._criteria.items():
+            if key in self._criteria:
+                own = self._criteria[key][1]
+                own.repeated |= group.repeated or group.first_id != own.first_id
+                own.absorb(group)
+            else:
+                self._criteria[key] = self._kind(key[0], kind, is_free_text=True)[0], group
+        self._forget_rare_criteria()
+
+    def _kind(self, metric: str, kind: str, *, is_free_text: bool) -> tuple[str, _Group]:
+        """The name that it counts under, and its group."""
+        kinds = self._kinds[metric]
+        if kind not in kinds:
+            if is_free_text and len(kinds) >= KINDS_NAMED:
+                kind = OTHER
+            kinds.setdefault(kind, _Group(is_free_text=is_free_text))
+        return kind, kinds[kind]
+
+    def _forget_rare_criteria(self) -> None:
         if len(self._criteria) > CRITERIA_IN_MEMORY:
             for key in self._ranked()[CRITERIA_IN_MEMORY // 2 :]:
                 kind, group = self._criteria.pop(key)

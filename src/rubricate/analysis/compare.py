@@ -13,13 +13,18 @@ from msgspec.structs import replace
 from rubricate.analysis.causes import is_short
 from rubricate.analysis.means import SliceKey
 from rubricate.analysis.scales import ROUNDING, is_not_applicable, is_safety, value_of
-from rubricate.analysis.stats.cluster_sums import ClusterSums
+from rubricate.analysis.stats.cluster_sums import ClusterSums, Sums
 from rubricate.analysis.stats.paired import Change, Gain
 from rubricate.analysis.yardstick import is_reworded, mismatch
 from rubricate.core.score import Scale, Score
 from rubricate.metrics.procedures.verdicts import weighted_score
 
 REGRESSIONS_LISTED = 100
+# What PairedScores adds up, row by row.
+_COUNTS = (
+    *("extra_violations", "unknown_violations", "empty_in_baseline", "not_applicable", "became_not_applicable"),
+    *("_total_before", "_total_after", "_missing", "_retired", "_left_out", "_no_response", "_reworded"),
+)
 
 
 class Regression(msgspec.Struct, frozen=True):
@@ -107,10 +112,10 @@ class PairedScores:
         self.empty_in_baseline = self.not_applicable = 0
         self.became_not_applicable = 0  # these count as unjudged, or a candidate could gain by dodging hard rows
         self.has_tries = False  # then a regression is a case whose mean fell, since tries pair up by chance
-        self._sums, self._cases = sums, sums.new_series(self._add_case)
+        self._sums, self._cases = sums, sums.new_series(self._add_cases)
         self._retires = retires
-        self._tries: list[_Pair] = []  # of the latest case
-        self._tries_of: str | None = None
+        # The tries of the first case and of the latest, by id. They wait, since a merge may bring more of either.
+        self._waiting: list[tuple[str, list[_Pair]]] = []
         self._slices: dict[SliceKey, Gain] = {}
         self._winners: Counter[int | str] = Counter()
         self._regressions: list[tuple[float, int, Regression]] = []  # a heap
@@ -125,14 +130,49 @@ class PairedScores:
         if either is None or either.attempt is None:
             self._add(pair)
             return
-        if either.id != self._tries_of:
-            self.flush()
-        self._tries_of = either.id
-        self._tries.append(pair)
+        self._add_tries(either.id, [pair])
+
+    def merge(self, other: "PairedScores") -> None:
+        """Takes over the rows that follow its own."""
+        for row_id, tries in other._waiting:
+            self._add_tries(row_id, tries)
+        self.refusal = self.refusal or other.refusal
+        self.is_safety = other.is_safety if self.is_safety is None else self.is_safety
+        self.has_tries |= other.has_tries
+        for name in _COUNTS:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self._winners.update(other._winners)
+        self.gain.merge(other.gain)
+        if self.weighted_gain is not self.gain:
+            self.weighted_gain.merge(other.weighted_gain)
+        for key, gain in other._slices.items():
+            self._slice(key).merge(gain)
+        self._sums.merge(self._cases, other._sums, other._cases)
+        for loss, _, one in sorted(other._regressions, key=lambda entry: -entry[1]):
+            self._keep_if_worse(loss, one.id, one.baseline_score, one.candidate_score, one.no_response)
 
     def flush(self) -> None:
-        """Adds the latest case's tries. Each that only one side made is set against the mean of the other's."""
-        tries, self._tries = self._tries, []
+        """Adds the tries that still wait. Call it after the last row."""
+        if self._waiting:
+            (_, first), *latest = self._waiting
+            for _, tries in latest:
+                self._pair_up(tries)
+            later, self.refusal = self.refusal, None  # a refusal names the first row that it can
+            self._pair_up(first)
+            self.refusal, self._waiting = self.refusal or later, []
+
+    def _add_tries(self, row_id: str, tries: list[_Pair]) -> None:
+        if self._waiting and self._waiting[-1][0] == row_id:
+            self._waiting[-1][1].extend(tries)
+            return
+        if not self._waiting:  # it keeps its place among equal regressions
+            self._sums.add(self._cases, tries[0].cluster, (0, 0, 0, 0, 0))
+        elif len(self._waiting) == 2:
+            self._pair_up(self._waiting.pop()[1])
+        self._waiting.append((row_id, tries))
+
+    def _pair_up(self, tries: list[_Pair]) -> None:
+        """Adds one case's tries. Each that only one side made is set against the mean of the other's."""
         befores = self._stand_ins([one.before for one in tries if one.before])
         afters = self._stand_ins([one.after for one in tries if one.after and self._retires])
         for pair in tries:
@@ -174,9 +214,7 @@ class PairedScores:
         if self.weighted_gain is not self.gain:
             self.weighted_gain.add(cluster, _weighted(before, old, after), _weighted(after, new, after))
         for key in slices:
-            if key not in self._slices:
-                self._slices[key] = Gain(self.scale, self._sums)
-            self._slices[key].add(cluster, old, new)
+            self._slice(key).add(cluster, old, new)
         if after is None:
             self._missing += 1
             return
@@ -185,7 +223,7 @@ class PairedScores:
         if old is not None and new is not None:
             self._add_judged(before, after, old, new)
             if is_try:
-                self._sums.add(self._cases, cluster, old, new, self.scale.merit(old) - self.scale.merit(new), 1, 0)
+                self._sums.add(self._cases, cluster, (old, new, self.scale.merit(old) - self.scale.merit(new), 1, 0))
             else:
                 self._keep_if_worse(
                     self.scale.merit(old) - self.scale.merit(new), after.id, old, new, after.no_response
@@ -204,8 +242,13 @@ class PairedScores:
         self._total_after += new
         self._winners[winner([before, after], self.scale)] += 1
 
-    def _add_case(self, case: str, old: float, new: float, loss: float, tries: int, _: float) -> None:
-        self._keep_if_worse(loss / tries, case, old / tries, new / tries, False)
+    def _slice(self, key: SliceKey) -> Gain:
+        return self._slices.get(key) or self._slices.setdefault(key, Gain(self.scale, self._sums))
+
+    def _add_cases(self, cases: Sums) -> None:
+        for case, (old, new, loss, tries, _) in cases.items():
+            if tries:
+                self._keep_if_worse(loss / tries, case, old / tries, new / tries, False)
 
     def _keep_if_worse(self, loss: float, row_id: str, old: float, new: float, no_response: bool) -> None:
         if self.scale.declared and loss > ROUNDING:

@@ -266,6 +266,12 @@ class MustPass(msgspec.Struct):
                 elif verdict.verdict is None:
                     self.unknown += 1
 
+    def merge(self, other: "MustPass") -> None:
+        self.checked += other.checked
+        self.failed += other.failed
+        self.unknown += other.unknown
+        self.examples = [*self.examples, *other.examples][:_FAILURES_NAMED]
+
     def _fail(self, score: Score, what: str) -> None:
         self.failed += 1
         if len(self.examples) < _FAILURES_NAMED:

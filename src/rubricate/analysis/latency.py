@@ -32,6 +32,10 @@ class LatencyTally:
         if seconds is not None:
             self._seconds.append(seconds)
 
+    def merge(self, other: "LatencyTally") -> None:
+        self._rows += other._rows
+        self._seconds += other._seconds
+
     def summary(self, candidate: str) -> Latency | None:
         if not (times := sorted(self._seconds)):
             return None

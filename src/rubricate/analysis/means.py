@@ -1,11 +1,12 @@
 """Counts, a mean and its interval, for one metric and candidate."""
 
+from collections import Counter
 from math import sqrt
 
 import msgspec
 
 from rubricate.analysis.scales import ROUNDING, is_not_applicable
-from rubricate.analysis.stats.cluster_sums import ClusterSums
+from rubricate.analysis.stats.cluster_sums import ClusterSums, Sums
 from rubricate.analysis.stats.intervals import Clusters, mean_interval, open_interval
 from rubricate.analysis.tries import FlakyCase, TriesTally
 from rubricate.core.score import Scale, Score
@@ -66,16 +67,14 @@ class Mean:
         self._not_applicable = 0
         self._total = self._squares = self._weighted_total = 0.0
         self._has_weights = False
-        self._clusters = clusters = Clusters()
-        self._sums, self._series = sums, sums.new_series(lambda _, total, rows: clusters.add(total, rows))
+        self._clusters = Clusters()
+        self._sums, self._series = sums, sums.new_series(self._add_clusters)
         self._slices: dict[SliceKey, Mean] = {}
 
     def add(self, score: Score | None, value: float | None, cluster: str, slices: list[SliceKey]) -> None:
         """`score` is None for a row that the candidate lacks, and `value` for any row that went unjudged."""
         for key in slices:
-            if key not in self._slices:
-                self._slices[key] = Mean(self._scale, self._sums)
-            self._slices[key].add(score, value, cluster, [])
+            self._slice(key).add(score, value, cluster, [])
         self._rows += 1
         if score is None or value is None:
             self._missing += score is None
@@ -89,7 +88,30 @@ class Mean:
         self._squares += (value - self._low) ** 2
         self._has_weights |= score.weighted_score is not None
         self._weighted_total += value if score.weighted_score is None else score.weighted_score
-        self._sums.add(self._series, cluster, (value - self._low) / self._span, 1)
+        self._sums.add(self._series, cluster, ((value - self._low) / self._span, 1))
+
+    def merge(self, other: "Mean") -> None:
+        for key, one in other._slices.items():
+            self._slice(key).merge(one)
+        self._rows += other._rows
+        self._valid += other._valid
+        self._abstained += other._abstained
+        self._missing += other._missing
+        self._no_response += other._no_response
+        self._at_best += other._at_best
+        self._not_applicable += other._not_applicable
+        self._total += other._total
+        self._squares += other._squares
+        self._weighted_total += other._weighted_total
+        self._has_weights |= other._has_weights
+        self._sums.merge(self._series, other._sums, other._series)
+
+    def _slice(self, key: SliceKey) -> "Mean":
+        return self._slices.get(key) or self._slices.setdefault(key, Mean(self._scale, self._sums))
+
+    def _add_clusters(self, clusters: Sums) -> None:
+        for (total, rows), times in Counter(clusters.values()).items():
+            self._clusters.add(total, rows, times)
 
     def summary(self, metric: str, candidate: str) -> Summary:
         valid, (mean, low, high) = self._valid, self._estimate()

@@ -16,6 +16,10 @@ class RubricQuality:
             self.written += rubric.quoted is not None
             self.unquoted += rubric.quoted is False
 
+    def merge(self, other: "RubricQuality") -> None:
+        self.written += other.written
+        self.unquoted += other.unquoted
+
     @property
     def is_poor(self) -> bool:
         return 2 * self.unquoted > self.written

@@ -96,7 +96,10 @@ class RunSummary(msgspec.Struct, kw_only=True):
 
 
 class SummaryBuilder:
-    """Takes joined rows one at a time, in flat memory. Making one checks the gates and slices, at no cost in calls."""
+    """Takes joined rows one at a time, in flat memory. Making one checks the gates and slices, at no cost in calls.
+
+    It can be pickled until it is finished.
+    """
 
     def __init__(
         self,
@@ -159,6 +162,33 @@ class SummaryBuilder:
             if len(self._sides.own) > 1 and not all(map(is_not_applicable, scores.values())):
                 self._winners[metric][winner([scores.get(side) for side in self._sides.own], self._scales[metric])] += 1
 
+    def merge(self, other: "SummaryBuilder") -> None:
+        """Takes over the rows of a builder that was made alike, and was given the rows that follow this one's.
+
+        `other` is used up. The summary is that of one builder, but for which rare causes and notes are lumped together.
+        """
+        for key, mean in other._means.items():
+            self._means[key].merge(mean)
+            self._required[key].merge(other._required[key])
+        for key, pairs in other._paired.items():
+            self._paired[key].merge(pairs)
+        for key, tally in other._tries.items():
+            self._tries_of(*key).merge(tally)
+        for side, latency in other._latency.items():
+            self._latency[side].merge(latency)
+        for metric, won in other._winners.items():
+            self._winners[metric].update(won)
+        for key, worst in other._worst.items():
+            self._keep_worst(key, worst)
+        for kind, problem in other._problems.items():
+            self._problems.setdefault(kind, msgspec.structs.replace(problem, count=0)).count += problem.count
+        for note, count in other._notes.items():
+            self._count_note(note, count)
+        self._causes.merge(other._causes)
+        self._rubric_quality.merge(other._rubric_quality)
+        self._results.update(other._results)
+        self._failures.update(other._failures)
+
     def finish(self) -> RunSummary:
         for pairs in self._paired.values():
             pairs.flush()
@@ -219,9 +249,7 @@ class SummaryBuilder:
         self._means[metric, side].add(score, value, case or (cluster_key(score) if score else ""), slices)
         self._required[metric, side].add(score)
         if case and scale.declared and not is_not_applicable(score):
-            if (metric, side) not in self._tries:
-                self._tries[metric, side] = TriesTally(self._tries_sums)
-            self._tries[metric, side].add(case, None if value is None else abs(value - scale.best) <= ROUNDING)
+            self._tries_of(metric, side).add(case, None if value is None else abs(value - scale.best) <= ROUNDING)
         if score:
             self._note(score, value)
 
@@ -230,9 +258,8 @@ class SummaryBuilder:
         if score.candidate in self._sides.own:
             self._rubric_quality.add(score.rubrics or (one.evaluated_rubric for one in score.rubric_verdicts))
         for note in score.notes:
-            if note in self._left_out:
-                continue
-            self._notes[note if note in self._notes or len(self._notes) < _NOTES_KEPT else "Other notes."] += 1
+            if note not in self._left_out:
+                self._count_note(note, 1)
         scale = self._scales[score.metric]
         if is_not_applicable(score):
             return
@@ -243,9 +270,16 @@ class SummaryBuilder:
         elif scale.declared and (merit := scale.merit(value)) < 1 and score.candidate in self._sides.candidates:
             kept = self._worst[score.metric, score.candidate]
             if len(kept) < WORST_KEPT or merit < kept[-1][0]:
-                kept.append((merit, score))
-                kept.sort(key=lambda entry: entry[0])
-                del kept[WORST_KEPT:]
+                self._keep_worst((score.metric, score.candidate), [(merit, score)])
+
+    def _tries_of(self, metric: str, side: str) -> TriesTally:
+        return self._tries.get((metric, side)) or self._tries.setdefault((metric, side), TriesTally(self._tries_sums))
+
+    def _keep_worst(self, key: tuple[str, str], scores: list[tuple[float, Score]]) -> None:
+        self._worst[key] = sorted(self._worst[key] + scores, key=lambda entry: entry[0])[:WORST_KEPT]
+
+    def _count_note(self, note: str, times: int) -> None:
+        self._notes[note if note in self._notes or len(self._notes) < _NOTES_KEPT else "Other notes."] += times
 
     def _note_problem(self, kind: str, row_id: str, message: str, side: str) -> None:
         self._problems.setdefault(kind, Problem(kind, 0, row_id, message, side)).count += 1

@@ -4,7 +4,7 @@ from heapq import nsmallest
 
 import msgspec
 
-from rubricate.analysis.stats.cluster_sums import ClusterSums
+from rubricate.analysis.stats.cluster_sums import ClusterSums, Sums
 from rubricate.core.case import Case
 from rubricate.core.errors import InputError
 from rubricate.core.text import column_key, did_you_mean
@@ -30,15 +30,22 @@ class TriesTally:
         self.any_passed = self.all_passed = self.flaky_count = 0
         self.repeats = False  # whether any case has several tries
         self._flaky: list[FlakyCase] = []
-        self._sums, self._series = sums, sums.new_series(self._add_case)
+        self._sums, self._series = sums, sums.new_series(self._add_cases)
 
     def add(self, case: str, passed: bool | None) -> None:
-        self._sums.add(self._series, case, bool(passed), passed is not None, 1)
+        self._sums.add(self._series, case, (bool(passed), passed is not None, 1))
+
+    def merge(self, other: "TriesTally") -> None:
+        self._sums.merge(self._series, other._sums, other._series)
 
     @property
     def flaky(self) -> tuple[FlakyCase, ...]:
         """Those that passed least often."""
         return tuple(nsmallest(FLAKY_LISTED, self._flaky, lambda one: (one.passes / one.tries, one.id)))
+
+    def _add_cases(self, cases: Sums) -> None:
+        for case, sums in cases.items():
+            self._add_case(case, *sums)
 
     def _add_case(self, case: str, passes: int, judged: int, tries: int) -> None:
         self.repeats |= tries > 1

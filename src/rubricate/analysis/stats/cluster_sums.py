@@ -1,11 +1,15 @@
 """Sums for each cluster of rows, in memory that does not grow with the rows."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from itertools import groupby, islice
+from operator import add, itemgetter
 from typing import Any
 from weakref import finalize
 
 CLUSTERS_IN_MEMORY = 20_000
+
+Sums = dict[str, tuple[Any, ...]]  # by cluster
 
 
 class ClusterSums:
@@ -13,34 +17,57 @@ class ClusterSums:
 
     def __init__(self, width: int) -> None:
         self._columns = [f"n{number}" for number in range(width)]
-        self._receivers: list[Callable[..., None]] = []
-        self._sums: dict[tuple[int, str], Sequence[float]] = {}
+        self._receivers: list[Callable[[Sums], None]] = []
+        self._sums: list[Sums] = []  # by series
+        self._held = 0
         self._database: sqlite3.Connection | None = None
 
-    def new_series(self, receive: Callable[..., None]) -> int:
-        """Its number. `flush` will call `receive` with the name and the sums of each of its clusters."""
+    def new_series(self, receive: Callable[[Sums], None]) -> int:
+        """Its number. `flush` will call `receive` with its clusters, a block at a time."""
         self._receivers.append(receive)
-        return len(self._receivers) - 1
+        self._sums.append({})
+        return len(self._sums) - 1
 
-    def add(self, series: int, cluster: str, *numbers: float) -> None:
-        earlier = self._sums.get((series, cluster))
-        self._sums[series, cluster] = (
-            numbers if earlier is None else tuple(map(sum, zip(earlier, numbers, strict=True)))
-        )
-        if len(self._sums) > CLUSTERS_IN_MEMORY:
+    def add(self, series: int, cluster: str, numbers: tuple[float, ...]) -> None:
+        sums = self._sums[series]
+        if cluster in sums:
+            sums[cluster] = tuple(map(add, sums[cluster], numbers))
+            return
+        sums[cluster] = numbers
+        self._held += 1
+        if self._held > CLUSTERS_IN_MEMORY:
+            self._spill()
+
+    def merge(self, series: int, other: "ClusterSums", theirs: int) -> None:
+        """Adds the series `theirs` of `other` to `series`."""
+        other._unspill()
+        sums, more = self._sums[series], other._sums[theirs]
+        shared = {cluster: tuple(map(add, sums[cluster], more[cluster])) for cluster in sums.keys() & more.keys()}
+        sums |= more
+        sums |= shared
+        self._held += len(more) - len(shared)
+        if self._held > CLUSTERS_IN_MEMORY:
             self._spill()
 
     def flush(self) -> None:
         """Hands every cluster to its series. Call it once, after the last row."""
-        for series, *sums in self._clusters():
-            self._receivers[series](*sums)
+        for series, block in self._blocks():
+            self._receivers[series](block)
 
-    def _clusters(self) -> Iterator[Sequence[Any]]:
+    def __getstate__(self) -> dict[str, Any]:
+        self._unspill()
+        return vars(self)
+
+    def _blocks(self) -> Iterator[tuple[int, Sums]]:
         if self._database is None:
-            return ((*key, *sums) for key, sums in self._sums.items())
+            yield from enumerate(self._sums)
+            return
         self._spill()
         totals = ", ".join(f"sum({column})" for column in self._columns)
-        return self._database.execute(f"SELECT series, cluster, {totals} FROM sums GROUP BY cluster, series")
+        found = self._database.execute(f"SELECT series, cluster, {totals} FROM sums GROUP BY series, cluster")
+        for series, rows in groupby(found, itemgetter(0)):
+            while block := {row[1]: row[2:] for row in islice(rows, CLUSTERS_IN_MEMORY)}:
+                yield series, block
 
     def _spill(self) -> None:
         if self._database is None:
@@ -48,7 +75,15 @@ class ClusterSums:
             self._database = sqlite3.connect("", check_same_thread=False)
             self._database.execute(f"CREATE TABLE sums (series, cluster, {', '.join(self._columns)})")
             finalize(self, self._database.close)
+        rows = ((series, name, *numbers) for series, sums in enumerate(self._sums) for name, numbers in sums.items())
         with self._database:
-            insert = f"INSERT INTO sums VALUES (?, ?{', ?' * len(self._columns)})"
-            self._database.executemany(insert, ((*key, *sums) for key, sums in self._sums.items()))
-        self._sums.clear()
+            self._database.executemany(f"INSERT INTO sums VALUES (?, ?{', ?' * len(self._columns)})", rows)
+        self._sums, self._held = [{} for _ in self._sums], 0
+
+    def _unspill(self) -> None:
+        if self._database is not None:
+            for series, block in self._blocks():
+                self._sums[series] |= block
+                self._held += len(block)
+            self._database.close()
+            self._database = None

@@ -24,13 +24,13 @@ class Clusters(msgspec.Struct):
     total_squared: float = 0.0
     total_by_rows: float = 0.0
 
-    def add(self, total: float, rows: int) -> None:
-        self.count += 1
-        self.rows += rows
-        self.total += total
-        self.rows_squared += rows * rows
-        self.total_squared += total * total
-        self.total_by_rows += total * rows
+    def add(self, total: float, rows: int, times: int = 1) -> None:
+        self.count += times
+        self.rows += rows * times
+        self.total += total * times
+        self.rows_squared += rows * rows * times
+        self.total_squared += total * total * times
+        self.total_by_rows += total * rows * times
 
     @property
     def mean(self) -> float:
@@ -85,9 +85,9 @@ class Differences(Clusters):
 
     means: Counter[float] = msgspec.field(default_factory=Counter)  # how many clusters have each mean
 
-    def add(self, total: float, rows: int) -> None:
-        Clusters.add(self, total, rows)
-        self.means[round(total / rows, 6)] += 1
+    def add(self, total: float, rows: int, times: int = 1) -> None:
+        Clusters.add(self, total, rows, times)
+        self.means[round(total / rows, 6)] += times
 
     def interval(self, alpha: float = ALPHA) -> tuple[float, float]:
         """A t interval for their mean."""

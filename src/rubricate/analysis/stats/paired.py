@@ -1,11 +1,12 @@
 """The difference between two candidates on the same rows."""
 
+from collections import Counter
 from math import ceil, floor, log10
 from statistics import NormalDist
 from typing import Literal
 
 from rubricate.analysis.scales import ROUNDING
-from rubricate.analysis.stats.cluster_sums import ClusterSums
+from rubricate.analysis.stats.cluster_sums import ClusterSums, Sums
 from rubricate.analysis.stats.intervals import Differences, open_interval
 from rubricate.core.score import Scale
 
@@ -34,7 +35,7 @@ class Gain:
         self.losses = 0
         self.possible_losses = 0  # among the unjudged
         self.cluster_losses = self.possible_cluster_losses = 0
-        self._sums, self._series = sums, sums.new_series(self._add_cluster)
+        self._sums, self._series = sums, sums.new_series(self._add_clusters)
 
     def add(self, cluster: str, before: float | None, after: float | None) -> None:
         """One row's scores, with None for a side that went unjudged."""
@@ -42,21 +43,28 @@ class Gain:
         if before is not None and after is not None:
             gain = merit(after) - merit(before) if self.scale.declared else after - before
             self.losses += gain < -ROUNDING
-            self._sums.add(self._series, cluster, gain, 1, 0, 0, 0)
+            self._sums.add(self._series, cluster, (gain, 1, 0, 0, 0))
             return
         worst = (0.0 if after is None else merit(after)) - (1.0 if before is None else merit(before))
         best = (1.0 if after is None else merit(after)) - (0.0 if before is None else merit(before))
         self.unjudged += 1
         self.possible_losses += worst < -ROUNDING
-        self._sums.add(self._series, cluster, 0, 0, worst, best, 1)
+        self._sums.add(self._series, cluster, (0, 0, worst, best, 1))
 
-    def _add_cluster(self, cluster: str, total: float, rows: int, worst: float, best: float, unjudged: int) -> None:
-        if rows:
-            self.judged.add(total, rows)
-        self.cluster_losses += total + best < -ROUNDING
-        self.possible_cluster_losses += total + worst < -ROUNDING <= total + best
-        self.at_worst.add(total + worst, rows + unjudged)
-        self.at_best.add(total + best, rows + unjudged)
+    def merge(self, other: "Gain") -> None:
+        self.unjudged += other.unjudged
+        self.losses += other.losses
+        self.possible_losses += other.possible_losses
+        self._sums.merge(self._series, other._sums, other._series)
+
+    def _add_clusters(self, clusters: Sums) -> None:
+        for (total, rows, worst, best, unjudged), times in Counter(clusters.values()).items():
+            if rows:
+                self.judged.add(total, rows, times)
+            self.cluster_losses += times * (total + best < -ROUNDING)
+            self.possible_cluster_losses += times * (total + worst < -ROUNDING <= total + best)
+            self.at_worst.add(total + worst, rows + unjudged, times)
+            self.at_best.add(total + best, rows + unjudged, times)
 
     @property
     def rows(self) -> int:
