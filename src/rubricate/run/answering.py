@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import closing
 
 from msgspec.structs import replace
 
@@ -14,6 +15,7 @@ from rubricate.judges.settings import JudgeSettings
 from rubricate.run.streaming import stream
 from rubricate.run.targets import to_target
 from rubricate.targets.answerer import Answerer, guests
+from rubricate.targets.coordinator import Coordinator
 from rubricate.targets.questions import Questions, as_question
 from rubricate.targets.settings import AnswerSettings
 
@@ -47,19 +49,21 @@ async def answer_cases(
             samples[question.prompt_key] += 1  # to a model, a question that comes again is a new sample
             asked.append(replace(question, attempt=samples[question.prompt_key]))
     router = JudgeRouter(judge, guests=guests(questions.targets, settings, judge))
-    answerer = Answerer(questions, settings, judge, router)
+    coordinator = Coordinator(questions, settings, judge)
+    answerer = Answerer(questions, settings, judge, router, coordinator)
     answered: list[Case] = []
 
     def deliver(case: Case) -> None:
         answered.append(replace(case, attempt=len(answered) % settings.tries + 1 if settings.tries > 1 else None))
 
-    async with router, answerer:
-        await stream(asked, lambda one: answerer.answer(made.name, one), deliver, lambda: answerer.rows_in_flight)
+    with closing(coordinator):
+        async with router, answerer:
+            await stream(asked, lambda one: answerer.answer(made.name, one), deliver, lambda: answerer.rows_in_flight)
     return Answers(
         cases=answered,
         name=made.name,
         usage=router.usage,
         estimate=router.estimate,
-        notes=questions.notes + answerer.notes(),
+        notes=questions.notes + coordinator.notes(),
         model_notes=router.notes(),
     )

@@ -42,21 +42,23 @@ async def run(config: RunConfig, on_row: OnRow = lambda row: None) -> RunSummary
     invited = {}
     if config.targets:
         from rubricate.targets.answerer import Answerer, guests
+        from rubricate.targets.coordinator import Coordinator
 
         invited = guests(config.targets, config.answering, config.judge)
     router = JudgeRouter(config.judge, guests=invited)
     # Reading may take long, and the caller's loop may have other work.
-    with await in_thread(lambda: _prepare(config)) as prepared:
+    with await in_thread(lambda: _prepare(config)) as prepared, ExitStack() as closing:
         builder = SummaryBuilder(prepared.sides, prepared.plan.scales, prepared.columns, config.gates, config.slices)
         builder.leave_out_notes(prepared.reading.on_cases)
         if builder.gates_latency and not config.targets:
             raise UsageError(f"A gate on latency needs an app to time. Name one with {option('target')}.")
         prepared.check_judges(router)
-        answerer = (
-            Answerer(prepared.questions, config.answering, config.judge, router, gates_latency=builder.gates_latency)
-            if config.targets
-            else None
-        )
+        answerer = None
+        if config.targets:
+            asked = prepared.questions, config.answering, config.judge
+            coordinator = Coordinator(*asked, gates_latency=builder.gates_latency, repeats=config.ray is not None)
+            closing.callback(coordinator.close)
+            answerer = Answerer(*asked, router, coordinator)
         if config.judge.dry_run:
             prepared.notes += [f"This run uses {PROJECT_FILE}."] * config.in_project
             await _grade(prepared, router, answerer, lambda placeholders: None)
@@ -86,7 +88,7 @@ async def _grade(prepared: PreparedRun, router: JudgeRouter, answerer: "Answerer
 
         async with answerer:
             await stream(prepared, answer_and_grade, deliver, lambda: answerer.rows_in_flight)
-        prepared.notes += answerer.notes()
+        prepared.notes += answerer.coordinator.notes()
 
 
 async def _grade_and_write(
@@ -143,7 +145,7 @@ async def _grade_and_write(
             if writer and (partial := writer.abandon()):
                 resumes = "" if config.judge.cache is False else " The same command goes on from the cache."
                 error.add_note(f"The rows finished so far are in {partial}.{resumes}")
-            if answerer and answerer.can_resume:
+            if answerer and answerer.coordinator.can_resume:
                 error.add_note(f"With {option('resume')}, the app is not asked again for the answers that it gave.")
             raise
         reports.write(summary)

@@ -1,15 +1,14 @@
-"""Calls to one target: a few at a time, each with a time limit, and made again only if that is plainly safe."""
+"""Calls to one target: each with a time limit, and made again only if that is plainly safe."""
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager
 
 from rubricate.core.errors import JudgeError
 from rubricate.core.text import option
 from rubricate.targets.base import AppReply, Request, Target, TransientError
 
 ATTEMPTS = 3
-FIRST_QUESTIONS = 10  # if the app fails on all of these, the run stops
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 60
 
 
@@ -39,29 +38,18 @@ class OneTargetAtATime:
 
 
 class TargetCaller:
-    """With neither limit, the target paces and times its own calls."""
+    """With no timeout, the target times its own calls."""
 
-    def __init__(self, target: Target, concurrency: int | None, timeout: float | None) -> None:
+    def __init__(self, target: Target, timeout: float | None) -> None:
         self.target, self._timeout = target, timeout
-        self.slot: AbstractAsyncContextManager[None] = asyncio.Semaphore(concurrency) if concurrency else nullcontext()
-        self.has_answered = False
-        self._first: dict[str | None, bool] = {}  # whether each of the first questions has failed
 
-    async def reply(self, request: Request, question_id: str | None) -> AppReply:
-        if len(self._first) < FIRST_QUESTIONS:
-            self._first.setdefault(question_id, False)
+    async def reply(self, request: Request) -> AppReply:
         for retry in range(ATTEMPTS - 1):
             try:
                 return await self._attempt(request)
             except TransientError as error:
                 await asyncio.sleep(min(error.retry_after or _FIRST_WAIT * 4**retry, _LONGEST_WAIT))
         return await self._attempt(request)
-
-    def is_broken_after_failing(self, question_id: str | None) -> bool:
-        """It goes by the questions that were asked first, since failures often come back before answers do."""
-        if question_id in self._first:
-            self._first[question_id] = True
-        return not self.has_answered and sum(self._first.values()) == FIRST_QUESTIONS
 
     async def _attempt(self, request: Request) -> AppReply:
         try:
@@ -72,5 +60,4 @@ class TargetCaller:
         except TimeoutError:
             message = f"{self.target.name} gave no answer in {self._timeout:g} s. {option('target_timeout')} sets that."
             raise NoAnswerInTimeError("app_error", message) from None
-        self.has_answered = True
         return reply

@@ -7,7 +7,7 @@ from typing import Any
 
 from rubricate.core.errors import RubricateError
 from rubricate.core.text import option
-from rubricate.judges.calls.cache import open_database
+from rubricate.judges.calls.cache import open_database, scratch_database
 
 KEPT_SECONDS = 30 * 24 * 3600
 
@@ -21,9 +21,13 @@ _FORMATS = (
 
 
 class AnswerStore:
-    """Holds only the last run of each target on each set of questions. With no folder it keeps nothing."""
+    """Holds only the last run of each target on each set of questions.
 
-    def __init__(self, folder: Path | None) -> None:
+    With no folder it keeps nothing, or with `scratch` nothing once it is closed.
+    """
+
+    def __init__(self, folder: Path | None, *, scratch: bool = False) -> None:
+        self._scratch = scratch
         self._path = folder / "answers.sqlite" if folder else None
         self._database: sqlite3.Connection | None = None
 
@@ -69,14 +73,15 @@ class AnswerStore:
             self._database = None
 
     def _one(self, statement: str, *values: object) -> Any:
-        if self._path is None:
+        if self._path is None and not self._scratch:
             return None
         try:
-            self._database = self._database or open_database(self._path, _FORMATS)
+            if self._database is None:
+                self._database = open_database(self._path, _FORMATS) if self._path else scratch_database(_FORMATS)
             row = self._database.execute(statement, values).fetchone()
         except (sqlite3.Error, OSError) as error:
             raise RubricateError(
-                f"Cannot keep the app's answers in {self._path} ({error}). Check that the disk has space and that "
-                f"the folder is writable, or name another with {option('cache', 'DIR')}."
+                f"Cannot keep the app's answers in {self._path or 'the temporary folder'} ({error}). Check that the "
+                f"disk has space and that the folder is writable, or name another with {option('cache', 'DIR')}."
             ) from None
         return row and row[0]

@@ -61,3 +61,6 @@ def _described(conversation: Conversation, about: Conversation) -> Conversation:
         notes=tuple(note for note in notes if tools is None or note != NO_TOOL_LIST),
         gaps=tuple(dict.fromkeys((*conversation.gaps, *about.gaps))),
     )
+
+
+decode_transcript = msgspec.json.Decoder(Transcript).decode

@@ -91,6 +91,13 @@ def open_database(path: Path, formats: Sequence[Sequence[str]]) -> sqlite3.Conne
     return database
 
 
+def scratch_database(formats: Sequence[Sequence[str]]) -> sqlite3.Connection:
+    """One in a temporary file that SQLite deletes."""
+    database = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+    database.executescript(";".join(chain(*formats)))
+    return database
+
+
 def _format_of(database: sqlite3.Connection, path: Path, latest: int) -> int:
     found: int = database.execute("PRAGMA user_version").fetchone()[0]
     if found > latest:
@@ -162,11 +169,7 @@ class Cache:
     def _open(self) -> sqlite3.Connection:
         if self._database is None:
             try:
-                if self._path:
-                    self._database = open_database(self._path, _FORMATS)
-                else:
-                    self._database = sqlite3.connect("", isolation_level=None, check_same_thread=False)
-                    self._database.executescript(";".join(chain(*_FORMATS)))
+                self._database = open_database(self._path, _FORMATS) if self._path else scratch_database(_FORMATS)
             except (sqlite3.Error, OSError) as error:
                 raise UsageError(self._explain(error)) from None
         return self._database
