@@ -107,6 +107,15 @@ def test_unjudged_rows_sentences_and_direction(visit):
     expect(contradicted.locator("blockquote")).to_contain_text("It is shut on Sundays.")
 
 
+def test_abstentions_come_with_the_range_of_the_mean_and_a_judge_to_use(visit):
+    rubrics = [{"description": "Is French.", "check": {"kind": "language", "text": "fr"}}]
+    answers = ["Taxi", "Le basilic est une herbe que nous aimons beaucoup dans la cuisine du midi."]
+    rows = [{"prompt": "?", "response": one} for one in answers]
+    alert = visit(evaluate(rows, ["general_quality"], rubrics=rubrics)).get_by_role("alert")
+    expect(alert).to_contain_text("could be 0.500 to 1.000.")
+    expect(alert).to_contain_text("second_judge=")
+
+
 def test_the_failed_step_is_marked(visit):
     page = visit("agent", "view=row&id=claims-success")
     expect(page.locator(".step")).to_have_count(2)

@@ -363,6 +363,8 @@ def _reason(gain: Gain, alpha: float, rows_needed: int | None) -> str:
         return f"The whole interval is on the {change} side of zero.{however}"
     if gain.blocked_by_unjudged(alpha):
         return f"{unjudged}, and could change the decision. Judge them to settle it."
+    if gain.mean and gain.could_go_either_way():
+        return f"The interval includes zero. {unjudged}, and could put the difference on either side of it."
     also = f" {unjudged}." if gain.unjudged else ""
     if rows_needed is None:
         return f"The means are the same, so any real difference lies within the interval.{also}"

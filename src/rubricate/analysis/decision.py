@@ -59,6 +59,9 @@ def decide(evidence: Evidence) -> Decision:
 
 
 def _advice(evidence: Evidence) -> str:
+    for paired, one in evidence.comparisons:
+        if one.rows_needed is None and paired.scale.declared and one.unjudged and (paired.gain.mean or 0) > 0:
+            return f"{_unjudged(one)}, and could undo the gain on the others."
     gains = [(one.rows_needed, one.metric) for paired, one in evidence.comparisons if (paired.gain.mean or 0) > 0]
     if nearest := min(((rows, metric) for rows, metric in gains if rows), default=None):
         return f"About {plural(nearest[0], 'more row')} would settle the gain on {nearest[1]}."
@@ -110,20 +113,24 @@ def _metric_reasons(
     facts = f"on {metric}: {describe_difference(comparison)}"
     if paired.scale.best != paired.scale.high:
         facts += ", where lower is better"
-    unjudged = f"{gain.unjudged:,} of {gain.rows:,} rows went unjudged on {metric}"
+    however = f", however the {plural(gain.unjudged, 'unjudged row')} would have gone" if gain.unjudged else ""
 
     if comparison.decision == "better":
-        yield "ship", f"Better {facts}."
+        yield "ship", f"Better {facts}{however}."
         if paired.empty_in_baseline:
             yield "doubt", f"The gain on {metric} includes {plural(paired.empty_in_baseline, 'empty baseline answer')}."
     elif comparison.decision == "worse":
-        yield "doubt" if own_gates else "dont_ship" if finished else "cannot_tell", f"Worse {facts}."
+        yield "doubt" if own_gates else "dont_ship" if finished else "cannot_tell", f"Worse {facts}{however}."
     elif any(gate.kind == "not_worse" for gate in own_gates) and not gain.may_hide_worse(alpha):
-        yield "doubt", f"{metric} is not shown worse; {describe_risk(gain, alpha)}."
+        yield "doubt", f"{metric} is not shown worse{however}; {describe_risk(gain, alpha)}."
     elif gain.fell:
         yield "doubt" if gates else "cannot_tell", f"May be worse {facts}."
     elif gain.may_hide_worse(alpha) or (not gates and gain.may_have_fallen):
-        yield "doubt" if own_gates else "cannot_tell", f"{unjudged}, and could hide that it is worse."
+        yield "doubt" if own_gates else "cannot_tell", f"{_unjudged(comparison)}, and could hide that it is worse."
+
+
+def _unjudged(one: Comparison) -> str:
+    return f"{one.unjudged:,} of {one.rows:,} rows went unjudged on {one.metric}"
 
 
 def _safety_reasons(paired: PairedScores, gates: Sequence[Gate]) -> Iterator[_Reason]:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from rubricate.analysis.compare import PairedScores
 from rubricate.analysis.latency import LATENCY, STATISTICS, Latency, in_seconds
-from rubricate.analysis.means import Summary
+from rubricate.analysis.means import Summary, mean_range
 from rubricate.analysis.scales import ROUNDING, pick_metric
 from rubricate.analysis.stats.paired import Gain, unit
 from rubricate.core.errors import UsageError
@@ -169,7 +169,7 @@ def check_threshold(gate: Gate, summary: Summary | None, became_not_applicable: 
     else:
         facts = f"Mean {mean:.4g} (95% interval {summary.ci_low:.3f} to {summary.ci_high:.3f})"
     facts += f", {valid} of {rows} rows judged."
-    low, high = ((mean * valid + end * (rows - valid)) / rows for end in (scale.low, scale.high))
+    low, high = mean_range(mean, valid, rows, scale) or (mean, mean)
     if valid < rows:
         facts += f" The unjudged rows could make it anything from {low:.4g} to {high:.4g}."
     return _outcome(gate.holds(low), gate.holds(high)), facts

@@ -44,6 +44,7 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     mean_score: float | None = None
     ci_low: float | None = None
     ci_high: float | None = None
+    mean_range: tuple[float, float] | None = None  # if rows went unjudged: the mean with them at each end of the scale
     stdev_score: float | None = None
     pass_rate: float | None = None  # the share of valid rows at the scale's best
     weighted_mean_score: float | None = None  # None unless some rubrics have weights
@@ -129,6 +130,7 @@ class Mean:
             mean_score=mean,
             ci_low=low,
             ci_high=high,
+            mean_range=mean_range(mean or 0.0, valid, self._rows - self._not_applicable, self._scale),
             stdev_score=sqrt(deviations / (valid - 1)) if valid > 1 else None,
             pass_rate=self._at_best / valid if valid and self._scale.declared else None,
             weighted_mean_score=self._weighted_total / valid if self._has_weights else None,
@@ -148,6 +150,14 @@ class Mean:
             return mean, ends[0], ends[1]
         low, high = (self._low + end * self._span for end in mean_interval(self._clusters))
         return mean, min(low, mean), max(high, mean)
+
+
+def mean_range(mean: float, judged: int, rows: int, scale: Scale) -> tuple[float, float] | None:
+    """The least and the most that the mean of all the rows could be. None if all were judged, or there is no scale."""
+    if judged >= rows or not scale.declared:
+        return None
+    low, high = ((mean * judged + end * (rows - judged)) / rows for end in (scale.low, scale.high))
+    return low, high
 
 
 def with_tries(summary: Summary, tries: TriesTally) -> Summary:

@@ -17,7 +17,7 @@ def markdown_summary(summary: RunSummary) -> str:
     for decision in summary.decisions:
         blocks += [f"### {_text(wording.headline(decision))}", _bullets(decision.reasons)]
     gaps = [] if summary.decisions else summary.gaps
-    if problems := [*gaps, *wording.describe_problems(summary)]:
+    if problems := [*gaps, *wording.describe_problems(summary), *wording.describe_unjudged(summary)]:
         blocks += ["### Unjudged rows" if summary.complete else "### Incomplete", _bullets(problems)]
     if summary.gates:
         passed = sum(one.outcome == "pass" for one in summary.gates)

@@ -44,7 +44,7 @@ def print_summary(summary: RunSummary) -> None:
     if summary.comparisons or len(summary.worst) >= WORST_KEPT or any(one.is_stage for one in summary.causes):
         _print_causes(console, summary.causes, summary.sides.candidates)
     _print_lines(console, [*wording.describe_tries(summary), *wording.describe_latency(summary)])
-    _print_lines(console, wording.describe_problems(summary), "yellow")
+    _print_lines(console, [*wording.describe_problems(summary), *wording.describe_unjudged(summary)], "yellow")
     usage = summary.usage
     _print_lines(console, [f"Note: {note}" for note in wording.all_notes(summary)], "dim")
     _print_lines(console, [wording.describe_usage(usage)] if usage and usage.calls + usage.cached else [], "dim")

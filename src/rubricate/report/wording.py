@@ -11,11 +11,13 @@ from rubricate.analysis.summary import RunSummary
 from rubricate.core.score import Scale, Usage
 from rubricate.core.text import one_line, option, plural, shorten
 from rubricate.judges.cost.dry_run import Estimate
+from rubricate.judges.spec import EXAMPLE_JUDGE
 
 SLICES_SHOWN = 20
 REGRESSIONS_SHOWN = 5
 FLAKY_SHOWN = 3
 CAUSES_SHOWN = 6  # for each metric
+_MANY_UNJUDGED = 0.1  # the share of rows from which a mean's range is spelled out
 
 _VERDICTS = {"ship": "Ship", "dont_ship": "Don't ship", "cannot_tell": "Can't tell"}
 _PROBLEMS = {
@@ -190,6 +192,23 @@ def describe_problems(summary: RunSummary) -> list[str]:
         share = f"{problem.count:,} of {total:,} results"
         whose = f" of {problem.candidate}" if len(summary.sides.all) > 1 else ""
         lines.append(one_line(f"{what.format(share)}. Row {problem.id}{whose}: {problem.message}"))
+    return lines
+
+
+def describe_unjudged(summary: RunSummary) -> list[str]:
+    """The range of each mean that many rows are missing from, and how to have abstentions decided."""
+    ranges: dict[str, list[str]] = {}
+    for one in (*summary.baseline_metrics, *summary.summary_metrics):
+        unjudged = one.num_cases_error + one.num_cases_abstained
+        if one.mean_range and one.num_cases_valid and unjudged / (unjudged + one.num_cases_valid) >= _MANY_UNJUDGED:
+            whose = f" for {one.candidate}" if len(summary.sides.all) > 1 else ""
+            ranges.setdefault(one.metric_name, []).append(interval(*one.mean_range) + whose)
+    lines = [
+        f"The judged rows are no fair sample: over all rows, the mean of {metric} could be {', and '.join(found)}."
+        for metric, found in ranges.items()
+    ]
+    if any(problem.kind == "abstained" for problem in summary.problems):
+        lines.append(f"To have abstentions decided, add a judge for them: {option('second_judge', EXAMPLE_JUDGE)}")
     return lines
 
 

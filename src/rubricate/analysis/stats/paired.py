@@ -111,9 +111,15 @@ class Gain:
         low, high = self.judged.interval(alpha)
         return self.unjudged > 0 and (self.mean is None or not low <= target <= high)
 
+    def could_go_either_way(self, target: float = 0.0) -> bool:
+        """Whether the unjudged rows could put the mean itself on either side of `target`."""
+        return self.unjudged > 0 and self.at_worst.mean <= target <= self.at_best.mean
+
     def rows_needed(self, alpha: float, target: float = 0.0) -> int | None:
         """About how many more rows would tell the gain from `target`, four times in five, if it stays as it is."""
         if self.mean is None or abs(self.mean - target) <= ROUNDING or self.blocked_by_unjudged(alpha, target):
+            return None
+        if self.could_go_either_way(target):  # more rows would leave the same share unjudged
             return None
         low, high = self.judged.interval(alpha)
         reach = max(high - self.mean, self.mean - low) * (1 + _POWER / NormalDist().inv_cdf(1 - alpha / 2))

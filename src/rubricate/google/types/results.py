@@ -90,6 +90,7 @@ class AggregatedMetricResult(OpenShape):
     mean_score: float | None = None
     ci_low: float | None = None
     ci_high: float | None = None
+    mean_range: tuple[float, float] | None = None
     stdev_score: float | None = None
     pass_rate: float | None = None
     weighted_mean_score: float | None = None

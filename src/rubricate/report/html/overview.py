@@ -59,6 +59,7 @@ def _unjudged(summary: RunSummary, index: Index) -> dict[str, Any]:
         f"{plural(len(index.ids), 'row')}.",
         "sum": "A row has a result for each metric"
         + (f" and candidate. Unjudged: {', '.join(shares)}." if len(shares) > 1 else "."),
+        "outlook": wording.describe_unjudged(summary),
         "reasons": [
             {"kind": problem.kind, "text": text, "rows": len(rows.get(problem.kind, ()))}
             for problem, text in zip(summary.problems, wording.describe_problems(summary), strict=True)

@@ -41,12 +41,13 @@ function decisionCard({ candidate, decision, reasons }) {
 
 const warning = (...body) => h(".warning", { role: "alert" }, h("span.sign", { ariaHidden: "true" }, "!"), h("div", body));
 
-function unjudgedWarning({ headline, sum, reasons }) {
+function unjudgedWarning({ headline, sum, reasons, outlook }) {
   return warning(
     h("p", headline, " ", link(() => showRows({ show: "unjudged" }), "Show the unjudged rows")),
     h("p.muted", sum),
     h("ul.notes", reasons.map(({ kind, text, rows }) =>
-      h("li", text, " ", reasons.length > 1 && link(() => showRows({ show: `unjudged:${kind}` }), `Show ${plural(rows, "row")}`)))));
+      h("li", text, " ", reasons.length > 1 && link(() => showRows({ show: `unjudged:${kind}` }), `Show ${plural(rows, "row")}`)))),
+    outlook.map((line) => h("p", line)));
 }
 
 const isMustPass = ({ gate, metric }) => gate === `${metric}: must-pass criteria`;
