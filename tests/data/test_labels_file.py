@@ -75,7 +75,7 @@ def test_no_label_is_lost_to_other_writers(path):
 )
 def test_another_file_is_never_added_to(path, line, cause):
     path.write_text(line)
-    with pytest.raises(rubricate.InputError, match=f"line 1: .*{cause}"):
+    with pytest.raises(rubricate.InputError, match=f"line 1.*{cause}"):
         append_labels([Label.of(graded(["Yes."])[0], "pass")], path)
     assert path.read_text() == line
 

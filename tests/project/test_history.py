@@ -9,6 +9,7 @@ import pytest
 
 import rubricate
 from rubricate.run.history import kept_runs
+from rubricate.viewer.runs import Runs
 
 STUCK = """
 import time
@@ -106,12 +107,20 @@ def test_a_stopped_run_is_kept_as_incomplete_and_never_pruned_while_it_lives(pro
     assert "incomplete" in cli("report", run["id"], "--html", "report.html").stderr
 
 
-def test_a_damaged_summary_is_incomplete_and_a_later_format_is_refused(project, cli):
+def test_a_damaged_summary_is_incomplete(project):
     summary = Path(f".rubricate/runs/{keep()}.summary.json")
     summary.write_text("{")
     assert [one["complete"] for one in rubricate.runs()] == [False]
-    summary.write_text('{"format": 2}')
-    assert "later release" in cli("runs").stderr
+
+
+def test_a_run_of_a_later_release_is_listed_and_kept_but_no_older_run_stands_in_for_it(project, cli):
+    older, later = keep(tag="main"), keep(tag="main")
+    Path(f".rubricate/runs/{later}.summary.json").write_text('{"format": 2}')
+    assert ["Upgrade" in line for line in cli("runs").stdout.splitlines()[1:]] == [True, False]
+    assert [bool(run["problem"]) for run in Runs([]).history()] == [True, False]
+    assert cli("report", older, "--html", "report.html").exit_code == 0
+    assert "later release" in cli("report", "main", "--html", "report.html").stderr
+    assert rubricate.prune_runs(0) == []
 
 
 def test_a_run_that_cannot_be_kept_still_runs(project, cli):

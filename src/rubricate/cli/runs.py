@@ -41,7 +41,7 @@ def command(prune: int | None, tagged: bool, as_json: bool) -> None:
 
 
 def _cells(run: ListedRun) -> tuple[str, ...]:
-    outcome = [] if run["complete"] else ["Incomplete"]
+    outcome = [] if run["complete"] else [run.get("problem", "Incomplete")]
     outcome += [headline(Decision(one["candidate"], one["decision"], [])) for one in run["decisions"]]
     time, tag = run["time"][:16].replace("T", " "), shorten(run["tag"] or "", 40)
     return tuple(map(one_line, (run["id"], time, (run["commit"] or "")[:10], tag, "; ".join(outcome) or "Complete")))

@@ -47,6 +47,11 @@ def did_you_mean(name: str, names: Iterable[str]) -> str:
     return f" Did you mean {meant!r}?" if meant else ""
 
 
+def later_format(what: object, version: object) -> str:
+    """The message for a stored file that this release is too old to read."""
+    return f"{what} has format {version}, from a later release of rubricate. Upgrade to read it."
+
+
 def option(name: str, value: str | None = None) -> str:
     """An option as this user writes it: `--max-cost 5` on the command line, and `max_cost='5'` in Python."""
     if options_are_flags.get():

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import Scale, Score
-from rubricate.core.text import shorten
+from rubricate.core.text import later_format, shorten
 from rubricate.core.value import Value, to_json
 from rubricate.data.labelled_response import prompt_key, response_key
 
@@ -190,9 +190,7 @@ def _read(path: Path) -> tuple[list[Label], list[str]]:
     for number, text in _lines(path):
         try:
             if (version := msgspec.json.decode(text, type=_Marks).format) > LABELS_FORMAT:
-                raise InputError(
-                    f"{path}, line {number}: format {version} is from a later release. Upgrade to read it."
-                )
+                raise InputError(later_format(f"{path}, line {number}", version))
             lines.append(msgspec.json.decode(text, type=Label))
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             if not _is_cut_short(text):

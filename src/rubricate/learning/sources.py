@@ -8,7 +8,7 @@ from rubricate.core.errors import UsageError
 from rubricate.core.text import option
 from rubricate.data.labels import LABELS_FILE
 from rubricate.data.results_file import Results
-from rubricate.run.history import PROJECT_FILE, find_results, kept_runs
+from rubricate.run.history import PROJECT_FILE, find_results, newest_run
 
 
 def calibrate(
@@ -37,7 +37,7 @@ def results_or_newest(results: Results | None) -> Results:
         return find_results(results)
     if not PROJECT_FILE.exists():
         raise UsageError(f"Name a results file, or work in a folder that has a {PROJECT_FILE}.")
-    if (newest := next((run for run in kept_runs() if run.record.finished), None)) is None:
+    if (newest := newest_run(lambda run: run.record.finished)) is None:
         raise UsageError("This project has no finished run yet. Start with `rubricate run`.")
     return newest.results
 

@@ -1,6 +1,7 @@
 """How numbers, decisions and problems read, the same in every report."""
 
 from collections.abc import Iterable, Sequence
+from typing import Protocol
 
 from rubricate.analysis.causes import Cause
 from rubricate.analysis.compare import Comparison, Slice
@@ -44,9 +45,21 @@ def direction(scale: Scale) -> str:
     return "lower is better" if scale.best == scale.low else f"{scale.best:g} is best"
 
 
+class _Counted(Protocol):
+    @property
+    def num_cases_valid(self) -> int: ...
+    @property
+    def num_cases_total(self) -> int: ...
+    @property
+    def num_cases_not_applicable(self) -> int: ...
+
+
+def judged_briefly(rows: _Counted) -> str:
+    return f"{rows.num_cases_valid} of {rows.num_cases_total - rows.num_cases_not_applicable}"
+
+
 def judged(summary: Summary | SliceMean) -> str:
-    skipped = summary.num_cases_not_applicable
-    text = f"{summary.num_cases_valid} of {summary.num_cases_total - skipped}"
+    skipped, text = summary.num_cases_not_applicable, judged_briefly(summary)
     return f"{text} ({skipped} not applicable)" if skipped else text
 
 

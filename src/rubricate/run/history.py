@@ -3,11 +3,11 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, BinaryIO, TypedDict, TypeVar
+from typing import Any, BinaryIO, NotRequired, TypedDict, TypeVar
 
 import msgspec
 
@@ -15,7 +15,7 @@ from rubricate.analysis.means import Summary
 from rubricate.analysis.yardstick import YardstickKey
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import RunRecord, Scale, Score
-from rubricate.core.text import did_you_mean, option
+from rubricate.core.text import did_you_mean, later_format, option
 from rubricate.core.value import to_json
 from rubricate.data.results_writer import encode_row
 from rubricate.storage.drafts import lock, replacing
@@ -24,7 +24,8 @@ PROJECT_FILE = Path("rubricate.toml")
 HISTORY_FORMAT = 1
 RUNS_FOLDER = Path(".rubricate", "runs")
 
-_FILE_OR_ID = re.compile(r"://|\.[a-zA-Z]+$|^\d{8}-\d{6}-\d{3}$")
+_RUN_ID = re.compile(r"^\d{8}-\d{6}-\d{3}$")
+_FILE_OR_ID = re.compile(rf"://|\.[a-zA-Z]+$|{_RUN_ID.pattern}")
 _ID = "%Y%m%d-%H%M%S-%f"  # in UTC, cut to milliseconds, so that ids sort by time
 _RESULTS = f"{'[0-9]' * 8}-{'[0-9]' * 6}-{'[0-9]' * 3}.jsonl"
 
@@ -58,6 +59,11 @@ class KeptRun(msgspec.Struct, frozen=True, kw_only=True):
     def results(self) -> Path:
         return RUNS_FOLDER / f"{self.id}.jsonl"
 
+    @property
+    def problem(self) -> str | None:
+        """Why nothing is known of it but its id and time."""
+        return later_format(f"Run {self.id}", self.format) if self.format > HISTORY_FORMAT else None
+
 
 class ListedRun(TypedDict):
     """A kept run, as `rubricate runs --json` lists it."""
@@ -68,10 +74,30 @@ class ListedRun(TypedDict):
     tag: str | None
     complete: bool
     decisions: list[dict[str, Any]]
+    problem: NotRequired[str]  # only if it cannot be read
 
 
 class _Versioned(msgspec.Struct):
     format: int
+
+
+class RunTally:
+    """Makes a run's summary from its rows."""
+
+    def __init__(self) -> None:
+        self._yardsticks: defaultdict[str, YardstickKey] = defaultdict(YardstickKey)
+
+    def add(self, scores: Sequence[Score]) -> None:
+        for metric in {score.metric for score in scores}:
+            self._yardsticks[metric].add([score for score in scores if score.metric == metric])
+
+    def summary(self, run_id: str, record: RunRecord, means: Sequence[Summary] = ()) -> KeptRun:
+        return KeptRun(
+            id=run_id,
+            record=record,
+            means=msgspec.convert(means, list[KeptMean], from_attributes=True),
+            yardsticks={metric: one.key for metric, one in sorted(self._yardsticks.items())},
+        )
 
 
 class RunKeeper:
@@ -85,22 +111,19 @@ class RunKeeper:
         self._results = Path(self._file.name)
         self.id = self._results.stem
         self._held: Sequence[Score] = ()
-        self._yardsticks: defaultdict[str, YardstickKey] = defaultdict(YardstickKey)
-        self._write_summary(KeptRun(id=self.id, record=record))
+        self._tally = RunTally()
+        self._write_summary(self._tally.summary(self.id, record))
 
     def add(self, scores: Sequence[Score]) -> None:
         earlier, self._held = self._held, scores
         self._file.write(encode_row(earlier))
         self._file.flush()
-        for metric in {score.metric for score in scores}:
-            self._yardsticks[metric].add([score for score in scores if score.metric == metric])
+        self._tally.add(scores)
 
     def close(self, record: RunRecord, means: Sequence[Summary] = ()) -> None:
         with self._file:
             self.add(())
-            kept = msgspec.convert(means, list[KeptMean], from_attributes=True)
-            keys = {metric: one.key for metric, one in sorted(self._yardsticks.items())}
-            self._write_summary(KeptRun(id=self.id, record=record, means=kept, yardsticks=keys))
+            self._write_summary(self._tally.summary(self.id, record, means))
 
     def abandon(self, record: RunRecord) -> None:
         with suppress(OSError, ValueError):  # the disk is full; the first summary says incomplete already
@@ -117,6 +140,16 @@ def kept_runs(folder: Path = RUNS_FOLDER) -> Iterator[KeptRun]:
     return map(_read_summary, sorted(folder.glob(_RESULTS), reverse=True))
 
 
+def newest_run(wanted: Callable[[KeptRun], bool]) -> KeptRun | None:
+    """Raises InputError if a newer run cannot be read, since that may be the one."""
+    for run in kept_runs():
+        if run.problem:
+            raise InputError(run.problem)
+        if wanted(run):
+            return run
+    return None
+
+
 def runs() -> list[ListedRun]:
     """The runs that the project in the working directory has kept, the newest first."""
     return list(map(_listed, kept_runs()))
@@ -125,14 +158,15 @@ def runs() -> list[ListedRun]:
 def prune_runs(keep: int, *, tagged: bool = False) -> list[ListedRun]:
     """Deletes all but the newest `keep` runs, and returns those deleted. A run that is still going stays.
 
-    Unless `tagged`, the newest run of each tag stays too, and so does the newest complete one, which the tag names.
+    Unless `tagged`, the newest run of each tag stays too, and so does the newest complete one, which the tag names,
+    and a run of a later release, whose tag cannot be read.
     """
     if not isinstance(keep, int) or keep < 0:
         raise UsageError(f"The number of runs to keep must be a whole number, 0 or more, not {keep!r}.")
     found = list(kept_runs())
     newest = {run.record.tag: run.id for run in reversed(found) if run.record.tag}
     named = {run.record.tag: run.id for run in reversed(found) if run.record.tag and run.record.complete}
-    spared = set() if tagged else {*newest.values(), *named.values()}
+    spared = set() if tagged else {*newest.values(), *named.values(), *(run.id for run in found if run.problem)}
     return [_listed(run) for run in found[keep:] if run.id not in spared and _delete(run.results)]
 
 
@@ -141,11 +175,13 @@ def is_awaited(baseline: str, out: object) -> bool:
     is_tag = not _FILE_OR_ID.search(baseline)
     if not is_tag and not (isinstance(out, str | os.PathLike) and Path(out) == Path(baseline)):
         return False
-    return not os.path.isfile(baseline) and not any(_is_named(run, baseline) for run in kept_runs())
+    return not os.path.isfile(baseline) and _find(baseline) is None
 
 
-def _is_named(run: KeptRun, name: str) -> bool:
-    return run.id == name or (run.record.tag == name and run.record.complete)
+def _find(name: str) -> KeptRun | None:
+    if _RUN_ID.search(name):
+        return next((run for run in kept_runs() if run.id == name), None)
+    return newest_run(lambda run: run.record.tag == name and run.record.complete)
 
 
 def find_results(results: T) -> T | Path:
@@ -155,11 +191,9 @@ def find_results(results: T) -> T | Path:
     name = str(results)
     if "://" in name or (os.path.exists(name) and not os.path.isdir(name)):
         return results
-    tags = set()
-    for run in kept_runs():
-        if _is_named(run, name):
-            return run.results
-        tags.add(run.record.tag or "")
+    if run := _find(name):
+        return run.results
+    tags = {run.record.tag or "" for run in kept_runs()}
     if name in tags:
         raise InputError(f"No run with the tag {name!r} is complete. Run it again, or name one by its id.")
     hint = did_you_mean(name, tags) or f" A run gets a tag from {option('tag')}."
@@ -188,22 +222,23 @@ def _summary_path(results: Path) -> Path:
 
 def _read_summary(results: Path) -> KeptRun:
     """A run whose summary is lost or damaged is not known to be complete, and can still be named by its id."""
-    path = _summary_path(results)
-    try:
-        text = path.read_bytes()
-        if (version := msgspec.json.decode(text, type=_Versioned).format) > HISTORY_FORMAT:
-            raise InputError(f"{path} has format {version}, from a later release of rubricate. Upgrade to read it.")
-        return msgspec.structs.replace(msgspec.json.decode(text, type=KeptRun), id=results.stem)
-    except (FileNotFoundError, UnicodeError, msgspec.DecodeError):
-        time = datetime.strptime(results.stem, _ID).replace(tzinfo=UTC)
-        return KeptRun(id=results.stem, record=RunRecord(time=time.isoformat(timespec="seconds")))
+    version = HISTORY_FORMAT
+    with suppress(FileNotFoundError, UnicodeError, msgspec.DecodeError):
+        text = _summary_path(results).read_bytes()
+        if (version := msgspec.json.decode(text, type=_Versioned).format) <= HISTORY_FORMAT:
+            return msgspec.structs.replace(msgspec.json.decode(text, type=KeptRun), id=results.stem)
+    time = datetime.strptime(results.stem, _ID).replace(tzinfo=UTC)
+    return KeptRun(format=version, id=results.stem, record=RunRecord(time=time.isoformat(timespec="seconds")))
 
 
 def _listed(run: KeptRun) -> ListedRun:
     one = run.record
-    return ListedRun(
+    listed = ListedRun(
         id=run.id, time=one.time, commit=one.commit, tag=one.tag, complete=one.complete, decisions=one.decisions
     )
+    if run.problem:
+        listed["problem"] = run.problem
+    return listed
 
 
 def _delete(results: Path) -> bool:

@@ -1,7 +1,6 @@
 """The runs that a viewer shows: a project's kept runs, or the results that were named."""
 
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,14 +11,13 @@ import msgspec
 from rubricate.analysis.scales import is_missing
 from rubricate.analysis.sides import join_results
 from rubricate.analysis.summary import summarise
-from rubricate.analysis.yardstick import YardstickKey
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import RunRecord, Score
 from rubricate.core.value import digest
 from rubricate.data.results_file import read_results
 from rubricate.report import wording
 from rubricate.report.html.index import cell_of
-from rubricate.run.history import PROJECT_FILE, RUNS_FOLDER, KeptMean, KeptRun, find_results, kept_runs
+from rubricate.run.history import PROJECT_FILE, RUNS_FOLDER, KeptRun, RunTally, find_results, kept_runs
 
 
 class Run(NamedTuple):
@@ -92,7 +90,7 @@ class Runs:
     def _all(self) -> list[tuple[KeptRun, str | None]]:
         """Each with the reason that it cannot be read, if there is one. A file may be gone while it is run again."""
         if not self._named:
-            return [(run, None) for run in kept_runs(self._folder)]
+            return [(run, run.problem) for run in kept_runs(self._folder)]
         found: list[tuple[KeptRun, str | None]] = []
         for run in reversed(self._named.values()):
             try:
@@ -110,23 +108,15 @@ class Runs:
 
 def _summarise(run: Run) -> KeptRun:
     """What a project would have kept of this file."""
-    keys: defaultdict[str, YardstickKey] = defaultdict(YardstickKey)
-
-    def add(row: list[Score]) -> None:
-        for metric in {score.metric for score in row}:
-            keys[metric].add([score for score in row if score.metric == metric])
-
-    summary = summarise(join_results(run.results), on_row=add)
+    tally = RunTally()
+    summary = summarise(join_results(run.results), on_row=tally.add)
     written = datetime.fromtimestamp(run.results.stat().st_mtime, UTC).isoformat(timespec="seconds")
-    record = summary.record or RunRecord(time=written)
-    return KeptRun(
-        id=run.id,
-        record=msgspec.structs.replace(
-            record, complete=summary.complete, decisions=msgspec.to_builtins(summary.decisions)
-        ),
-        means=msgspec.convert(summary.summary_metrics, list[KeptMean], from_attributes=True),
-        yardsticks={metric: one.key for metric, one in keys.items()},
+    record = msgspec.structs.replace(
+        summary.record or RunRecord(time=written),
+        complete=summary.complete,
+        decisions=msgspec.to_builtins(summary.decisions),
     )
+    return tally.summary(run.id, record, summary.summary_metrics)
 
 
 def _listed(run: KeptRun) -> dict[str, Any]:
@@ -148,7 +138,7 @@ def _listed(run: KeptRun) -> dict[str, Any]:
                 "plot": (one.mean_score, one.ci_low, one.ci_high),
                 "mean": wording.number(one.mean_score),
                 "interval": wording.interval(one.ci_low, one.ci_high),
-                "rows": f"{one.num_cases_valid} of {one.num_cases_total - one.num_cases_not_applicable}",
+                "rows": wording.judged_briefly(one),
                 "direction": wording.direction(one.scale),
             }
             for one in run.means

@@ -13,7 +13,7 @@ from typing import Any
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Question
-from rubricate.core.text import option
+from rubricate.core.text import later_format, option
 from rubricate.core.value import digest, to_json
 from rubricate.judges.providers.base import Reply
 
@@ -101,7 +101,7 @@ def scratch_database(formats: Sequence[Sequence[str]]) -> sqlite3.Connection:
 def _format_of(database: sqlite3.Connection, path: Path, latest: int) -> int:
     found: int = database.execute("PRAGMA user_version").fetchone()[0]
     if found > latest:
-        raise UsageError(f"{path} was written by a later release of rubricate. Upgrade, or use another folder.")
+        raise UsageError(f"{later_format(path, found)} Or use another folder.")
     return found
 
 

@@ -103,7 +103,7 @@ def _mean(summary: Summary, *, sliced: bool) -> dict[str, Any]:
     ends = [end for one in parts for end in (one.mean_score, one.ci_low, one.ci_high) if end]
     slices = [_estimate(one) | {"column": one.column, "value": one.value} for one in summary.slices if sliced]
     return _estimate(summary) | {
-        "judged": f"{summary.num_cases_valid} of {summary.num_cases_total - summary.num_cases_not_applicable}",
+        "judged": wording.judged_briefly(summary),
         "metric": summary.metric_name,
         "candidate": summary.candidate,
         "direction": wording.direction(scale),
