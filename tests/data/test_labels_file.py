@@ -5,6 +5,7 @@ from datetime import timedelta
 
 import pytest
 from msgspec.structs import replace
+from PIL import Image
 
 import rubricate
 from rubricate.analysis.worth_labelling import worth_labelling
@@ -48,6 +49,43 @@ def test_a_new_line_wins_over_one_from_a_clock_that_is_ahead(path):
 def test_a_label_belongs_to_the_response(path):
     append_labels([Label.of(score, "pass") for score in graded(["Yes.", "No."])], path)
     assert [len(read_labels(path).of(score)) for score in graded(["Yes.", "Never."])] == [1, 0]
+
+
+async def looks(prompt, schema, media):
+    return await ScriptedJudge()(prompt, schema)
+
+
+def graded_picture(file, colour, **given):
+    file.parent.mkdir(exist_ok=True)
+    Image.new("RGB", (8, 8), colour).save(file)
+    picture = {"file_data": {"mime_type": "image/png", "file_uri": str(file)}}
+    rows = [{"id": "q0", "prompt": "Draw a flag.", "response": {"role": "model", "parts": [picture]}}]
+    options = {"judge": looks, "rubrics": ["Is red."], "allow_media": [file.parent]} | given
+    return rubricate.evaluate(rows, "general_quality", **options).scores[0]
+
+
+def test_a_label_belongs_to_the_picture_and_not_to_its_file_name(path, tmp_path):
+    red = graded_picture(tmp_path / "a/flag.png", "red")
+    redrawn = graded_picture(tmp_path / "a/flag.png", "blue")
+    moved = graded_picture(tmp_path / "b/renamed.png", "red")
+    append_labels([Label.of(red, "pass")], path)
+    assert [len(read_labels(path).of(score)) for score in (red, redrawn, moved)] == [1, 0, 1]
+
+
+def test_a_baseline_is_not_graded_again_on_a_picture_that_has_replaced_its_own(tmp_path):
+    file, saved = tmp_path / "flag.png", tmp_path / "saved.jsonl"
+    graded_picture(file, "red", out=saved)
+    for colour, compared in (("red", True), ("blue", False)):
+        (decision,) = graded_picture(file, colour, baseline=saved, rubrics=["Is square."]).run.decisions
+        assert any("rubrics differ" in reason for reason in decision["reasons"]) != compared
+
+
+def test_a_label_that_knows_only_the_file_name_stands_until_it_is_replaced_or_undone(path, tmp_path):
+    score = graded_picture(tmp_path / "flag.png", "red")
+    by_name = replace(Label.of(score, "pass"), response_key="key:388098bb3071190f")
+    for line, standing in ((by_name, ["pass"]), (Label.of(score, "fail"), ["fail"]), (Label.of(score, None), [])):
+        append_labels([line], path)
+        assert [one.label for one in read_labels(path).of(score)] == standing
 
 
 def test_no_label_is_lost_to_a_crash_at_any_byte(path):

@@ -4,6 +4,8 @@ import re
 from pathlib import PurePath
 from typing import Any
 
+from msgspec.structs import replace
+
 from rubricate.core.conversation import Conversation, Media, Step, Turn
 from rubricate.core.errors import FailureKind
 from rubricate.core.references import right_answers
@@ -80,6 +82,13 @@ class Case(Value, frozen=True):
     def response(self) -> str:
         return self.answer.text or ""
 
+    def with_answer(self, answer: Step) -> "Case":
+        """The case with another step in place of the one that holds the response."""
+        turns, old = list(self.conversation.turns), self.answer
+        steps = tuple(answer if step is old else step for step in self.turn.steps)
+        turns[self.answer_turn] = replace(self.turn, steps=steps)
+        return replace(self, conversation=replace(self.conversation, turns=tuple(turns)))
+
     @property
     def references(self) -> tuple[str, ...]:
         """The right answers: the reference, or each of those that it lists."""
@@ -104,7 +113,7 @@ class Case(Value, frozen=True):
         """Stands for everything the user said. Candidates that share it are judged on the same rubrics."""
         if self.question_key:
             return request_of(self.question_key)
-        return digest([(turn.user, [_media_key(one) for one in turn.media]) for turn in self.conversation.turns])
+        return digest([(turn.user, [media_key(one) for one in turn.media]) for turn in self.conversation.turns])
 
     @property
     def prompt_key(self) -> str:
@@ -140,8 +149,8 @@ def is_row_number(row_id: str) -> bool:
     return number.startswith("row-") and number[4:].isdecimal()
 
 
-def _media_key(media: Media) -> bytes | str | None:
-    # A file counts by name, so that a data folder can move.
+def media_key(media: Media) -> bytes | str | None:
+    """Stands for an attachment. A file counts by name, so that a data folder can move."""
     return PurePath(media.path).name if media.path else media.data or media.uri
 
 

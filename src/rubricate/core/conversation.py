@@ -13,6 +13,7 @@ class Media(Value, frozen=True):
     data: bytes | None = None
     path: str | None = None  # absolute, and already checked against the folders that the user allows
     uri: str | None = None  # somewhere else; rubricate never fetches it
+    sha256: str | None = None  # in results: what the file at a response's `path` held when it was graded
 
 
 class Tool(Value, frozen=True):

@@ -1,13 +1,16 @@
 """Whether a label was given for the response that a run graded."""
 
+import hashlib
+import os
 import re
 import unicodedata
-from pathlib import PurePath
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
-from rubricate.core.case import Case
+from rubricate.core.case import Case, media_key
+from rubricate.core.conversation import Media
 from rubricate.core.json import decode_cell
 from rubricate.core.value import digest, to_text
 from rubricate.data.ids import as_number
@@ -25,11 +28,32 @@ def prompt_key(case: Case) -> str:
     return replace(case, question_key=None).prompt_key
 
 
-def response_key(case: Case) -> str:
-    """Stands for all that the candidate gave, and that its tools returned. Sheets hold it, so it must not change."""
+def with_file_digests(case: Case) -> Case:
+    """The case with a digest of each file in its response, since an app may write another picture under that name."""
+    return case.with_answer(replace(case.answer, media=tuple(map(_with_digest, case.answer.media))))
+
+
+def has_changed_file(case: Case) -> bool:
+    """Whether a file in a saved response is no longer the one that was graded."""
+    return any(media.sha256 and _with_digest(media) != media for media in case.answer.media)
+
+
+def _with_digest(media: Media) -> Media:
+    if media.path is None or not os.path.isfile(media.path):
+        return media
+    with suppress(OSError), open(media.path, "rb") as file:  # a metric that needs the file has said that it is gone
+        return replace(media, sha256=hashlib.file_digest(file, "sha256").hexdigest())
+    return media
+
+
+def response_key(case: Case, *, files_by_name: bool = False) -> str:
+    """Stands for all that the candidate gave, and that its tools returned. Sheets hold it, so it must not change.
+
+    Results that have no digest of a file know it by its name, and so do the labels and sheets made from them.
+    """
     steps = [step for _, step in case.conversation.numbered_steps()]
     calls = [(call.name, call.arguments) for step in steps for call in step.calls]
-    media = [PurePath(one.path).name if one.path else one.data or one.uri for one in case.answer.media]
+    media = [(not files_by_name and one.sha256) or media_key(one) for one in case.answer.media]
     key = f"key:{digest(_plain(case.response), calls, media)}"
     answer = case.answer
     replies = [text for step in steps if step is not answer and (text := _plain(step.text or ""))]
@@ -57,14 +81,14 @@ def loose_prompt_key(case: Case, *, with_context: bool = True) -> str:
 def twin_key(case: Case) -> str:
     """The same for answers so alike that one's label gives away the other's, as when only the retrieval differed."""
     prompt = loose_prompt_key(case, with_context=len(case.response) < _SHORT_ANSWER)
-    return digest(prompt, ending_of(response_key(case)))
+    return digest(prompt, ending_of(response_key(case, files_by_name=True)))
 
 
 def is_for(label: TableLabel, case: Case) -> bool:
     """False if the label's row shows another response. One that shows none is taken on trust."""
     graded = _plain(case.response)
     if label.response_key is not None:
-        if label.response_key != response_key(case):
+        if label.response_key not in (response_key(case), response_key(case, files_by_name=True)):
             return False
         if _FORMULA_NUMBER_OR_DATE.fullmatch(graded):  # a spreadsheet may have rewritten the cell
             return True

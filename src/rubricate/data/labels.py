@@ -136,7 +136,12 @@ class Labels:
         if not (near := self.of_prompt(score)) or score.case is None:
             return []
         key = response_key(score.case)
-        return [label for label in near if label.response_key == key]
+        found = [label for label in near if label.response_key == key]
+        if score.case.answer.media:  # a label that knows a file only by name stands until one knows its content
+            by_name = response_key(score.case, files_by_name=True)
+            named = [label for label in near if label.response_key == by_name]
+            found += [label for label in named if replace(label, response_key=key).subject not in self._drawn]
+        return found
 
 
 class _Marks(msgspec.Struct):

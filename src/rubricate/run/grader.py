@@ -1,5 +1,6 @@
 """Grading one row: every candidate on every metric, with one rubric for candidates that had the same prompt."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -19,6 +20,7 @@ from rubricate.core.rubric import Rubric, RubricVerdict
 from rubricate.core.score import Fingerprint, Score
 from rubricate.core.sentences import split_sentences
 from rubricate.core.value import digest
+from rubricate.data.labelled_response import with_file_digests
 from rubricate.metrics.checks import check_identity
 from rubricate.metrics.metric import Metric
 from rubricate.metrics.procedures.asking import together
@@ -82,7 +84,8 @@ class Grader:
         score.id, score.candidate, score.metric, score.scale = row.id, side, metric.full_name, metric.scale
         score.attempt = row.attempt
         if score.error_kind != "missing" and case:
-            score.case, score.prompt_key = case, case.prompt_key
+            score.case = await asyncio.to_thread(with_file_digests, case) if case.answer.media else case
+            score.prompt_key = case.prompt_key
             score.cluster, score.latency = case.cluster, case.latency
         return score
 
@@ -150,11 +153,7 @@ def _without_reasoning(case: Case) -> Case:
     """A saved answer as it is read today. Earlier releases left most reasoning in the text that they graded."""
     if (read := text_step(case.response)).text == case.response:
         return case
-    answer = replace(case.answer, text=read.text, reasoning=read.reasoning, markers=read.markers)
-    turns = list(case.conversation.turns)
-    steps = tuple(answer if step is case.answer else step for step in case.turn.steps)
-    turns[case.answer_turn] = replace(case.turn, steps=steps)
-    return replace(case, conversation=replace(case.conversation, turns=tuple(turns)))
+    return case.with_answer(replace(case.answer, text=read.text, reasoning=read.reasoning, markers=read.markers))
 
 
 def _same_yardstick(saved: Score, today: Fingerprint) -> bool:

@@ -18,6 +18,7 @@ from rubricate.core.errors import InputError, RubricateError, UsageError
 from rubricate.core.text import column_key, option
 from rubricate.data.cases import read_cases
 from rubricate.data.cases.media_paths import MediaFolders
+from rubricate.data.labelled_response import has_changed_file
 from rubricate.data.notes import ReadingNotes
 from rubricate.data.rubric_files.book import RubricBook
 from rubricate.judges.router import JudgeRouter
@@ -167,7 +168,7 @@ class PreparedRun:
                     self.baseline_media.named(media.path)
         except ValueError:
             return None
-        return replace(case, cluster=scores[0].cluster) if case else None
+        return replace(case, cluster=scores[0].cluster) if case and not has_changed_file(case) else None
 
 
 def _no_baseline_yet(config: RunConfig) -> str:

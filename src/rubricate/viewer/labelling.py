@@ -85,8 +85,9 @@ class Labelling:
             blind=change.blind,
             run=run.id,
         )
+        part = label.criterion, label.sentence
         with self._saving:
-            standing = next((one for one in self._labels().of(score) if one.subject == label.subject), None)
+            standing = next((one for one in self._labels().of(score) if (one.criterion, one.sentence) == part), None)
             if (standing and standing.time) != change.replaces:
                 raise UsageError("Its label was changed elsewhere in the meantime. Look at it, and label it again.")
             try:
