@@ -20,19 +20,23 @@ def examples(page):
 
 
 def run_examples(page, examples_folder, judge, tmp_path, monkeypatch):
+    """Returns what each shell example printed, by its code."""
     shutil.copytree(examples_folder, tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("RUBRICATE_JUDGE", "openai:sim")
     monkeypatch.setenv("OPENAI_BASE_URL", judge.url)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
-    names = {"__name__": "example"}
+    monkeypatch.setenv("COLUMNS", "120")
+    names, printed = {"__name__": "example"}, {}
     for _, status, language, code in examples(page):
         if language == "sh":
             done = subprocess.run(["bash", "-eo", "pipefail", "-c", code], capture_output=True, text=True)
             assert done.returncode == int(status or 0), f"{code}\n{done.stdout}\n{done.stderr}"
+            printed[code] = done.stdout
             continue
         known = set(names)
         exec(compile(code, page.name, "exec"), names)
         for name in sorted(names.keys() - known):
             if name.startswith("test_"):
                 names[name]()
+    return printed

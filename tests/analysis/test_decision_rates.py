@@ -1,4 +1,4 @@
-"""A quick form of the simulation in docs/decisions.md. Each limit is the target, plus the noise of so few trials."""
+"""A quick form of the simulation in docs/measurements.md. Each limit is the target, plus the noise of so few trials."""
 
 import pytest
 from analysis.exact_rates import ship_rate

@@ -221,6 +221,16 @@ def test_calibrate_leaves_out_what_the_guide_learned_from_and_compares_two_judge
     assert (fresh.against.labelled, fresh.against.other_accuracy, fresh.against.ci_low > 0) == (40, 0.5, True)
 
 
+def test_the_command_compares_two_judges(cli, jsonl):
+    judge, rows = Judge(), answers(80)
+    judge.learn(judge.run(rows, out="plain.jsonl"), labels_for(rows[:40]))
+    judge.run(rows, standard="standard.yaml", out="taught.jsonl")
+    command = ["calibrate", "taught.jsonl", "--against", "plain.jsonl", "--labels", jsonl(labels_for(rows))]
+    (found,) = json.loads(cli(*command, "--json").stdout)["calibrations"]
+    assert (found["balanced_accuracy"], found["against"]["other_accuracy"]) == (1, 0.5)
+    assert "0.500" in cli(*command).stdout
+
+
 def test_learning_again_keeps_every_edit():
     judge, rows = Judge(), answers()
     result, path = judge.run(rows), Path("standard.yaml")

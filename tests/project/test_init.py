@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -54,15 +53,3 @@ def test_the_builtin_judge_tells_the_rag_examples_prompts_apart(tmp_path):
 def test_the_agent_example_calls_the_right_tools_on_every_try(tmp_path):
     (summary,) = run_in(shutil.copytree(ROOT / "examples/agent", tmp_path / "agent"))["summary_metrics"]
     assert (summary["num_cases_valid"], summary["pass_every_try"]) == (30, 1)
-
-
-def test_the_tutorial_shows_what_its_commands_print(tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
-    monkeypatch.setenv("COLUMNS", "120")
-    blocks = re.findall(r"^```(sh|text)\n(.*?)^```", (ROOT / "docs/tutorial.md").read_text("utf-8"), re.M | re.S)
-    for language, text in blocks:
-        if language == "sh":
-            printed = subprocess.run(["bash", "-c", text], cwd=tmp_path, capture_output=True, text=True).stdout
-            continue
-        steady = [line.split() for line in text.splitlines() if not re.search(r"Latency|\d{8}-\d{6}", line)]
-        assert [line for line in steady if line not in map(str.split, printed.splitlines())] == []

@@ -1,7 +1,8 @@
 """Records the spans of real agent libraries on a scripted model: two turns, and a tool that fails in the second.
 
 Spans go to an exporter in memory, and nothing is sent anywhere. Run it in an environment of its own, with
-opentelemetry-sdk and the libraries that docs/traces.md names:
+opentelemetry-sdk and the libraries that docs/measurements.md names (for smolagents, also
+openinference-instrumentation-smolagents 0.1.43):
 
     python record_agents.py pydantic-ai | smolagents | smolagents-code | strands | strands-latest
 """
