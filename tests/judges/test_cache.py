@@ -134,7 +134,8 @@ def test_a_full_disk_stops_the_spending_and_keeps_what_was_paid_for(simulator, t
     answered, message = start(sim, tmp_path, 300, limit).communicate()[0].split(" ", 1)
     assert 0 < int(answered) == sim.stats()["requests"] < 300
     assert "disk has space" in message
-    assert Run(300, **sim.options, cache=tmp_path).router.usage.cached >= int(answered) - 8
+    # Lost are the eight calls in flight, and one that is let through before the failed commit.
+    assert Run(300, **sim.options, cache=tmp_path).router.usage.cached >= int(answered) - 9
 
 
 def test_a_damaged_cache_is_named_before_any_call(tmp_path):

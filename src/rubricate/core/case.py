@@ -58,7 +58,10 @@ class Case(Value, frozen=True):
 
     @property
     def turn(self) -> Turn:
-        return self.conversation.turns[self.answer_turn] if self.conversation.turns else Turn()
+        turns = self.conversation.turns
+        if len(turns) > 1:
+            return turns[self.answer_turn]
+        return turns[0] if turns else Turn()
 
     @property
     def history(self) -> tuple[Turn, ...]:

@@ -1,6 +1,6 @@
 """What a metric asks a judge, and what comes back."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, Protocol
 
 from rubricate.core.conversation import Media
@@ -89,8 +89,9 @@ class Question(Value, frozen=True, kw_only=True):
 
     def generation(self, **renames: str) -> Json:
         """The generation settings other than the token limit, under a provider's own names."""
-        settings = self.chat.generation if self.chat else {}
-        return {renames.get(name, name): value for name, value in settings.items() if name != "max_tokens"}
+        if self.chat is None:
+            return {}
+        return {renames.get(name, name): value for name, value in self.chat.generation.items() if name != "max_tokens"}
 
 
 class Exchange(Value, frozen=True):
@@ -153,9 +154,9 @@ def slots_schema(count: int, verdicts: Sequence[str], *, cites: Sequence[str] = 
     return record(**slots, **after) | {"$defs": {"c": slot}}
 
 
-def slots(data: Mapping[str, Any]) -> Iterator[Json]:
+def slots(data: Mapping[str, Any]) -> list[Json]:
     """The slots of an answer, in the order asked."""
-    number = 1
-    while (slot := data.get(f"c{number}")) is not None:
-        yield slot
-        number += 1
+    found: list[Json] = []
+    while (slot := data.get(f"c{len(found) + 1}")) is not None:
+        found.append(slot)
+    return found

@@ -56,4 +56,4 @@ class RubricVerdict(Value, frozen=True):
     @property
     def passed(self) -> bool | None:
         """Whether the verdict is the good one: yes for a criterion, and no for a penalty."""
-        return None if self.verdict is None else self.verdict != self.evaluated_rubric.is_penalty
+        return None if self.verdict is None else self.verdict != (self.evaluated_rubric.weight < 0)

@@ -46,6 +46,11 @@ def default_pacing(provider: Provider, settings: JudgeSettings, judges: int = 1)
     return Pacer(settings.concurrency, ceiling, settings.timeout)
 
 
+def _settled(judge: CachedJudge, answer: Answer) -> Answer:
+    """A judge in this process decides by thresholds, which already say where a close call falls."""
+    return settle(answer) if judge.provider.in_process else answer
+
+
 class JudgeRouter:
     """Sends each question to the judge whose role it is. Use it in `async with`.
 
@@ -152,20 +157,14 @@ class JudgeRouter:
         votes = 1 if judge.provider.in_process else self._settings.votes
         if self._dry_run:
             return await self._dry_run.ask(judge, second, question, votes)
-
-        async def opinion(asked: CachedJudge, votes: int = 1) -> Answer:
-            answer = await vote(asked.ask, question, votes)
-            # A judge in this process decides by thresholds, which already say where a close call falls.
-            return settle(answer) if asked.provider.in_process else answer
-
         try:
-            answer = await opinion(judge, votes)
+            answer = _settled(judge, await vote(judge.ask, question, votes))
         except JudgeError as error:
             # From a judge that abstains, "I cannot take this" is an abstention on every slot.
             if second and judge.provider.can_abstain and error.kind in ("unsupported", "too_long"):
-                return await opinion(second)
+                return _settled(second, await second.ask(question))
             raise
-        return overrule(answer, await opinion(second)) if second and doubtful(answer) else answer
+        return overrule(answer, _settled(second, await second.ask(question))) if second and doubtful(answer) else answer
 
     def provider(self, guest: str | None = None) -> Provider:
         """A guest's, or else the main judge's."""

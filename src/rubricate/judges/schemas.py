@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from rubricate.core.question import Json
+from rubricate.core.question import STRING, Json
 from rubricate.core.text import shorten
 from rubricate.core.value import to_text
 
@@ -77,14 +77,17 @@ def _conform(value: Any, schema: Json, root: Json, can_abstain: bool) -> Any:
 def _record(value: Json, schema: Json, root: Json, can_abstain: bool) -> Json:
     data: Json = {}
     for name, field in schema["properties"].items():
-        if name not in value:
+        item = value.get(name)
+        if type(item) is str and (item in field["enum"] if "enum" in field else field == STRING and item.isascii()):
+            data[name] = item  # as most of a reply is
+        elif name not in value:
             if name in schema.get("required", ()):
                 raise Mismatch(f"{name} is missing")
-        elif can_abstain and name in ("verdict", "grade") and value[name] is None:
+        elif can_abstain and name in ("verdict", "grade") and item is None:
             data[name] = None
         else:
             try:
-                data[name] = _conform(value[name], field, root, can_abstain)
+                data[name] = _conform(item, field, root, can_abstain)
             except Mismatch as error:
                 raise Mismatch(f"{name}: {error}") from None
     return data

@@ -8,6 +8,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from rubricate.core.question import Answer, Json, Question, slots
 from rubricate.judges.schemas import slot_count
 
+Ask = Callable[[Question, int], Awaitable[Answer]]  # given the vote's number
+
 
 def _has_score(question: Question) -> bool:
     score = question.schema["properties"].get("score", {}) if question.schema else {}
@@ -26,11 +28,13 @@ def vote_range(question: Question, votes: int) -> tuple[int, int]:
     return 1, 1
 
 
-async def vote(ask: Callable[[Question, int], Awaitable[Answer]], question: Question, votes: int) -> Answer:
+def vote(ask: Ask, question: Question, votes: int) -> Awaitable[Answer]:
     """Asks until no further vote could change a verdict. A vote that fails is the question's failure."""
     wanted, most = vote_range(question, votes)
-    if most == 1:
-        return await ask(question, 0)
+    return ask(question, 0) if most == 1 else _several_votes(ask, question, wanted, most)
+
+
+async def _several_votes(ask: Ask, question: Question, wanted: int, most: int) -> Answer:
     answers: list[Answer] = []
     while wanted:
         numbers = range(len(answers), len(answers) + wanted)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Literal
 
 from rubricate.core.case import Case
@@ -72,7 +73,7 @@ class Procedure(ABC):
         """Changes whenever its prompts do."""
 
 
-class Metric(Value, frozen=True, kw_only=True):
+class Metric(Value, frozen=True, kw_only=True, dict=True):
     """A way to score a row: what it needs, how it grades, and its scale."""
 
     name: str
@@ -95,7 +96,7 @@ class Metric(Value, frozen=True, kw_only=True):
         if self.criteria_per_call is not None and self.criteria_per_call < 1:
             raise UsageError("criteria_per_call must be at least 1.")
 
-    @property
+    @cached_property
     def full_name(self) -> str:
         return f"{self.name}_{self.version}" if self.version else self.name
 

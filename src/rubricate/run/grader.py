@@ -1,10 +1,9 @@
 """Grading one row: every candidate on every metric, with one rubric for candidates that had the same prompt."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import combinations
+from itertools import chain, combinations
 
 from msgspec.structs import replace
 
@@ -44,13 +43,19 @@ class Grader:
         self._plan, self._judge = plan, judge
         self._judge_name, self._judge_address = judge_name, judge_address
         self._python_checks: dict[int, tuple[object, object]] = {}  # by id, each with its identity
+        self._last_keyed: tuple[Sequence[Rubric] | None, str | None] = None, None  # rows often have the same rubrics
         self._waits = any(metric.procedure.waits for metric in plan.metrics)
 
     async def grade(self, row: Row) -> list[Score]:
         """Scores by side, then by metric. Only a UsageError, which ends the run, is raised."""
         peers, metrics = _group_peers(row), self._plan.metrics
         work = (self._score(row, side, one, peers.get(side)) for side in row.cases for one in metrics)
-        scores = await together(list(work)) if self._waits else [await one for one in work]
+        if self._waits and len(row.cases) * len(metrics) > 1:
+            scores = await together(list(work))
+        else:
+            scores = []
+            for one in work:
+                scores.append(await one)
         for number, metric in enumerate(metrics if len(row.cases) > 1 else ()):
             rivals = [score.fingerprint for score in scores[number :: len(metrics)] if score.fingerprint]
             if any(changed_models(*pair) for pair in combinations(rivals, 2)):
@@ -104,7 +109,7 @@ class Grader:
                 self._plan.check_answer(metric, peers.with_reference(case))
             rubrics = peers.supplied(self._plan, metric)
             notes += [_RUBRICS_DIFFER] if metric.full_name in peers.rubrics_differ else []
-            if procedure.reads_reference(metric) or any(callable(one.check) for one in rubrics or ()):
+            if procedure.reads_reference(metric) or [one for one in rubrics or () if callable(one.check)]:
                 if (shared := peers.with_reference(case)) is not case and not saved:
                     notes.append(_REFERENCES_DIFFER)
                 case, yardstick = shared, replace(yardstick, reference=shared.reference_key)
@@ -138,8 +143,11 @@ class Grader:
         """Ids and the sizes of weights are left out: they change no plain score."""
         if not rubrics:
             return None
-        criteria = [(one.description, self._check_key(one.check), one.choices, one.expected) for one in rubrics]
-        return digest(criteria, *(place for place, one in enumerate(rubrics) if one.is_penalty))
+        if rubrics is not self._last_keyed[0]:
+            criteria = [(one.description, self._check_key(one.check), one.choices, one.expected) for one in rubrics]
+            penalties = [place for place, one in enumerate(rubrics) if one.is_penalty]
+            self._last_keyed = rubrics, digest(criteria, *penalties)
+        return self._last_keyed[1]
 
     def _check_key(self, check: object) -> object:
         if not callable(check):
@@ -178,7 +186,7 @@ class _Peers:
             cases = [case for case in self.own or self.cases if not case.conversation.gaps]
             found = [rubrics for case in cases if (rubrics := plan.supplied(metric, case))]
             self._supplied[name] = found[-1] if found else None
-            if any(rubrics != found[-1] for rubrics in found[:-1]):
+            if found and found.count(found[-1]) < len(found):
                 self.rubrics_differ.add(name)
         return self._supplied[name]
 
@@ -216,11 +224,12 @@ class _Peers:
 
 def _group_peers(row: Row) -> dict[str, _Peers]:
     """By side, for the sides that have a case."""
-    groups: defaultdict[str, _Peers] = defaultdict(lambda: _Peers(row))
+    groups: dict[str, _Peers] = {}
     found = {}
     for side, case in row.cases.items():
         if case:
-            peers = found[side] = groups[case.request_key if len(row.cases) > 1 else ""]
+            request = case.request_key if len(row.cases) > 1 else ""
+            peers = found[side] = groups[request] = groups.get(request) or _Peers(row)
             peers.cases.append(case)
             if side not in row.saved:
                 peers.own.append(case)
@@ -257,7 +266,7 @@ class _Recorder:
 
     def exchanges(self) -> tuple[Exchange, ...]:
         kept, material = [], None
-        for exchange in (one for asked in self._asked for one in asked):
+        for exchange in chain.from_iterable(self._asked):
             kept.append(replace(exchange, material=None) if exchange.material == material else exchange)
             material = exchange.material
         return tuple(kept)

@@ -118,7 +118,7 @@ class Plan:
         if not metric.procedure.uses_rubrics:
             return None
         if self.book and (rubrics := self.book.lookup(metric.full_name, case.id or "", case.prompt_key)):
-            if any(rubric.must_pass for group in case.rubric_groups.values() for rubric in group):
+            if case.rubric_groups and any(one.must_pass for group in case.rubric_groups.values() for one in group):
                 return _extended(rubrics, [one for one in self._group(metric, case) or () if one.must_pass])
             return rubrics
         own = self._group(metric, case)

@@ -40,9 +40,11 @@ async def stream(
             deliver(queue.popleft().result())
 
     try:
+        most_running = rows_in_flight()
         for item in items:
-            while running >= rows_in_flight() or len(queue) - running >= MOST_WAITING:
+            while running >= most_running or len(queue) - running >= MOST_WAITING:
                 await deliver_finished()
+                most_running = rows_in_flight()
             queue.append(asyncio.create_task(work(item)))
             queue[-1].add_done_callback(finished)
             running += 1

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from rubricate.core.text import option
+from rubricate.judges.calls.breaker import now
 from rubricate.judges.calls.cache import Cache
 
 _MOST_CHANGES = 3  # in one run; a server that changes model more often is taken to alternate
@@ -38,7 +39,7 @@ class AnsweringModels:
         current = self._history(identity).current
         return model in current or not current
 
-    def record(self, identity: str, model: str | None, sent: float, received: float) -> None:
+    def record(self, identity: str, model: str | None, sent: float) -> None:
         """Takes in the model of a reply that has just arrived."""
         if model is None or model in (history := self._history(identity)).current:
             return
@@ -50,7 +51,7 @@ class AnsweringModels:
         else:
             history.changes += bool(history.current)
             history.former |= history.current
-            history.current, history.changed_at = frozenset([model]), received
+            history.current, history.changed_at = frozenset([model]), now()
         self.cache.set_models(identity, history.current)
 
     def notes(self) -> list[str]:

@@ -14,6 +14,7 @@ COOL_DOWN = 10.0  # seconds until calls are tried again, which lets a long-lived
 LEAST_TIMEOUT, FIRST_TIMEOUT, MOST_TIMEOUT = 30.0, 120.0, 600.0
 FIRST_GRACE, GRACE = 3.0, 6.0  # seconds of failures until a judge is down, before and after its first reply
 LONGEST_WAIT = 120.0  # that a Retry-After may ask for
+_LOOK_EVERY = 5.0  # seconds, at most, between looks at the calls in flight
 _LONGEST_REFUSAL = 70.0  # seconds of nothing but 429s: longer than a limit by the minute lasts
 
 
@@ -73,8 +74,9 @@ class Health:
     def __init__(self, timeout: float | None) -> None:
         self._timeout = timeout
         self._slowest: float | None = None
-        self._in_flight: dict[asyncio.Timeout, float] = {}  # when each was sent, oldest first
-        self._watches: dict[asyncio.Timeout, asyncio.TimerHandle] = {}
+        # When each was sent, and its question's earlier timeouts. The oldest comes first.
+        self._in_flight: dict[asyncio.Timeout, tuple[float, int]] = {}
+        self._timer: asyncio.TimerHandle | None = None
         self._failing_since = self._first_failure = self._last_failure = math.inf
         self._failing: set[int] = set()  # a few of the questions that failed since the last reply
 
@@ -95,30 +97,36 @@ class Health:
         sent = loop.time()
         try:
             async with asyncio.timeout(None) as limit:
-                self._watch(limit, earlier_timeouts, self._timeout or LEAST_TIMEOUT)
-                self._in_flight[limit] = sent
+                self._in_flight[limit] = sent, earlier_timeouts
+                self._timer = self._timer or loop.call_later(min(self.patience(), _LOOK_EVERY), self._end_overdue)
                 try:
                     result = await call
                 finally:
-                    self._watches.pop(limit).cancel()
-                    del self._in_flight[limit]
+                    self._in_flight.pop(limit, None)
+                    if self._timer and not self._in_flight:
+                        self._timer.cancel()
+                        self._timer = None
         except TimeoutError:
             waited = loop.time() - sent
             message = f"No reply within {waited:.3g} s. {option('timeout')} sets this limit."
             raise JudgeError("timeout", message) from None
         self._slowest = max(loop.time() - sent, 0.999 * (self._slowest or 0))
-        self.reset()
+        if self._failing:
+            self.reset()
         return result
 
-    def _watch(self, limit: asyncio.Timeout, earlier_timeouts: int, seconds: float) -> None:
-        self._watches[limit] = asyncio.get_running_loop().call_later(seconds, self._look, limit, earlier_timeouts)
-
-    def _look(self, limit: asyncio.Timeout, earlier_timeouts: int) -> None:
-        # The limit moves while the call is out, as other calls finish.
-        if (left := self._in_flight[limit] + self.patience(earlier_timeouts) - now()) > 0.001:
-            self._watch(limit, earlier_timeouts, min(left, 5))
-        else:
-            limit.reschedule(-math.inf)
+    def _end_overdue(self) -> None:
+        """One timer serves all calls. Their limit moves while they are out, as other calls finish."""
+        soonest, time = _LOOK_EVERY, now()
+        for limit, (sent, earlier_timeouts) in list(self._in_flight.items()):
+            if (left := sent + self.patience(earlier_timeouts) - time) <= 0.001:
+                del self._in_flight[limit]
+                limit.reschedule(-math.inf)
+            else:
+                soonest = min(soonest, left)
+                if not earlier_timeouts:
+                    break  # those sent later have as long or longer
+        self._timer = asyncio.get_running_loop().call_later(soonest, self._end_overdue) if self._in_flight else None
 
     def reset(self) -> None:
         self._failing_since = self._first_failure = math.inf
@@ -135,7 +143,8 @@ class Health:
             self._failing.add(question_id)
         if error.kind == "rate_limited" or error.retry_after:
             return now() - self._first_failure > _LONGEST_REFUSAL
-        if len(self._failing) < 3 or next(iter(self._in_flight.values()), math.inf) < self._first_failure:
+        oldest, _ = next(iter(self._in_flight.values()), (math.inf, 0))
+        if len(self._failing) < 3 or oldest < self._first_failure:
             return False  # a few bad rows, or an earlier call may yet be answered
         if self._slowest is None:
             return now() - self._failing_since > FIRST_GRACE

@@ -5,7 +5,8 @@ import hashlib
 import os
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,7 @@ def cache_folder(setting: str | Path | bool) -> Path | None:
 
 async def cache_key(identity: str, question: Question, vote: int) -> bytes:
     """A hash of the request. Changing what goes in here makes every stored reply a miss."""
-    media = [await asyncio.to_thread(_media_digest, one) for one in question.media]
+    media = [await asyncio.to_thread(_media_digest, one) for one in question.media] if question.media else []
     parts = question.parts
     request = (identity, vote, question.kind, question.system, question.material, question.task, question.schema)
     instructions = [question.instructions] if question.instructions else []
@@ -142,6 +143,17 @@ class Cache:
             self._execute("DELETE FROM replies WHERE rowid <= ?", number - SCRATCH_REPLIES)
         return None if added.rowcount else self.get(key)
 
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """One commit for all that is stored inside. Other processes cannot write meanwhile, so nothing is awaited."""
+        self._execute("BEGIN IMMEDIATE")
+        try:
+            yield
+            self._execute("COMMIT")
+        finally:
+            if self._open().in_transaction:
+                self._execute("ROLLBACK")
+
     def remove(self, key: bytes) -> None:
         self._execute("DELETE FROM replies WHERE key = ?", key)
 
@@ -161,7 +173,7 @@ class Cache:
     def _execute(self, statement: str, *values: object) -> tuple[Any, sqlite3.Cursor]:
         """The first row, if any, and the cursor."""
         try:
-            cursor = self._open().execute(statement, values)
+            cursor = (self._database or self._open()).execute(statement, values)
             return cursor.fetchone(), cursor
         except sqlite3.Error as error:
             raise JudgeError("interrupted", self._explain(error)) from None

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Answer, Exchange, Json, Question
 from rubricate.core.score import Usage
+from rubricate.core.value import Value
 from rubricate.judges.calls.answering import AnsweringModels
 from rubricate.judges.calls.breaker import CircuitBreaker, fresh, now
 from rubricate.judges.calls.cache import Cache, cache_key
@@ -16,8 +17,14 @@ from rubricate.judges.replies import read_reply
 ReplySource = Callable[[bytes, Question], Awaitable[tuple[Reply, Json]]]
 
 
-class _Flight(asyncio.Event):
-    error: JudgeError | UsageError | None = None
+class _Arrival(Value, frozen=True):
+    """A new reply that is about to be stored."""
+
+    key: bytes
+    question: Question
+    identity: str
+    reply: Reply
+    stored: asyncio.Future[Answer | None]  # the answer of another process, if that was faster
 
 
 class CachedJudge:
@@ -32,56 +39,86 @@ class CachedJudge:
     ) -> None:
         self.provider, self.models = provider, models
         self._source, self._cache, self._breaker, self._usage = source, cache, breaker, usage
-        self._flights: dict[bytes, _Flight] = {}
+        # For each question in flight, those who asked it too. Each is told of its failure, or None.
+        self._followers: dict[bytes, list[asyncio.Future[JudgeError | UsageError | None]]] = {}
+        self._arrivals: list[_Arrival] = []
 
-    async def key(self, question: Question, vote: int) -> bytes:
-        return await cache_key(self.provider.identity(question), question, vote)
+    async def recall(self, question: Question, vote: int) -> tuple[bytes, Answer | None]:
+        """The question's key, and the cached answer if there is one."""
+        identity = self.provider.identity(question)
+        key = await cache_key(identity, question, vote)
+        return key, self._recall(key, question, identity)
 
-    def recall(self, key: bytes, question: Question) -> Answer | None:
-        """The cached answer, if there is one."""
+    async def ask(self, question: Question, vote: int = 0) -> Answer:
+        identity = self.provider.identity(question)
+        key = await cache_key(identity, question, vote)
+        # The first asker leaves its reply in the cache. If it is cancelled, the next takes its place.
+        while key in self._followers:
+            self._followers[key].append(outcome := asyncio.get_running_loop().create_future())
+            if failure := await outcome:
+                raise fresh(failure)
+        if answer := self._recall(key, question, identity):
+            return answer
+        self._followers[key], failure = [], None
         try:
-            answer = self._read(self._cache.get(key), question)
+            sent = now()
+            reply, data = await self._source(key, question)
+            return await self._store(key, question, identity, reply, sent) or self._answer(question, reply, data)
+        except (JudgeError, UsageError) as error:
+            failure = fresh(error)
+            raise
+        finally:
+            for follower in self._followers.pop(key):
+                if not follower.cancelled():
+                    follower.set_result(failure)
+
+    def _recall(self, key: bytes, question: Question, identity: str) -> Answer | None:
+        try:
+            stored = self._cache.get(key)
+            answer = self._read(stored, question, identity) if stored else None
         except JudgeError as error:
             self._breaker.set(error)
             raise
         self._usage.cached += answer is not None
         return answer
 
-    async def ask(self, question: Question, vote: int = 0) -> Answer:
-        key = await self.key(question, vote)
-        # The first asker leaves its reply in the cache. If it is cancelled, the next takes its place.
-        while flight := self._flights.get(key):
-            await flight.wait()
-            if flight.error:
-                raise fresh(flight.error)
-        if answer := self.recall(key, question):
-            return answer
-        flight = self._flights[key] = _Flight()
+    def _store(
+        self, key: bytes, question: Question, identity: str, reply: Reply, sent: float
+    ) -> asyncio.Future[Answer | None]:
+        """Replies that arrive in one turn of the event loop share a commit, which costs far more than a row does."""
         try:
-            sent = now()
-            reply, data = await self._source(key, question)
-            return self._keep(key, question, reply, data, sent)
-        except (JudgeError, UsageError) as error:
-            flight.error = fresh(error)
-            raise
-        finally:
-            del self._flights[key]
-            flight.set()
-
-    def _keep(self, key: bytes, question: Question, reply: Reply, data: Json, sent: float) -> Answer:
-        try:
-            self.models.record(self.provider.identity(question), reply.model, sent, now())
-            if stored := self._cache.put(key, reply):
-                # If another process was faster, both use its reply, so that both grade on the same rubrics.
-                if answer := self._read(stored, question):
-                    return answer
-                self._cache.put(key, reply, replace=True)
+            self.models.record(identity, reply.model, sent)
         except JudgeError as error:
-            self._breaker.set(error)  # this reply is still good, but more would be paid for twice
-        return self._answer(question, reply, data)
+            self._breaker.set(error)
+        loop = asyncio.get_running_loop()
+        if not self._arrivals:
+            loop.call_soon(self._commit)
+        self._arrivals.append(arrival := _Arrival(key, question, identity, reply, loop.create_future()))
+        return arrival.stored
 
-    def _read(self, stored: Reply | None, question: Question) -> Answer | None:
-        if stored is None or not self.models.accepts(self.provider.identity(question), stored.model):
+    def _commit(self) -> None:
+        arrivals, self._arrivals = self._arrivals, []
+        answers: list[Answer | None] = [None] * len(arrivals)
+        try:
+            with self._cache.transaction():
+                answers = [self._put(arrival) for arrival in arrivals]
+        except JudgeError as error:
+            self._breaker.set(error)  # these replies are still good, but more would be paid for twice
+        finally:
+            for arrival, answer in zip(arrivals, answers, strict=True):
+                if not arrival.stored.cancelled():
+                    arrival.stored.set_result(answer)
+
+    def _put(self, arrival: _Arrival) -> Answer | None:
+        if stored := self._cache.put(arrival.key, arrival.reply):
+            # If another process was faster, both use its reply, so that both grade on the same rubrics.
+            if answer := self._read(stored, arrival.question, arrival.identity):
+                return answer
+            self._cache.put(arrival.key, arrival.reply, replace=True)
+        return None
+
+    def _read(self, stored: Reply, question: Question, identity: str) -> Answer | None:
+        if not self.models.accepts(identity, stored.model):
             return None
         try:
             data = read_reply(stored, question, can_abstain=self.provider.can_abstain)

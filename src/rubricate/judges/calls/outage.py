@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
 
@@ -114,7 +114,7 @@ class Tries:
     """One question's failures, by kind. Those that an outage caused are not counted."""
 
     def __init__(self, outages: Outages) -> None:
-        self.failures: Counter[str] = Counter()
+        self.failures: defaultdict[str, int] = defaultdict(int)
         self._outages = outages
         self._outages_seen, self._forgiven = outages.count, 0
         self._failed_at, self._unanswered = -math.inf, 0
@@ -134,4 +134,4 @@ class Tries:
         if outages.count > self._outages_seen and self._forgiven < _MOST_OUTAGES:
             self._outages_seen, self._forgiven = outages.count, self._forgiven + 1
             for kind in TRANSIENT:
-                del self.failures[kind]
+                self.failures[kind] = 0

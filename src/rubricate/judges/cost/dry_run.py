@@ -63,8 +63,8 @@ class DryRun:
         self._counted.close()
 
     async def _count(self, judge: CachedJudge, question: Question, number: int, *, certain: bool) -> Answer | None:
-        key = await judge.key(question, number)
-        if answer := judge.recall(key, question):
+        key, answer = await judge.recall(question, number)
+        if answer:
             return answer
         if self._counted.get(key) is not None:
             self._shared += certain

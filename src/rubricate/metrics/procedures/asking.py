@@ -30,6 +30,8 @@ def in_groups(items: Sequence[T], most: int = MOST_SLOTS) -> list[Sequence[T]]:
 
     Calls of one size have one schema, and some providers' cached prefix begins with the schema.
     """
+    if len(items) <= most:
+        return [items]
     size = ceil(len(items) / ceil(len(items) / most))
     return [items[start : start + size] for start in range(0, len(items) - size, size)] + [items[-size:]]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from statistics import fmean
 from typing import ClassVar
 
@@ -67,7 +67,7 @@ class Checklist(Procedure):
 
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         verdicts = {index: _decide_in_code(rubric, case) for index, rubric in enumerate(rubrics) if rubric.check}
-        if len(verdicts) < len(rubrics):
+        if 0 < len(verdicts) < len(rubrics):
             # A check in doubt goes to the judge, unless the rubric is all checks and so promises to need none.
             verdicts = {index: verdict for index, verdict in verdicts.items() if verdict.verdict is not None}
         grades, judged = [], {}
@@ -85,10 +85,10 @@ class Checklist(Procedure):
         counted, rule = decided("as_judged"), rule_for(self.close_calls)
         if _is_no_attempt(counted, grade):
             counted = _without_credit(counted)
-        elif rule != "as_judged" and any(verdict.close for verdict in counted):
+        elif rule != "as_judged" and True in [verdict.close for verdict in counted]:
             counted = decided(rule)
         score = score_verdicts(counted, grade)
-        score.notes = doubt_notes(rule, any(verdict.doubtful for verdict in counted))
+        score.notes = doubt_notes(rule, True in [verdict.doubtful for verdict in counted])
         return score
 
     def _kind(self) -> QuestionKind:
@@ -103,7 +103,7 @@ class Checklist(Procedure):
         groups = in_groups(wanted, metric.criteria_per_call or MOST_SLOTS)
         questions = []
         for group in groups:
-            criteria = tuple(rubrics[index].description for index in group)
+            criteria = tuple([rubrics[index].description for index in group])
             question = Question(
                 kind="criteria_met",
                 instructions=self._instructions(),
@@ -125,7 +125,9 @@ class Checklist(Procedure):
     def _instructions(self) -> str:
         return join(*map(prompt, self.judging))
 
-    def _task(self, criteria: tuple[str, ...]) -> str:
+    @staticmethod
+    @lru_cache(maxsize=16)  # rows often have the same criteria
+    def _task(criteria: tuple[str, ...]) -> str:
         return join(fence("criteria", numbered(criteria)), prompt("close_judging"))
 
 
@@ -141,10 +143,10 @@ def _decide_in_code(rubric: Rubric, case: Case) -> RubricVerdict:
 
 
 def _is_no_attempt(verdicts: list[RubricVerdict], grade: float | None) -> bool:
-    judged = [verdict for verdict in verdicts if verdict.measured is None]
-    if grade is None or grade > _NO_ATTEMPT or any(v.verdict is not False for v in judged):
+    if grade is None or grade > _NO_ATTEMPT:
         return False
-    return any(verdict.evaluated_rubric.type == "core_task" for verdict in judged)
+    judged = [verdict for verdict in verdicts if verdict.measured is None]
+    return all(v.verdict is False for v in judged) and any(v.evaluated_rubric.type == "core_task" for v in judged)
 
 
 def _without_credit(verdicts: list[RubricVerdict]) -> list[RubricVerdict]:

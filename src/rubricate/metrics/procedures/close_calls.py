@@ -41,13 +41,14 @@ def doubt_notes(rule: Rule, any_doubtful: bool) -> tuple[str, ...]:
 def read_verdict(rule: Rule, rubric: Rubric, slot: Json, yes: str = "yes") -> RubricVerdict:
     """The verdict that counts. A must-pass criterion gets no benefit of the doubt."""
     holds = None if slot["verdict"] is None else slot["verdict"] == yes
-    passed = holds != rubric.is_penalty
-    doubtful = is_doubtful(rule, slot, passed) and (passed or not rubric.must_pass)
+    close = slot["confidence"] == "close"
+    passed = close and holds != rubric.is_penalty
+    doubtful = close and is_doubtful(rule, slot, passed) and (passed or not rubric.must_pass)
     return RubricVerdict(
         rubric,
         not holds if doubtful else holds,
         f"Doubtful: the judge leaned the other way. {slot['evidence']}" if doubtful else slot["evidence"],
-        close=slot["confidence"] == "close",
+        close=close,
         steps=tuple(sorted(set(slot["steps"]))) if "steps" in slot else (),
         doubtful=doubtful,
     )

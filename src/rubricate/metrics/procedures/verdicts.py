@@ -16,9 +16,9 @@ def score_verdicts(verdicts: Sequence[RubricVerdict], grade: float | None = None
 
     failed = [verdict.evaluated_rubric for verdict in verdicts if not verdict.passed]
     explanation = f"{total - len(failed)} of {total} criteria met."
-    if unmet := [rubric.description for rubric in failed if not rubric.is_penalty]:
+    if failed and (unmet := [rubric.description for rubric in failed if not rubric.is_penalty]):
         explanation += " Not met: " + " | ".join(unmet)
-    if penalties := [rubric.description for rubric in failed if rubric.is_penalty]:
+    if failed and (penalties := [rubric.description for rubric in failed if rubric.is_penalty]):
         explanation += " Penalty: " + " | ".join(penalties)
     if doubtful := [verdict.evaluated_rubric.description for verdict in verdicts if verdict.doubtful]:
         explanation += " Doubtful: " + " | ".join(doubtful)
@@ -38,7 +38,7 @@ def abstention(what: str, reason: str, *, rubric_verdicts: tuple[RubricVerdict, 
 def weighted_score(verdicts: Sequence[RubricVerdict]) -> float | None:
     """The points earned, less penalties, over the most that could be earned; never below 0."""
     weights = [verdict.evaluated_rubric.weight for verdict in verdicts]
-    if all(weight == 1 for weight in weights) or not any(weights):
+    if set(weights) == {1} or not any(weights):
         return None
     earned = sum(weight for weight, verdict in zip(weights, verdicts, strict=True) if verdict.verdict)
     if possible := sum(weight for weight in weights if weight > 0):

@@ -43,9 +43,9 @@ def fence(tag: str, text: str | None) -> str:
 
 
 def join(*sections: str | None) -> str:
-    return "\n".join(section for section in sections if section)
+    return "\n".join(filter(None, sections))
 
 
 def numbered(items: "list[str] | tuple[str, ...]", prefix: str = "c") -> str:
     """One item a line, so that a line break inside an item cannot start a forged one."""
-    return "\n".join(f"[{prefix}{number}] {' '.join(item.splitlines())}" for number, item in enumerate(items, 1))
+    return "\n".join([f"[{prefix}{number}] {' '.join(item.splitlines())}" for number, item in enumerate(items, 1)])

@@ -26,18 +26,19 @@ class Renderer:
 
     def request(self, case: Case, *, context: bool = True) -> str:
         """What the model was given for the turn under test."""
-        history = join(*(self._turn_as_chat(turn) for turn in case.history))
+        turn, history = case.turn, join(*map(self._turn_as_chat, case.history))
         return join(
             fence("instruction", case.conversation.system),
             history and f"<history>\n{history}\n</history>",
             self.context(case) if context else None,
-            fence("prompt", self._with_media(case.prompt, case.turn.media)),
+            fence("prompt", self._with_media(turn.user, turn.media)),
         )
 
     def exchange(self, case: Case) -> str:
         """The request, any tool calls made for it, and the response."""
         calls = (self._call(call, None) for step in case.turn.steps for call in step.calls)
-        return join(self.request(case), *calls, fence("response", self._with_media(case.response, case.answer.media)))
+        answer = case.answer
+        return join(self.request(case), *calls, fence("response", self._with_media(answer.text or "", answer.media)))
 
     def context(self, case: Case) -> str:
         if not case.context:

@@ -3,7 +3,7 @@
 import os
 import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from functools import partial
 from typing import Any, ClassVar
 
@@ -180,9 +180,9 @@ class HostedProvider(Provider):
             raise LostReplyError(error.kind, str(error))
         raise error
 
-    async def _post(self, request: ChatRequest) -> Response:
+    def _post(self, request: ChatRequest) -> Awaitable[Response]:
         body = self.extras.added_to(self.body(request))
-        return await self.endpoint.send("POST", self.path(request.model), to_json(body))
+        return self.endpoint.send("POST", self.path(request.model), to_json(body))
 
     async def _try_plain_question(self, rejected: ChatRequest, error: JudgeError, max_tokens: int) -> Reply:
         """Tells bad rows from a bad set-up, by a question that holds nothing of any row. The row fails either way."""

@@ -132,10 +132,10 @@ class Endpoint:
             url += "?" + urlencode(self.query)
         headers = {**self.headers, "Content-Type": "application/json"} if isinstance(data, bytes) else self.headers
         try:
-            async with self._session.request(
+            response = await self._session.request(
                 method, url, data=data, headers=headers, proxy=self._proxy, allow_redirects=False
-            ) as response:
-                return Response(response.status, response.headers, await self._read(response, most_bytes))
+            )
+            return Response(response.status, response.headers, await self._read(response, most_bytes))
         except (aiohttp.ClientError, OSError) as error:
             lasting = isinstance(error, aiohttp.ClientSSLError | aiohttp.InvalidURL) or (
                 isinstance(error, aiohttp.ClientHttpProxyError) and error.status in (403, 407)
@@ -150,11 +150,16 @@ class Endpoint:
         raise self._setup_error(message) if lasting else failure("unavailable", message)
 
     async def _read(self, response: "aiohttp.ClientResponse", most_bytes: int) -> bytes:
+        """Reading to the end frees the connection for another call."""
         chunks, size = [], 0
-        while chunk := await response.content.readany():
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > most_bytes:
-                raise LostReplyError("malformed", f"{self.address} sent a reply of over {most_bytes >> 20:,} MB.")
+        try:
+            while chunk := await response.content.readany():
+                chunks.append(chunk)
+                if (size := size + len(chunk)) > most_bytes:
+                    raise LostReplyError("malformed", f"{self.address} sent a reply of over {most_bytes >> 20:,} MB.")
+        except BaseException:
+            response.close()
+            raise
         return b"".join(chunks)
 
     def _schemes(self) -> tuple[str, str]:

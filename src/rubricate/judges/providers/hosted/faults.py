@@ -161,7 +161,8 @@ def error_in(body: Any) -> Any:
         return None
     if body.get("object") == "error":
         return body
-    return body.get("error") or next((choice.get("error") for choice in _objects(body.get("choices"))), None)
+    choices = _objects(body.get("choices"))
+    return body.get("error") or (choices[0].get("error") if choices else None)
 
 
 def read_fault(status: int, body: Any, headers: Mapping[str, str] = {}, redact: Callable[[str], str] = str) -> Fault:

@@ -49,7 +49,7 @@ class ChatRequest(Value, frozen=True):
 
     @property
     def takes_schema(self) -> bool:
-        return not any(fallback.for_schema for fallback in self.fallbacks)
+        return not self.fallbacks or not any(fallback.for_schema for fallback in self.fallbacks)
 
     def texts(self, *, spell_schema: bool) -> list[str]:
         """The prompt, in two pieces if the first is worth caching. Joined, they are the same text either way."""
@@ -111,7 +111,7 @@ def without_bounds(schema: Json, names: Sequence[str]) -> Json:
 
 
 def count(usage: Json | None, name: str) -> int:
-    return max(int((usage or {}).get(name) or 0), 0)
+    return max(int(usage.get(name) or 0), 0) if usage else 0
 
 
 def stopped(reply: Reply, reason: Any, failures: Mapping[str, str | None]) -> Reply:
