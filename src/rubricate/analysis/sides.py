@@ -3,11 +3,13 @@
 import os
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import groupby
+from operator import attrgetter
 
 import msgspec
 from msgspec.structs import replace
 
-from rubricate.analysis.join import DuplicateItemError, Join, RowKey
+from rubricate.analysis.join import DuplicateItemError, Join, attempt_of
 from rubricate.analysis.scales import is_missing, scale_of
 from rubricate.analysis.tries import cluster_of
 from rubricate.core.errors import InputError
@@ -15,6 +17,7 @@ from rubricate.core.score import RunRecord, Scale, Score, unversioned
 from rubricate.data.results_file import Results, has_partial_name, scores_in
 
 _BASELINE_MARK = " (baseline)"  # the two runs often share a name
+_ROW_AND_CANDIDATE = attrgetter("candidate", "id", "attempt")
 
 
 class Sides(msgspec.Struct, kw_only=True):
@@ -73,23 +76,25 @@ class SavedRun:
         self.record: RunRecord | None = None
         self.has_cases = False
         self.judges_without_cases: dict[str, str] = {}  # by metric
-        lines: Counter[tuple[str, str]] = Counter()
-        for score in scores_in(results):
-            lines[score.candidate, score.metric] += 1
-            self.record = score.run or self.record
-            side = f"{score.candidate}{_BASELINE_MARK}".lstrip() if is_baseline else score.candidate
-            self.sides[side] = None
-            try:
-                if cluster and score.case:
-                    score = replace(score, cluster=cluster_of(score.case, cluster))
-                self._add(score, side, join, hold=not from_file)
-            except InputError as error:
-                raise InputError(f"{self.name}: {error}") from None
+        self._lines: Counter[tuple[str, str]] = Counter()  # by candidate and metric
+        try:
+            for (candidate, _, _), scores in groupby(scores_in(results), _ROW_AND_CANDIDATE):
+                side = f"{candidate}{_BASELINE_MARK}".lstrip() if is_baseline else candidate
+                self.sides[side] = None
+                if present := self._admit(scores, cluster):
+                    join.add(side, present, from_json=from_file)
+            join.check()
+        except DuplicateItemError as error:
+            score = error.second
+            raise InputError(
+                f"{self.name}: The id {score.row_name!r} has a duplicate {score.metric} result for "
+                f"{score.candidate!r}. Results are joined on id, so each row needs its own."
+            ) from None
         if not self.sides:
             raise InputError(f"{self.name} holds no results.")
         if self.record:
             # Rows deleted from a finished baseline are only left out. Deleted from a candidate, they could be failures.
-            self.finished = min(lines.values()) >= self.record.rows or (is_baseline and self.record.finished)
+            self.finished = min(self._lines.values()) >= self.record.rows or (is_baseline and self.record.finished)
         else:  # format 1 told a stopped run by its file's name alone
             self.finished = not (from_file and has_partial_name(self.name))
 
@@ -133,24 +138,29 @@ class SavedRun:
                 f"and the candidate {', '.join(scales)}."
             )
 
-    def _add(self, score: Score, side: str, join: Join, *, hold: bool) -> None:
-        scale = scale_of(score)
-        if self.scales.setdefault(score.metric, scale) != scale:
-            raise InputError(f"Row {score.id!r} has {score.metric} on another scale than the rows before it.")
-        if is_missing(score):
-            return
-        if score.case:
-            self.has_cases = True
-            self.columns.update(score.case.columns)
-        elif score.fingerprint and score.fingerprint.judge:
-            self.judges_without_cases[score.metric] = score.fingerprint.judge
-        try:
-            join.add(side, RowKey.of_score(score), score, part=score.metric, hold=hold)
-        except DuplicateItemError:
-            raise InputError(
-                f"The id {score.row_name!r} has a duplicate {score.metric} result for {score.candidate!r}. "
-                "Results are joined on id, so each row needs its own."
-            ) from None
+    def _admit(self, scores: Iterable[Score], cluster: str | None) -> list[Score]:
+        """Checks and notes the scores of one row and candidate. Returns all but those that stand for a missing row."""
+        present = []
+        for score in scores:
+            self._lines[score.candidate, score.metric] += 1
+            self.record = score.run or self.record
+            try:
+                if cluster and score.case:
+                    score = replace(score, cluster=cluster_of(score.case, cluster))
+                scale = scale_of(score)
+                if self.scales.setdefault(score.metric, scale) != scale:
+                    raise InputError(f"Row {score.id!r} has {score.metric} on another scale than the rows before it.")
+            except InputError as error:
+                raise InputError(f"{self.name}: {error}") from None
+            if is_missing(score):
+                continue
+            present.append(score)
+            if score.case:
+                self.has_cases = True
+                self.columns.update(score.case.columns)
+            elif score.fingerprint and score.fingerprint.judge:
+                self.judges_without_cases[score.metric] = score.fingerprint.judge
+        return present
 
 
 class JoinedScores(msgspec.Struct, kw_only=True):
@@ -177,14 +187,15 @@ def join_results(results: Results, baseline: Results | None = None, cluster: str
     join.match(sides.all, sides.baselines, by_id=before is None)
 
     def rows() -> Iterator[list[Score]]:
+        names = sides.all
         for row_id, items in join:
-            attempt = next((found[0].attempt for found in items.values() if found[0].attempt), None)
-            yield [
-                as_side(score, row_id, attempt, side)
-                for side in sides.all
-                for score in items.get(side, ())
-                if score.metric in run.scales
-            ]
+            attempt, row = attempt_of(items), []
+            for side in names:
+                for score in items.get(side, ()):
+                    if score.metric in run.scales:  # each is a copy, and so may be changed
+                        score.id, score.attempt, score.candidate = row_id, attempt, side
+                        row.append(score)
+            yield row
 
     columns = run.columns | (before.columns if before else set())
     return JoinedScores(

@@ -1,7 +1,5 @@
 """A run's data, read, checked and joined before the first call."""
 
-import os
-import sqlite3
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -10,11 +8,11 @@ from typing import Any, Self
 
 from msgspec.structs import replace
 
-from rubricate.analysis.join import DuplicateItemError, Join, RowKey
+from rubricate.analysis.join import DuplicateItemError, Join, attempt_of
 from rubricate.analysis.sides import SavedRun, Sides
 from rubricate.analysis.tries import cluster_of
 from rubricate.core.case import Case, row_number
-from rubricate.core.errors import InputError, RubricateError, UsageError
+from rubricate.core.errors import InputError, UsageError
 from rubricate.core.text import column_key, option
 from rubricate.data.cases import read_cases
 from rubricate.data.cases.media_paths import MediaFolders
@@ -37,7 +35,7 @@ class PreparedRun:
 
     def __init__(self, config: RunConfig, *, grades: bool = True) -> None:
         self._config = config
-        self._join = Join()
+        self._join = Join(alone=len(config.candidates) == 1 and config.baseline is None)
         self._first_gap: str | None = None
         self._any_whole = False
         self.columns: set[str] = set()
@@ -46,28 +44,23 @@ class PreparedRun:
         self._grades = grades
         book = None if config.rubrics is None else RubricBook.load(config.rubrics)
         self.plan = Plan(config.metrics, book, grades=grades, standard=config.standard)
-        try:
-            if config.targets:
-                self._add_cases(list(config.targets), config.questions)
-            else:
-                for name, source in config.candidates.items():
-                    self._add_cases([name], [source])
-            if not self._any_whole:
-                raise InputError(self._first_gap or "The dataset has no rows.")
-            self.baseline = (
-                None
-                if config.baseline is None
-                else SavedRun(config.baseline, self._join, is_baseline=True, cluster=config.cluster)
-            )
-            self.sides = Sides.of(config.candidates, self.baseline, retires=config.chooses_questions)
-            self._join.match(self.sides.all, self.sides.baselines)
-            if config.awaited_baseline:  # the first candidate does not take its place
-                self.sides.baselines = {}
-            sampled = self._draw_sample(config.sample) if config.sample else []
-        except sqlite3.OperationalError as error:
-            raise RubricateError(
-                f"Cannot set the rows aside in the temporary folder ({error}). Free some space, or set TMPDIR."
-            ) from None
+        if config.targets:
+            self._add_cases(list(config.targets), config.questions)
+        else:
+            for name, source in config.candidates.items():
+                self._add_cases([name], [source])
+        if not self._any_whole:
+            raise InputError(self._first_gap or "The dataset has no rows.")
+        self.baseline = (
+            None
+            if config.baseline is None
+            else SavedRun(config.baseline, self._join, is_baseline=True, cluster=config.cluster)
+        )
+        self.sides = Sides.of(config.candidates, self.baseline, retires=config.chooses_questions)
+        self._join.match(self.sides.all, self.sides.baselines)
+        if config.awaited_baseline:  # the first candidate does not take its place
+            self.sides.baselines = {}
+        sampled = self._draw_sample(config.sample) if config.sample else []
         self.notes = self.reading.sentences() + self.plan.finish() + self._join.notes + sampled + self.questions.notes
         self.notes += [_no_baseline_yet(config)] if config.awaited_baseline else []
         self.count, self.own_count = self._join.count(), self._join.count(*self.sides.own)
@@ -96,8 +89,7 @@ class PreparedRun:
                 case = self._saved_case(found) if side in self.sides.saved else found[0]
                 cases[side] = case if case is None or case.id == row_id else replace(case, id=row_id)
             saved = {side: {score.metric: score for score in items.get(side, ())} for side in self.sides.saved}
-            attempt = next((found[0].attempt for found in items.values() if found[0].attempt), None)
-            yield Row(row_id, cases, saved, attempt, grounds)
+            yield Row(row_id, cases, saved, attempt_of(items), grounds)
 
     def check_judges(self, router: JudgeRouter) -> None:
         """Raises UsageError if the judges cannot serve a metric, or the run could not be compared in the end."""
@@ -122,9 +114,6 @@ class PreparedRun:
         read = self._config.read
         if any({"image", "video"}.intersection(metric.needs) for metric in self.plan.metrics):
             read = replace(read, media_response=True)
-        hold = not isinstance(sources[0], str | os.PathLike)  # cases from memory may hold Python checks
-        alone = len(self._config.candidates) == 1 and self._config.baseline is None and not self._config.sample
-        key_of = RowKey.of_id if alone else RowKey.of_case
         column, tries = self._config.cluster, Counter[str | None]()
         attempts = range(1, self._config.answering.tries + 1)
         for number, case in enumerate(chain.from_iterable(read_cases(one, read, self.reading) for one in sources), 1):
@@ -150,14 +139,14 @@ class PreparedRun:
                 self._any_whole = True
             elif self._first_gap is None:
                 self._first_gap = f"{case.where}: {explain_gaps(case)}"
-            try:
-                for one in [replace(case, attempt=attempt) for attempt in attempts] if len(attempts) > 1 else (case,):
-                    for side in sides:
-                        self._join.add(side, key_of(one), one, hold=hold)
-            except DuplicateItemError as error:
-                raise InputError(
-                    f"{case.where}: duplicate id {case.id!r}, first used in {error.first.where}."
-                ) from None
+            for one in [replace(case, attempt=attempt) for attempt in attempts] if len(attempts) > 1 else (case,):
+                for side in sides:
+                    self._join.add(side, [one])
+        try:
+            self._join.check()
+        except DuplicateItemError as error:
+            case = error.second
+            raise InputError(f"{case.where}: duplicate id {case.id!r}, first used in {error.first.where}.") from None
 
     def _saved_case(self, scores: list[Any]) -> Case | None:
         """The answer that a baseline saved, if it can be graded again."""

@@ -1,0 +1,182 @@
+"""Values set aside in a temporary file, so that memory does not grow with their number."""
+
+import io
+import pickle
+import sqlite3
+import struct
+import threading
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import SpooledTemporaryFile
+from typing import Any, Generic, TypeVar
+from weakref import finalize
+
+import msgspec
+from msgspec.structs import replace
+
+from rubricate.core.errors import RubricateError
+from rubricate.core.score import Score
+
+T = TypeVar("T")
+
+_BLOCK_BYTES = 2**16
+_SIZE = struct.Struct("Q")  # comes before each value
+
+
+@contextmanager
+def needing_room() -> Iterator[None]:
+    """Raises RubricateError in place of a temporary file's or database's own error."""
+    try:
+        yield
+    except (OSError, sqlite3.OperationalError) as error:
+        raise RubricateError(
+            f"Cannot set the rows aside in the temporary folder ({error}). Free some space, or set TMPDIR."
+        ) from None
+
+
+class SpoolFile:
+    """The bytes of one or more spools. They stay in memory until there are `in_memory` of them."""
+
+    def __init__(self, in_memory: int = _BLOCK_BYTES) -> None:
+        self._file = SpooledTemporaryFile(in_memory)  # noqa: SIM115
+        self._lock = threading.Lock()
+        self.close = finalize(self, self._file.close)
+
+    def write(self, data: bytes) -> int:
+        """Returns where it starts."""
+        with self._lock, needing_room():
+            start = self._file.seek(0, io.SEEK_END)
+            self._file.write(data)
+            self._file.flush()
+            return start
+
+    def read(self, start: int, size: int) -> bytes:
+        with self._lock:
+            self._file.seek(start)
+            return self._file.read(size)
+
+
+class Spool(Generic[T]):
+    """A list of values of one `kind`, which are read back as equal copies. A function in one stays as it is.
+
+    With `from_json` the values were decoded as that kind, so there is no need to check that they survive encoding.
+    """
+
+    def __init__(self, kind: Any, file: SpoolFile, *, from_json: bool = False) -> None:
+        self._file, self._from_json = file, from_json
+        self._functions = functions = _Functions()
+        self._encode = msgspec.msgpack.Encoder(enc_hook=functions.to_extension).encode
+        self._decode = msgspec.msgpack.Decoder(kind, ext_hook=functions.from_extension).decode
+        self._blocks = array("Q")  # the start and the size of each
+        self._parts: list[bytes] = []  # of the next block
+        self._size = 0
+
+    def append(self, value: T) -> None:
+        body = self._pack(value)
+        self._parts += (_SIZE.pack(len(body)), body)
+        self._size += len(body)
+        if self._size > _BLOCK_BYTES:
+            self._flush()
+
+    def __iter__(self) -> Iterator[T]:
+        return (self._unpack(body) for _, body in self._bodies())
+
+    def places(self) -> Iterator[tuple[int, T]]:
+        """Each value, after the place where `at` finds it."""
+        return ((place, self._unpack(body)) for place, body in self._bodies())
+
+    def at(self, place: int) -> T:
+        (size,) = _SIZE.unpack(self._file.read(place - _SIZE.size, _SIZE.size))
+        return self._unpack(self._file.read(place, size))
+
+    def _flush(self) -> None:
+        if block := b"".join(self._parts):
+            self._blocks.extend((self._file.write(block), len(block)))
+            self._parts, self._size = [], 0
+
+    def _bodies(self) -> Iterator[tuple[int, bytes]]:
+        self._flush()
+        for start, length in zip(self._blocks[::2], self._blocks[1::2], strict=True):
+            block, end = self._file.read(start, length), 0
+            while end < length:
+                begin = end + _SIZE.size
+                end = begin + _SIZE.unpack_from(block, end)[0]
+                yield start + begin, block[begin:end]
+
+    def _pack(self, value: Any) -> bytes:
+        """As MessagePack, which takes a tenth of the time of a pickle, unless that would change the value."""
+        try:
+            body = self._encode(value)
+            if self._from_json or self._decode(body) == value:
+                return body
+        except (OverflowError, NotImplementedError, TypeError, ValueError):  # such as an integer of over 64 bits
+            pass
+        return self._functions.pickled(value)
+
+    def _unpack(self, body: bytes) -> Any:
+        return self._functions.unpickled(body) if body[0] == pickle.PROTO[0] else self._decode(body)
+
+
+class ScoreSpool(Spool[list[Score]]):
+    """Rows of scores. Neighbours that share a case have it stored once, and share it again when they are read."""
+
+    def __init__(self, file: SpoolFile, *, from_json: bool = False) -> None:
+        super().__init__(tuple[list[Score], list[int]], file, from_json=from_json)
+
+    def _pack(self, value: list[Score]) -> bytes:
+        scores, repeats = value[:], []
+        for number in range(1, len(value)):
+            if value[number].case is value[number - 1].case:
+                scores[number] = replace(value[number], case=None)
+                repeats.append(number)
+        return Spool._pack(self, (scores, repeats))
+
+    def _unpack(self, body: bytes) -> Any:
+        scores, repeats = Spool._unpack(self, body)
+        for number in repeats:
+            scores[number].case = scores[number - 1].case
+        return scores
+
+
+class _Functions(dict[int, object]):
+    """Users' functions, such as a rubric's check, by id. They stay in memory, and only the id is written."""
+
+    def to_extension(self, value: object) -> msgspec.msgpack.Ext:
+        if (key := self.keep(value)) is None:
+            raise NotImplementedError
+        return msgspec.msgpack.Ext(0, _SIZE.pack(key))
+
+    def from_extension(self, code: int, data: memoryview) -> object:
+        return self[_SIZE.unpack(data)[0]]
+
+    def pickled(self, value: object) -> bytes:
+        _Pickler(file := io.BytesIO(), self).dump(value)
+        return file.getvalue()
+
+    def unpickled(self, body: bytes) -> Any:
+        return _Unpickler(io.BytesIO(body), self).load()
+
+    def keep(self, value: object) -> int | None:
+        if not callable(value):
+            return None
+        self[id(value)] = value
+        return id(value)
+
+
+class _Pickler(pickle.Pickler):
+    def __init__(self, file: io.BytesIO, functions: _Functions) -> None:
+        super().__init__(file)
+        self._functions = functions
+
+    def persistent_id(self, obj: object) -> int | None:
+        return self._functions.keep(obj)
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, file: io.BytesIO, functions: _Functions) -> None:
+        super().__init__(file)
+        self._functions = functions
+
+    def persistent_load(self, pid: int) -> object:
+        return self._functions[pid]
