@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import msgspec
 from msgspec.structs import replace
@@ -162,15 +163,18 @@ class Causes:
 
     def __init__(self, candidates: Iterable[str] = ()) -> None:
         self._candidates = dict.fromkeys(candidates)
-        self._judged: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._judged: defaultdict[str, defaultdict[str, int]] = defaultdict(partial(defaultdict, int))
         self._kinds: defaultdict[str, dict[str, _Group]] = defaultdict(dict)
         self._criteria: dict[tuple[str, str], tuple[str, _Group]] = {}  # by metric and title, each with its kind
 
     def add(self, score: Score, row: Sequence[Score] = ()) -> None:
         self._candidates[score.candidate] = None
-        judged = value_of(score, scale_of(score)) is not None
-        self._judged[score.metric][score.candidate] += judged
-        if not judged:
+        scale = scale_of(score)
+        value = value_of(score, scale)
+        self._judged[score.metric][score.candidate] += value is not None
+        if value is None or (
+            value == scale.best and not (score.rubric_verdicts or score.sentences or score.no_response)
+        ):
             return
         for failure in failures(score, row):
             kind, group = self._kind(score.metric, failure.kind, is_free_text=failure.is_criterion)
@@ -184,7 +188,8 @@ class Causes:
     def merge(self, other: "Causes") -> None:
         self._candidates |= other._candidates
         for metric, judged in other._judged.items():
-            self._judged[metric].update(judged)
+            for candidate, count in judged.items():
+                self._judged[metric][candidate] += count
         for metric, kinds in other._kinds.items():
             for kind, group in kinds.items():
                 self._kind(metric, kind, is_free_text=group.is_free_text)[1].absorb(group)

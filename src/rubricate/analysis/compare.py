@@ -1,7 +1,7 @@
 """Better, worse or cannot tell: one metric of a candidate against its baseline, row by row."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from heapq import heappush, heappushpop
 from itertools import cycle
 from statistics import fmean
@@ -117,20 +117,19 @@ class PairedScores:
         # The tries of the first case and of the latest, by id. They wait, since a merge may bring more of either.
         self._waiting: list[tuple[str, list[_Pair]]] = []
         self._slices: dict[SliceKey, Gain] = {}
-        self._winners: Counter[int | str] = Counter()
+        self._winners: dict[int | str, int] = {0: 0, 1: 0, "tie": 0}
         self._regressions: list[tuple[float, int, Regression]] = []  # a heap
         self._total_before = self._total_after = 0.0
         self._missing = self._retired = self._left_out = self._no_response = self._reworded = self._count = 0
 
     def add(
-        self, before: Score | None, after: Score | None, cluster: str, slices: list[SliceKey], *, is_try: bool
+        self, before: Score | None, after: Score | None, cluster: str, slices: list[SliceKey], is_try: bool
     ) -> None:
         """A side that lacks the row is None. For a try, the cluster is its case."""
-        pair, either = _Pair(before, after, cluster, slices, is_try), after or before
-        if either is None or either.attempt is None:
-            self._add(pair)
-            return
-        self._add_tries(either.id, [pair])
+        if (either := after or before) is None or either.attempt is None:
+            self._add(before, after, cluster, slices, is_try)
+        else:
+            self._add_tries(either.id, [_Pair(before, after, cluster, slices, is_try)])
 
     def merge(self, other: "PairedScores") -> None:
         """Takes over the rows that follow its own."""
@@ -141,7 +140,8 @@ class PairedScores:
         self.has_tries |= other.has_tries
         for name in _COUNTS:
             setattr(self, name, getattr(self, name) + getattr(other, name))
-        self._winners.update(other._winners)
+        for outcome, count in other._winners.items():
+            self._winners[outcome] += count
         self.gain.merge(other.gain)
         if self.weighted_gain is not self.gain:
             self.weighted_gain.merge(other.weighted_gain)
@@ -179,7 +179,7 @@ class PairedScores:
             before, after = pair.before or next(befores, None), pair.after or next(afters, None)
             # A baseline's try that this run did not make keeps its old reference and rubrics.
             is_stale = before and after and before.status == after.status == "scored" and mismatch(before, after)
-            self._add(pair if is_stale else pair._replace(before=before, after=after))
+            self._add(*(pair if is_stale else pair._replace(before=before, after=after)))
 
     def _stand_ins(self, scores: list[Score]) -> Iterator[Score]:
         """The scores over and over, each at their mean if all were judged."""
@@ -190,8 +190,9 @@ class PairedScores:
             scores = [replace(score, score=fmean(values), status="scored", no_response=False) for score in scores]
         yield from cycle(scores)
 
-    def _add(self, pair: _Pair) -> None:
-        before, after, cluster, slices, is_try = pair
+    def _add(
+        self, before: Score | None, after: Score | None, cluster: str, slices: list[SliceKey], is_try: bool
+    ) -> None:
         if self.is_safety is None and (either := before or after):
             self.is_safety = is_safety(either)
         if self.is_safety and (after or not self._retires):
@@ -221,13 +222,7 @@ class PairedScores:
         self._no_response += after.no_response
         self._reworded += not is_try and is_reworded(before, after)
         if old is not None and new is not None:
-            self._add_judged(before, after, old, new)
-            if is_try:
-                self._sums.add(self._cases, cluster, (old, new, self.scale.merit(old) - self.scale.merit(new), 1, 0))
-            else:
-                self._keep_if_worse(
-                    self.scale.merit(old) - self.scale.merit(new), after.id, old, new, after.no_response
-                )
+            self._add_judged(before, after, old, new, cluster, is_try)
 
     def regressions(self, gain: Gain) -> tuple[int, int]:
         """How many rows, or with tries cases, are worse; and how many more could be, for all that is known."""
@@ -235,12 +230,17 @@ class PairedScores:
             return gain.cluster_losses, gain.possible_cluster_losses
         return gain.losses, gain.possible_losses
 
-    def _add_judged(self, before: Score, after: Score, old: float, new: float) -> None:
+    def _add_judged(self, before: Score, after: Score, old: float, new: float, cluster: str, is_try: bool) -> None:
         if self.refusal is None and (reason := mismatch(before, after)):
             self.refusal = f"Cannot compare {self.metric}: on row {after.row_name!r}, {reason}"
         self._total_before += old
         self._total_after += new
-        self._winners[winner([before, after], self.scale)] += 1
+        merits = (self.scale.merit(old), self.scale.merit(new)) if self.scale.declared else (old, new)
+        self._winners[_best(merits, (before.grade, after.grade))] += 1
+        if is_try:
+            self._sums.add(self._cases, cluster, (old, new, merits[0] - merits[1], 1, 0))
+        elif old != new:
+            self._keep_if_worse(merits[0] - merits[1], after.id, old, new, after.no_response)
 
     def _slice(self, key: SliceKey) -> Gain:
         return self._slices.get(key) or self._slices.setdefault(key, Gain(self.scale, self._sums))
@@ -327,6 +327,11 @@ def winner(scores: Sequence[Score | None], scale: Scale) -> int | Literal["tie",
             return "unjudged"
         merits.append(scale.merit(value) if scale.declared else value)
         grades.append(score.grade)
+    return _best(tuple(merits), tuple(grades))
+
+
+@lru_cache(maxsize=1024)  # most metrics have few values
+def _best(merits: tuple[float, ...], grades: tuple[float | None, ...]) -> int | Literal["tie"]:
     top = max(merits) - ROUNDING
     leaders = [index for index, merit in enumerate(merits) if merit >= top]
     if len(leaders) > 1:

@@ -131,7 +131,7 @@ class SummaryBuilder:
         self._notes: Counter[str] = Counter()
         self._left_out: Container[str] = ()
         self._rubric_quality = RubricQuality()
-        self._results: Counter[str] = Counter()
+        self._results = dict.fromkeys(sides.all, 0)
         self._failures: Counter[str] = Counter()
 
     def leave_out_notes(self, notes: Container[str]) -> None:
@@ -140,27 +140,34 @@ class SummaryBuilder:
 
     def add(self, row: Sequence[Score]) -> None:
         by_metric: dict[str, dict[str, Score]] = {}
+        latencies = {}
         for score in row:
             if not is_missing(score):
                 by_metric.setdefault(score.metric, {})[score.candidate] = score
-        slices, case = slices_of(row, self._slices), case_of(row)
-        for side, seconds in {s.candidate: s.latency for found in by_metric.values() for s in found.values()}.items():
-            self._latency[side].add(seconds)
+                latencies[score.candidate] = score.latency
+        for side in latencies:
+            self._latency[side].add(latencies[side])
+        slices, case, sides = slices_of(row, self._slices), case_of(row), self._sides
         for metric, scores in by_metric.items():
+            scale, clusters = self._scales[metric], {}
             for side, score in scores.items():
-                self._add_score(metric, side, score, case, slices)
+                cluster = clusters[side] = case or cluster_key(score)
+                value, key = value_of(score, scale), (metric, side)
+                self._means[key].add(score, value, cluster, slices)
+                self._required[key].add(score)
                 self._causes.add(score, row)
-            for side, baseline in self._sides.baselines.items():
+                self._note(score, value, scale)
+                if case:
+                    self._add_try(key, case, score, value)
+            for side, baseline in sides.baselines.items():
                 before, after = scores.get(baseline), scores.get(side)
-                if either := before or after:
-                    self._paired[metric, side].add(
-                        before, after, case or cluster_key(either), slices, is_try=bool(case)
-                    )
-                if before and not after and not self._sides.retires:
-                    self._add_score(metric, side, None, case, slices)
-                    self._note_problem("missing", before.row_name, _MISSING, side)
-            if len(self._sides.own) > 1 and not all(map(is_not_applicable, scores.values())):
-                self._winners[metric][winner([scores.get(side) for side in self._sides.own], self._scales[metric])] += 1
+                if before or after:
+                    cluster = clusters[baseline if before else side]
+                    self._paired[metric, side].add(before, after, cluster, slices, bool(case))
+                if before and not after and not sides.retires:
+                    self._add_missing((metric, side), before.row_name, case, slices)
+            if len(sides.own) > 1 and not all(map(is_not_applicable, scores.values())):
+                self._winners[metric][winner(list(map(scores.get, sides.own)), scale)] += 1
 
     def merge(self, other: "SummaryBuilder") -> None:
         """Takes over the rows of a builder that was made alike, and was given the rows that follow this one's.
@@ -186,7 +193,8 @@ class SummaryBuilder:
             self._count_note(note, count)
         self._causes.merge(other._causes)
         self._rubric_quality.merge(other._rubric_quality)
-        self._results.update(other._results)
+        for side, count in other._results.items():
+            self._results[side] += count
         self._failures.update(other._failures)
 
     def finish(self) -> RunSummary:
@@ -210,7 +218,8 @@ class SummaryBuilder:
         evidence = [self._evidence(side, means, comparisons, alpha) for side in sides.candidates]
         gates = [result for one in evidence for _, result in one.gates]
         refusals = list(dict.fromkeys(refusal for one in evidence for refusal in one.refusals))
-        notes = [f"{note} ({count:,} of {self._results.total():,} results)" for note, count in self._notes.items()]
+        results = sum(self._results.values())
+        notes = [f"{note} ({count:,} of {results:,} results)" for note, count in self._notes.items()]
         notes += self._rubric_quality.notes()
         if unshared := dict.fromkeys(one.metric for one in self._paired.values() if not one.gain.rows):
             notes.append(f"Not compared, as the baseline has no scores for it: {', '.join(unshared)}.")
@@ -242,26 +251,27 @@ class SummaryBuilder:
         """How many of the run's own results failed, those of a saved baseline aside."""
         return sum(self._failures[side] for side in self._sides.own)
 
-    def _add_score(self, metric: str, side: str, score: Score | None, case: str | None, slices: list[SliceKey]) -> None:
-        """`score` is None for a row that the baseline has and the candidate lacks."""
-        scale = self._scales[metric]
-        value = value_of(score, scale) if score else None
-        self._means[metric, side].add(score, value, case or (cluster_key(score) if score else ""), slices)
-        self._required[metric, side].add(score)
-        if case and scale.declared and not is_not_applicable(score):
-            self._tries_of(metric, side).add(case, None if value is None else abs(value - scale.best) <= ROUNDING)
-        if score:
-            self._note(score, value)
+    def _add_missing(self, key: tuple[str, str], row_name: str, case: str | None, slices: list[SliceKey]) -> None:
+        """A row that the baseline has and the candidate lacks."""
+        self._means[key].add(None, None, "", slices)
+        self._required[key].add(None)
+        self._note_problem("missing", row_name, _MISSING, key[1])
+        if case:
+            self._add_try(key, case, None, None)
 
-    def _note(self, score: Score, value: float | None) -> None:
+    def _add_try(self, key: tuple[str, str], case: str, score: Score | None, value: float | None) -> None:
+        scale = self._scales[key[0]]
+        if scale.declared and not is_not_applicable(score):
+            self._tries_of(*key).add(case, None if value is None else abs(value - scale.best) <= ROUNDING)
+
+    def _note(self, score: Score, value: float | None, scale: Scale) -> None:
         self._results[score.candidate] += 1
-        if score.candidate in self._sides.own:
-            self._rubric_quality.add(score.rubrics or (one.evaluated_rubric for one in score.rubric_verdicts))
+        if (score.rubrics or score.rubric_verdicts) and score.candidate in self._sides.own:
+            self._rubric_quality.add(score.rubrics or [one.evaluated_rubric for one in score.rubric_verdicts])
         for note in score.notes:
             if note not in self._left_out:
                 self._count_note(note, 1)
-        scale = self._scales[score.metric]
-        if is_not_applicable(score):
+        if value == scale.best or is_not_applicable(score):
             return
         if value is None:
             # A file in format 1, or another program's, does not say whether its run was complete.
@@ -420,7 +430,10 @@ def slices_of(row: Sequence[Score], columns: Sequence[str]) -> list[SliceKey]:
 
 def case_of(row: Sequence[Score]) -> str | None:
     """The case that the row is a try of, if cases have several."""
-    return next((score.cluster or score.id for score in row if score.cluster or score.attempt), None)
+    for score in row:
+        if score.cluster or score.attempt:
+            return score.cluster or score.id
+    return None
 
 
 def cluster_key(score: Score) -> str:

@@ -90,7 +90,7 @@ def changed_models(old: Fingerprint, new: Fingerprint) -> tuple[str, str] | None
 
 def is_reworded(before: Score, after: Score) -> bool:
     """Whether the user said something else to each side."""
-    if not before.prompt_key or not after.prompt_key:
+    if before.prompt_key == after.prompt_key or not before.prompt_key or not after.prompt_key:
         return False
     return request_of(before.prompt_key) != request_of(after.prompt_key)
 

@@ -39,7 +39,8 @@ class Scale(Value, frozen=True):
 
     def merit(self, score: float) -> float:
         """The score as 0 (worst) to 1 (best), whichever way the metric points."""
-        return 1 - abs(score - self.best) / max(self.best - self.low, self.high - self.best)
+        below, above = self.best - self.low, self.high - self.best
+        return 1 - abs(score - self.best) / (below if below > above else above)  # `max` takes as long as all the rest
 
 
 # It takes any score, and no row is ever given one of its ends.
