@@ -1,7 +1,7 @@
 """Writing a guide from labelled answers and the judge's own verdicts on them."""
 
 import textwrap
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import zip_longest
 from typing import NamedTuple
@@ -53,7 +53,7 @@ class GuideWriter:
             kind="generate",
             instructions=self._instructions,
             material=fence("labelled_rows", "\n".join(lines)),
-            task=prompt("close_guide"),
+            task=join(self._tally(judged), prompt("close_guide")),
             schema=None,
             metric=self._metric.full_name,
             judge_model=self._metric.judge_model,
@@ -65,6 +65,14 @@ class GuideWriter:
             textwrap.fill(line, 110, break_long_words=False, break_on_hyphens=False) for line in text.split("\n")
         )
         return Guide(shorten("\n".join(wrapped), MAX_GUIDE), tuple(twin_key(example.case) for example, _ in shown))
+
+    def _tally(self, judged: Sequence[tuple[Example, Score]]) -> str:
+        """Over all the labels, since the rows shown may be a selection."""
+        counts = Counter(pair for example, score in judged for pair in example.row.verdicts(score, self._pass_mark))
+        return (
+            f"Of what the team passed, the judge passed {counts[True, True]} and failed {counts[True, False]}. "
+            f"Of what the team failed, the judge failed {counts[False, False]} and passed {counts[False, True]}."
+        )
 
     def _choose(self, judged: Sequence[tuple[Example, Score]]) -> list[tuple[Example, Score]]:
         """Each kind of agreement and error in turn, and rows with notes first."""
