@@ -3,6 +3,7 @@
 The judge writes the criteria. A labelled constraint is paired with those whose check is of its kind and has its text.
 """
 
+from collections import defaultdict
 from pathlib import Path
 
 import click
@@ -24,16 +25,26 @@ def is_about(written, wanted):
     return not texts(written) or not texts(wanted) or bool(texts(written) & texts(wanted))
 
 
-def verdict_on(constraint, score):
-    """None where no written check is about the constraint."""
-    to_checks = CHECKS.get(constraint["constraint"].rpartition(":")[2])
-    wanted = to_checks(constraint["args"]) if to_checks else []
-    verdicts = [
-        one.verdict
-        for one in score.rubric_verdicts
-        if (written := one.evaluated_rubric.check) and any(is_about(written, check) for check in wanted)
-    ]
-    return all(verdicts) if verdicts and None not in verdicts else None
+def paired(constraints, score):
+    """The label and the verdict for each constraint that a written check is about.
+
+    The set labels "at least 20" and "under 31" apart, where the judge writes one range. Constraints that share their
+    written checks therefore count once, and are kept only if all of them are.
+    """
+    labels = defaultdict(list)
+    for constraint in constraints:
+        to_checks = CHECKS.get(constraint["constraint"].rpartition(":")[2])
+        wanted = to_checks(constraint["args"]) if to_checks else []
+        places = tuple(
+            place
+            for place, one in enumerate(score.rubric_verdicts)
+            if (written := one.evaluated_rubric.check) and any(is_about(written, check) for check in wanted)
+        )
+        labels[places].append(constraint["label"])
+    for places, own in labels.items():
+        verdicts = [score.rubric_verdicts[place].verdict for place in places]
+        if verdicts and None not in verdicts:
+            yield own, all(verdicts)
 
 
 @click.command(help=__doc__)
@@ -48,13 +59,14 @@ def main(folder, count, skip, judge, cache, batch):
     rows = take(read_rows(folder / "ifeval.jsonl", spec), skip, count)
     shown = [visible(row, spec) | {"id": str(position)} for position, row in enumerate(rows)]
     result = rubricate.evaluate(shown, metrics=[spec.metric], judge=judge, cache=cache or True, batch=batch)
-    points = []
+    points, covered = [], 0
     for score in result.scores:
         row = rows[int(score.id)]
-        for constraint in row["constraint_labels"]:
-            if (verdict := verdict_on(constraint, score)) is not None:
-                points.append(Point(cluster_of(row, spec), constraint["label"], int(verdict)))
-    click.echo(f"{len(points)} of {sum(len(row['constraint_labels']) for row in rows)} constraints paired")
+        for labels, verdict in paired(row["constraint_labels"], score):
+            points.append(Point(cluster_of(row, spec), int(all(labels)), int(verdict)))
+            covered += len(labels)
+    total = sum(len(row["constraint_labels"]) for row in rows)
+    click.echo(f"{covered} of {total} constraints paired, as {len(points)} verdicts")
     if (agreement := balanced_accuracy(points)) is not None:
         low, high = interval(balanced_accuracy, points)
         click.echo(f"balanced accuracy {agreement:.3f} (95%: {low:.3f} to {high:.3f})")
