@@ -21,15 +21,15 @@ from rubricate.cli import INCOMPLETE
 from rubricate.core.errors import JudgeError
 from rubricate.data.standard_file import MetricStandard, Standard, write_standard
 from rubricate.judges.router import JudgeRouter
-from rubricate.learning.edits import with_learned
-from rubricate.learning.examples import examples_of, precedents_of
-from rubricate.learning.trial import Trial
+from rubricate.learning.examples import examples_of
+from rubricate.learning.trial import Trial, Variant
 from rubricate.metrics.catalog import find_metric
 from rubricate.run.config import judge_settings
 from rubricate.run.standard import MOST_PRECEDENTS
 
 WITH_PRECEDENTS = ("faithbench", "ragtruth")
 NAMES = ("diasafety", *WITH_PRECEDENTS, "tau_airline")
+VARIANTS = {"guide": Variant(True, False), "precedents": Variant(False, True), "both": Variant(True, True)}
 
 
 class WaitingError(Exception):
@@ -82,14 +82,15 @@ class Measurement:
         (found,) = LabelledRun([plain[row["id"]] for row in rows], labels).labelled.values()
         return examples_of(found.rows.values())
 
+    def trial(self, router, rows, plain):
+        return Trial(router, self.metric, self.examples(rows, plain), MetricStandard(), self.metric.scale.best)
+
     async def guides(self, blocks, plain):
         """None for one that is waited for."""
         guides = []
         async with JudgeRouter(judge_settings(self.options("writing"))) as router:
             for shown, _ in blocks:
-                trial = Trial(
-                    router, self.metric, self.examples(shown, plain), MetricStandard(), self.metric.scale.best
-                )
+                trial = self.trial(router, shown, plain)
                 try:
                     guides.append(await trial.write_guide(await trial.before()))
                 except JudgeError as error:
@@ -97,6 +98,10 @@ class Measurement:
                         raise
                     guides.append(None)
         return guides
+
+    def standard(self, variant, rows, plain, guide=None):
+        trial = self.trial(JudgeRouter(judge_settings(self.settings)), rows, plain)
+        return trial.standard(VARIANTS[variant], guide, {one.key: one.score for one in self.examples(rows, plain)})
 
     def figures(self, variant, held, plain, after):
         outcomes = self.outcomes(held, plain, after)
@@ -127,16 +132,15 @@ class Measurement:
         labelled, held, blocks = split(self.name, rows, labels, count)
         plain = answered("plain", self.grade("plain", labelled + held))
         guides = asyncio.run(self.guides(blocks, plain)) if {"guide", "both"} & set(variants) else []
-        precedents = precedents_of(self.examples(labelled, plain))
         for variant in variants if self.name in WITH_PRECEDENTS else [one for one in variants if one == "guide"]:
             if variant == "precedents":
-                after = self.grade(variant, held, with_learned(MetricStandard(), None, precedents))
+                after = self.grade(variant, held, self.standard(variant, labelled, plain))
             elif not all(guides):
                 raise WaitingError("writing")
             else:
                 after = {}
-                for number, (guide, (_, tested)) in enumerate(zip(guides, blocks, strict=True), 1):
-                    standard = with_learned(MetricStandard(), guide, precedents if variant == "both" else ())
+                for number, (guide, (shown, tested)) in enumerate(zip(guides, blocks, strict=True), 1):
+                    standard = self.standard(variant, labelled if variant == "both" else shown, plain, guide)
                     after |= self.grade(f"{variant}-{number}", tested, standard)
             used = len(labelled) if variant != "guide" else max(len(guide.learned_from) for guide in guides)
             yield self.figures(variant, held, plain, answered(variant, after)) | {"labels": used}
@@ -162,7 +166,7 @@ def answered(step, scores):
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="Keep the standards here.")
 def main(folder, sets, variants, labels, count, skip, judge, base_url, cache, batch, out):
     names, variants = sets.split(","), variants.split(",")
-    if unknown := {*names} - {*NAMES} | {*variants} - {"precedents", "guide", "both"}:
+    if unknown := {*names} - {*NAMES} | {*variants} - {*VARIANTS}:
         raise click.UsageError(f"Unknown: {', '.join(sorted(unknown))}.")
     status, settings = 0, {"judge": judge, "base_url": base_url, "cache": cache or True}
     with tempfile.TemporaryDirectory() as scratch:

@@ -99,6 +99,43 @@ def test_precedents_are_kept_alone_when_the_guide_does_not_help():
         assert re.search(r"<response>\n(.*)", prompt)[1] not in shown and len(shown) in (0, 6)
 
 
+class Hesitant(Judge):
+    """Leans against the word "alas", whatever it is told."""
+
+    def reply(self, prompt, answer):
+        if re.search(r"<response>\n.*alas", prompt):
+            answer["c1"] |= {"verdict": "no", "confidence": "close"}
+        return answer
+
+
+def test_close_calls_count_for_a_team_that_fails_them_until_it_turns_that_off():
+    judge, rows = Hesitant("Carry on."), answers()
+    plain = judge.run(rows)
+    for _ in range(2):  # learning again measures from the judge's default once more
+        (found,) = judge.learn(plain, labels_for(rows)).standards
+        assert (found.before, found.after, found.proved) == (0.5, 1, True)
+        assert [score.score for score in judge.run(answers(2, start=100), standard="standard.yaml").scores] == [1, 0]
+    path = Path("standard.yaml")
+    path.write_text(path.read_text().replace("count_close_calls: true", "count_close_calls: false"))
+    (found,) = judge.learn(plain, labels_for(rows)).standards
+    assert (found.after, read_standard(path).metrics[METRIC].count_close_calls) == (0.5, False)
+
+
+def test_close_calls_keep_passing_for_a_team_that_passes_them():
+    judge, rows = Hesitant("Carry on."), answers()
+    labels = [{"id": row["id"], "label": "fail" if place % 4 == 0 else "pass"} for place, row in enumerate(rows)]
+    (found,) = judge.learn(judge.run(rows), labels).standards
+    assert (found.before, found.after) == (0.5, 0.5)
+
+
+def test_a_team_can_count_close_calls_without_labels():
+    judge = Hesitant()
+    Path("own.yaml").write_text("metrics: {general_quality: {count_close_calls: true}}")
+    plain, counted = judge.run(answers(2)), judge.run(answers(2), standard="own.yaml")
+    assert [[score.score for score in result.scores] for result in (plain, counted)] == [[1, 1], [1, 0]]
+    assert plain.scores[0].fingerprint != counted.scores[0].fingerprint
+
+
 def test_what_does_not_help_is_not_kept():
     judge, rows = Judge("Carry on."), answers()
     plain = judge.run(rows)

@@ -13,6 +13,7 @@ from rubricate.learning.examples import Example
 from rubricate.learning.guide import Guide
 
 _ROOM_FOR_MORE = MAX_STORED_GUIDE - MAX_GUIDE - len("\n\n")
+_COUNTED = digest("count_close_calls")  # in a record, when learning turned that on
 
 
 def lasting_part(standard: MetricStandard, metric: str, examples: Sequence[Example], labels: Labels) -> MetricStandard:
@@ -31,6 +32,9 @@ def lasting_part(standard: MetricStandard, metric: str, examples: Sequence[Examp
         lasting = MetricStandard(guide=_paragraphs(standard.guide, learned), record=Record(guide_from=sources))
     elif learned and _mostly_missing(record.learned_guide_from, examples):
         lasting = with_learned(lasting, Guide(learned, record.learned_guide_from))
+    if standard.count_close_calls:
+        lasting = replace(lasting, count_close_calls=_COUNTED not in written)
+        written.discard(_COUNTED)
     if len(lasting.guide or "") > MAX_STORED_GUIDE or len(lasting.learned_guide or "") > _ROOM_FOR_MORE:
         raise InputError(f"The guides for {metric} leave no room to learn more. Shorten `learned_guide`, or delete it.")
 
@@ -61,6 +65,14 @@ def with_learned(lasting: MetricStandard, guide: Guide | None, precedents: Seque
         learned_guide_from=tuple(dict.fromkeys(sources)),
     )
     return replace(lasting, learned_guide=text, precedents=(*lasting.precedents, *added), record=record)
+
+
+def with_close_calls_counted(standard: MetricStandard) -> MetricStandard:
+    """Unchanged if the team has turned that on, or off again."""
+    if standard.count_close_calls or _COUNTED in standard.record.written:
+        return standard
+    record = replace(standard.record, written=(*standard.record.written, _COUNTED))
+    return replace(standard, count_close_calls=True, record=record)
 
 
 def _paragraphs(*texts: str | None) -> str:

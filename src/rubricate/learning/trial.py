@@ -1,14 +1,14 @@
 """Learning one metric's standard, and measuring it on labels that it has not seen."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from rubricate.analysis.calibrate import FEW_LABELS
-from rubricate.analysis.scales import ROUNDING
+from rubricate.analysis.scales import ROUNDING, scale_of
 from rubricate.analysis.stats.agreement import Outcome, balanced_accuracy, best_gain
 from rubricate.analysis.worth_labelling import RowToLabel
 from rubricate.core.errors import JudgeError
@@ -17,7 +17,7 @@ from rubricate.core.text import plural
 from rubricate.core.value import digest
 from rubricate.data.standard_file import MetricStandard
 from rubricate.judges.router import JudgeRouter
-from rubricate.learning.edits import with_learned
+from rubricate.learning.edits import with_close_calls_counted, with_learned
 from rubricate.learning.examples import Example, precedents_of
 from rubricate.learning.guide import Guide, GuideWriter
 from rubricate.learning.regrading import Regrader
@@ -61,7 +61,7 @@ class Learned(msgspec.Struct, frozen=True, kw_only=True):
         )
 
 
-class _Variant(NamedTuple):
+class Variant(NamedTuple):
     guide: bool
     precedents: bool
 
@@ -114,7 +114,7 @@ class Trial:
             parts=tuple(name for name, used in best._asdict().items() if used),
             notes=(*found.notes, *[f"Left out {plural(left_out, 'label')} that went unjudged."] * (left_out > 0)),
         )
-        standard = self._standard(best, guides.get(None)) if kept else self._own
+        standard = self.standard(best, guides.get(None), before) if kept else self._own
         measured = f"{found.verdict} The judge was {self._router.fingerprint}."
         return found, replace(standard, record=replace(standard.record, measured=measured))
 
@@ -132,15 +132,15 @@ class Trial:
         seen = [one for one in self._examples if self._folds[one.cluster] != without_fold]
         return await writer.write([(one, before[one.key]) for one in seen])
 
-    def _variants(self) -> list[_Variant]:
+    def _variants(self) -> list[Variant]:
         """The simplest first. A guide needs another prompt to be tried on, and precedents another answer."""
         with_precedents = AppliedStandard(with_learned(self._own, None, self._precedents))
         guide = len(self._folds) > 1
         precedents = any(
             with_precedents.briefing(one.case) != self._own_applied.briefing(one.case) for one in self._tested
         )
-        possible = {_Variant(True, False): guide, _Variant(False, True): precedents}
-        return [one for one, able in (possible | {_Variant(True, True): guide and precedents}).items() if able]
+        possible = {Variant(True, False): guide, Variant(False, True): precedents}
+        return [one for one, able in (possible | {Variant(True, True): guide and precedents}).items() if able]
 
     async def _guides(self, before: Mapping[str, Score]) -> dict[int | None, Guide]:
         """One for each fold, written without it, and under None the one to keep. All are asked for at once."""
@@ -148,12 +148,14 @@ class Trial:
         return dict(zip(folds, await together([self.write_guide(before, fold) for fold in folds]), strict=True))
 
     async def _after(
-        self, variants: Sequence[_Variant], guides: Mapping[int | None, Guide], before: Mapping[str, Score]
+        self, variants: Sequence[Variant], guides: Mapping[int | None, Guide], before: Mapping[str, Score]
     ) -> list[dict[str, Score]]:
         """Each variant's scores. Where two would tell the judge the same, the answer is graded once."""
         folds = set(self._folds.values())
         applied = {
-            (one, fold): AppliedStandard(self._standard(one, guides.get(fold))) for one in variants for fold in folds
+            (one, fold): AppliedStandard(self.standard(one, guides.get(fold), before, fold))
+            for one in variants
+            for fold in folds
         }
         known = {(one.key, self._own_applied.briefing(one.case)): before[one.key] for one in self._tested}
         work = {}
@@ -168,18 +170,32 @@ class Trial:
         known |= zip(work, _finished(await self._regrader.grade(list(work.values()))), strict=True)
         return [{key: known[question] for key, question in questions.items()} for questions in asked]
 
-    def _standard(self, variant: _Variant, guide: Guide | None) -> MetricStandard:
-        return with_learned(self._own, guide if variant.guide else None, self._precedents if variant.precedents else ())
+    def standard(
+        self, variant: Variant, guide: Guide | None, before: Mapping[str, Score], without_fold: int | None = None
+    ) -> MetricStandard:
+        learned = with_learned(
+            self._own, guide if variant.guide else None, self._precedents if variant.precedents else ()
+        )
+        # The standard to keep counts close calls only if every fold would, so that no row's own label decides it.
+        folds = set(self._folds.values()) if without_fold is None else {without_fold}
+        counts = all(self._doubts_are_faults(before, fold) for fold in folds)
+        return with_close_calls_counted(learned) if counts else learned
+
+    def _doubts_are_faults(self, before: Mapping[str, Score], without_fold: int) -> bool:
+        """Whether failing what passed only as a close call would raise balanced accuracy."""
+        outcomes = []
+        for one in self._examples:
+            if self._folds[one.cluster] != without_fold:
+                score = before[one.key]
+                gradings = (one.row.verdicts(each, self._pass_mark) for each in (score, _without_doubt(score)))
+                outcomes += _agreements(one, gradings)
+        return (balanced_accuracy(outcomes, 1) or 0) > (balanced_accuracy(outcomes) or 0) + ROUNDING
 
     def _outcomes(self, gradings: Sequence[Mapping[str, Score]]) -> list[Outcome]:
         """The labels that every grading decided."""
         outcomes = []
         for one in self._tested:
-            for pairs in zip(*(one.row.verdicts(scores[one.key], self._pass_mark) for scores in gradings), strict=True):
-                if all(judge is not None for _, judge in pairs):
-                    outcomes.append(
-                        Outcome(one.cluster, pairs[0][0], tuple(person == judge for person, judge in pairs))
-                    )
+            outcomes += _agreements(one, (one.row.verdicts(scores[one.key], self._pass_mark) for scores in gradings))
         return outcomes
 
     def _notes(self, labelled: int) -> tuple[str, ...]:
@@ -199,6 +215,23 @@ class Trial:
                 "was picked because the judge was wrong, any second look tends to gain."
             )
         return tuple(notes)
+
+
+def _agreements(example: Example, gradings: Iterable[list[tuple[bool, bool | None]]]) -> list[Outcome]:
+    return [
+        Outcome(example.cluster, pairs[0][0], tuple(person == judge for person, judge in pairs))
+        for pairs in zip(*gradings, strict=True)
+        if all(judge is not None for _, judge in pairs)
+    ]
+
+
+def _without_doubt(score: Score) -> Score:
+    """The score as if each close call had failed. Its number is only known to fall, so it is put at the worst."""
+    sentences = tuple(replace(one, doubtful=False) for one in score.sentences)
+    verdicts = tuple(replace(one, verdict=not one.verdict) if one.doubtful else one for one in score.rubric_verdicts)
+    if score.score is None or (sentences, verdicts) == (score.sentences, score.rubric_verdicts):
+        return score
+    return replace(score, score=scale_of(score).worst, sentences=sentences, rubric_verdicts=verdicts)
 
 
 def _shortage(outcomes: Sequence[Outcome]) -> str | None:

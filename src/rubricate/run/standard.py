@@ -16,6 +16,7 @@ from rubricate.core.text import closest, did_you_mean, shorten_middle
 from rubricate.core.value import Value, digest, to_text
 from rubricate.data.labelled_response import answer_key, ending_of, prompt_key, response_key, twin_key
 from rubricate.data.standard_file import MetricStandard, PartLabel, Precedent, Standard
+from rubricate.judges.voting import settle
 from rubricate.metrics.catalog import find_metric
 from rubricate.metrics.prompting import fence, join, prompt, prompts_digest
 
@@ -29,9 +30,10 @@ class Briefing(Value, frozen=True):
 
     guide: str = ""
     precedents: str = ""
+    count_close_calls: bool = False
 
     def given_to(self, judge: Judge) -> Judge:
-        return _BriefedJudge(judge, self) if self.guide or self.precedents else judge
+        return _BriefedJudge(judge, self) if self.guide or self.precedents or self.count_close_calls else judge
 
 
 NO_BRIEFING = Briefing()
@@ -44,7 +46,8 @@ class _BriefedJudge:
     async def ask(self, question: Question) -> Answer:
         instructions = join(question.instructions, self._briefing.guide)
         material = join(question.material, self._briefing.precedents)
-        return await self._judge.ask(replace(question, instructions=instructions, material=material))
+        answer = await self._judge.ask(replace(question, instructions=instructions, material=material))
+        return settle(answer) if self._briefing.count_close_calls else answer
 
 
 class AppliedStandard:
@@ -52,7 +55,8 @@ class AppliedStandard:
 
     def __init__(self, standard: MetricStandard) -> None:
         guides = guides_in(standard)
-        self._guide = guides and join(prompt("follow_guide"), fence("team_guide", guides))
+        guide = guides and join(prompt("follow_guide"), fence("team_guide", guides))
+        self._general = Briefing(guide, count_close_calls=standard.count_close_calls)
         self._precedents: defaultdict[str, list[Precedent]] = defaultdict(list)
         for precedent in standard.precedents:
             self._precedents[precedent.prompt_key].append(precedent)
@@ -63,18 +67,19 @@ class AppliedStandard:
         }
         shown = [(one.prompt_key, one.response_key, _line(one)) for one in standard.precedents]
         # None where it says nothing, which is the same yardstick as no standard.
-        self.key = digest(self._guide, shown, prompts_digest("follow_precedents")) if guides or shown else None
+        is_empty = self._general == NO_BRIEFING and not shown
+        self.key = None if is_empty else digest(self._general, shown, prompts_digest("follow_precedents"))
 
     def briefing(self, case: Case, rivals: Sequence[Case] = ()) -> Briefing:
         """The same for all the answers in a row. None is a precedent there, and they have some only if all have."""
         if not self._precedents or not (found := self._precedents.get(prompt_key(case))):
-            return Briefing(self._guide)
+            return self._general
         if any(prompt_key(one) != prompt_key(case) for one in rivals if not one.app_error):
-            return Briefing(self._guide)
+            return self._general
         under_test = {ending_of(response_key(one)) for one in (case, *rivals)}
         lines = [_line(one) for one in _varied([one for one in found if ending_of(one.response_key) not in under_test])]
         shown = join(prompt("follow_precedents"), fence("precedents", "\n".join(lines))) if lines else ""
-        return Briefing(self._guide, shown)
+        return replace(self._general, precedents=shown)
 
     def noted_in(self, yardstick: Fingerprint, case: Case, briefing: Briefing) -> Fingerprint:
         precedents = digest(briefing.precedents) if briefing.precedents else None
