@@ -256,6 +256,7 @@ class Judge:
         self.stats = Stats()
         self.seen: Counter[bytes] = Counter()
         self.answered: set[bytes] = set()
+        self.instances: dict[bytes, str] = {}
         self.tokens, self.refilled = max(self.config.rps, 1), time.monotonic()
         self.outage_ends: float | None = None
         self.cpu_start = time.process_time()
@@ -378,13 +379,20 @@ class Judge:
                 return name
         return None
 
+    def _instance(self, schema: Json, rng: random.Random) -> str:
+        """Without random values a schema always has the same instance, which is built once."""
+        key = orjson.dumps(schema)
+        if self.config.random_values or key not in self.instances:
+            self.instances[key] = orjson.dumps(Instances(schema, self.config, rng).build(schema)).decode()
+        return self.instances[key]
+
     def _choice(
         self, index: int, schema: Json | None, tool: str | None, fault: str | None, rng: random.Random
     ) -> tuple[Json, int]:
         """One choice and its length in characters."""
         text = self.config.text
         if schema is not None:
-            text = orjson.dumps(Instances(schema, self.config, rng).build(schema)).decode()
+            text = self._instance(schema, rng)
         finish = "tool_calls" if tool else "stop"
         if fault == "malformed":  # Beyond the usual repairs: no quotes, colons or closing brace.
             text = "{" + text.translate(str.maketrans("", "", '{}":'))

@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 from judges.helpers import YES, Run, question, scripted
@@ -6,7 +7,8 @@ from judges.helpers import YES, Run, question, scripted
 import rubricate
 from rubricate.core.errors import UsageError
 from rubricate.core.question import STRING, record
-from rubricate.judges.providers.hosted import openai
+from rubricate.judges.cost.prices import price
+from rubricate.judges.providers.hosted import hosted_provider, openai
 from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
 
@@ -63,6 +65,25 @@ def test_a_run_reports_what_it_spent(priced):
     listed = calc_price(Usage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens), "gpt-6.2-sol")
     assert usage.cost == pytest.approx(float(listed.total_price))
     assert usage.cost > 0
+
+
+@pytest.mark.parametrize(("kind", "vendor"), [("openai", "openai"), ("anthropic", "anthropic"), ("gemini", "google")])
+def test_every_price_is_the_listed_one_on_both_sides_of_a_tier(kind, vendor):
+    from genai_prices import Usage, calc_price
+    from genai_prices.data import providers
+
+    rng, compared = random.Random(0), 0
+    for model in next(one for one in providers if one.id == vendor).models:
+        for taken in (0, 700, 128_000, 128_001, 200_000, 200_001, 272_000, 272_001):
+            given, read, written = rng.randint(0, 9000), rng.randint(0, taken // 2), rng.randint(0, taken // 2)
+            ours = price(hosted_provider(kind, model.id), question(), taken, given, read=read, written=written)
+            if ours is not None:
+                usage = Usage(
+                    input_tokens=taken, output_tokens=given, cache_read_tokens=read, cache_write_tokens=written
+                )
+                assert ours == float(calc_price(usage, model.id, provider_id=vendor).total_price), model.id
+                compared += 1
+    assert compared > 50
 
 
 def test_an_unknown_price_is_not_zero(simulator):

@@ -117,7 +117,8 @@ class Plan:
         """The user's rubrics for a case. A rubric file replaces the row's own, except for those that must pass."""
         if not metric.procedure.uses_rubrics:
             return None
-        if self.book and (rubrics := self.book.lookup(metric.full_name, case.id or "", case.prompt_key)):
+        prompt_key = case.prompt_key if self.book and self.book.names_rows else None
+        if self.book and (rubrics := self.book.lookup(metric.full_name, case.id or "", prompt_key)):
             if case.rubric_groups and any(one.must_pass for group in case.rubric_groups.values() for one in group):
                 return _extended(rubrics, [one for one in self._group(metric, case) or () if one.must_pass])
             return rubrics

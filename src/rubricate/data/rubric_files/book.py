@@ -64,7 +64,7 @@ class RubricBook:
         self._numeric_ids = RowIds()  # the book's ids that spell a number
         self._row_ids = RowIds()  # the data's ids that spell one of those numbers
         self._must_pass_rows: dict[str, bool] = {}  # ids and requests, and whether a row with one has found no entry
-        self._names_rows = False
+        self.names_rows = False
         self._for_all: dict[str, tuple[Rubric, ...] | None] = {}  # by metric, where no entry names a row
 
     @classmethod
@@ -120,7 +120,7 @@ class RubricBook:
 
     def lookup(self, metric: str, row_id: str | None, prompt_key: str | None) -> tuple[Rubric, ...] | None:
         """The row's own rubrics, then those for every row; None if there are neither."""
-        if self._names_rows:
+        if self.names_rows:
             found = [self._find(metric, one, prompt_key) for one in self.ids_for(row_id)]
             return found[0] if len(found) == 1 else _merge(filter(None, found)) or None
         if metric not in self._for_all:
@@ -219,7 +219,7 @@ class RubricBook:
             if as_number(row_id).isdecimal():
                 self._numeric_ids.add(row_id)
         self.for_every_row |= key is None and row_id is None
-        self._names_rows |= key is not None or row_id is not None
+        self.names_rows |= key is not None or row_id is not None
         return stored
 
     def _add_saved(self, entry: SavedEntry) -> None:

@@ -82,11 +82,9 @@ class Checklist(Procedure):
         def decided(rule: Rule) -> list[RubricVerdict]:
             return [verdicts.get(i) or read_verdict(rule, rubric, judged[i]) for i, rubric in enumerate(rubrics)]
 
-        counted, rule = decided("as_judged"), rule_for(self.close_calls)
-        if _is_no_attempt(counted, grade):
-            counted = _without_credit(counted)
-        elif rule != "as_judged" and True in [verdict.close for verdict in counted]:
-            counted = decided(rule)
+        counted = decided(rule := rule_for(self.close_calls))
+        if grade is not None and grade <= _NO_ATTEMPT and _is_no_attempt(as_judged := decided("as_judged")):
+            counted = _without_credit(as_judged)
         score = score_verdicts(counted, grade)
         score.notes = doubt_notes(rule, True in [verdict.doubtful for verdict in counted])
         return score
@@ -142,9 +140,7 @@ def _decide_in_code(rubric: Rubric, case: Case) -> RubricVerdict:
     return RubricVerdict(rubric, result.passed, reasoning, measured=result.measured, steps=result.steps)
 
 
-def _is_no_attempt(verdicts: list[RubricVerdict], grade: float | None) -> bool:
-    if grade is None or grade > _NO_ATTEMPT:
-        return False
+def _is_no_attempt(verdicts: list[RubricVerdict]) -> bool:
     judged = [verdict for verdict in verdicts if verdict.measured is None]
     return all(v.verdict is False for v in judged) and any(v.evaluated_rubric.type == "core_task" for v in judged)
 

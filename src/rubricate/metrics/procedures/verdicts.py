@@ -9,12 +9,12 @@ from rubricate.core.score import Score
 def score_verdicts(verdicts: Sequence[RubricVerdict], grade: float | None = None) -> Score:
     """The share of criteria met and penalties avoided. One undecided criterion leaves the row without a score."""
     total = len(verdicts)
-    if undecided := [verdict for verdict in verdicts if verdict.verdict is None]:
+    failed = [verdict.evaluated_rubric for verdict in verdicts if not verdict.passed]
+    if failed and (undecided := [verdict for verdict in verdicts if verdict.verdict is None]):
         first = undecided[0]
         reason = f"{first.evaluated_rubric.description} ({first.reasoning})"
         return abstention(f"{len(undecided)} of {total} criteria", reason, rubric_verdicts=tuple(verdicts))
 
-    failed = [verdict.evaluated_rubric for verdict in verdicts if not verdict.passed]
     explanation = f"{total - len(failed)} of {total} criteria met."
     if failed and (unmet := [rubric.description for rubric in failed if not rubric.is_penalty]):
         explanation += " Not met: " + " | ".join(unmet)
