@@ -13,6 +13,7 @@ from rubricate.analysis.means import Summary, mean_range
 from rubricate.analysis.scales import ROUNDING, pick_metric
 from rubricate.analysis.stats.paired import Gain, unit
 from rubricate.core.errors import UsageError
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.score import Scale, Score
 from rubricate.core.text import option, plural
 
@@ -20,9 +21,9 @@ GateOutcome = Literal["pass", "fail", "undecided"]
 GateKind = Literal["threshold", "margin", "not_worse", "regressions", "latency"]
 
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e-?\d{1,2})?"
-_NOT_WORSE = re.compile(r"(?:(?P<metric>[^<>=]+?)\s+)?not\s+worse", re.IGNORECASE)
-_REGRESSIONS = re.compile(r"(?P<metric>[^<>=]+)\.regressions\s*(?P<operator><=?)\s*(?P<count>\d{1,9})", re.IGNORECASE)
-_BOUND = re.compile(
+_NOT_WORSE = lazy_pattern(r"(?:(?P<metric>[^<>=]+?)\s+)?not\s+worse", re.IGNORECASE)
+_REGRESSIONS = lazy_pattern(r"(?P<metric>[^<>=]+)\.regressions\s*(?P<operator><=?)\s*(?P<count>\d{1,9})", re.IGNORECASE)
+_BOUND = lazy_pattern(
     rf"(?P<metric>[^<>=]+)(?P<operator>[<>]=?)\s*"
     rf"(?:(?P<threshold>[-+]?{_NUMBER})|baseline(?:\s*(?P<sign>[-+])\s*(?P<margin>{_NUMBER}))?)",
     re.IGNORECASE,

@@ -10,6 +10,8 @@ from typing import Any
 
 import msgspec
 
+from rubricate.core.patterns import lazy_pattern
+
 MAX_DEPTH = 100
 TOO_DEEP = f"its values are nested more than {MAX_DEPTH} levels deep"
 
@@ -17,9 +19,9 @@ _decode = msgspec.json.Decoder().decode
 _MAPPINGS = (dict, Mapping)  # the first is much quicker to test for
 _CONTAINERS = frozenset((dict, list))
 _QUOTED = r"""(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+")"""
-_NUMPY_TEXTS = re.compile(rf"\[{_QUOTED}(?:\s++{_QUOTED})++\]")  # ['a' 'b'], as pandas writes an array
-_STRUCTURE = re.compile(r"\s*[\[{]")
-_HALF_PAIR = re.compile("[\ud800-\udfff]")
+_NUMPY_TEXTS = lazy_pattern(rf"\[{_QUOTED}(?:\s++{_QUOTED})++\]")  # ['a' 'b'], as pandas writes an array
+_STRUCTURE = lazy_pattern(r"\s*[\[{]")
+_HALF_PAIR = lazy_pattern("[\ud800-\udfff]")
 
 
 def to_jsonable(value: Any, depth: int = 0) -> Any:

@@ -1,13 +1,13 @@
 """Listening on this machine, and telling its names from others."""
 
-import re
 import socket
 from ipaddress import ip_address
 
 from rubricate.core.errors import UsageError
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.text import option
 
-_HOST = re.compile(r"(?:\[(.*)\]|([^:]*))(?::\d+)?")
+_HOST = lazy_pattern(r"(?:\[(.*)\]|([^:]*))(?::\d+)?")
 
 
 def is_loopback(host: str) -> bool:

@@ -1,17 +1,17 @@
 """Paths into nested data, such as `output.choices[0].text` or `documents[*].text`."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 from rubricate.core.json import decode_cell
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.text import column_key
 
-_PATH = re.compile(r"[^.\[\]]+(?:\.[^.\[\]]+|\[(?:-?[0-9]{1,9}|\*)\])+")
-_STEP = re.compile(r"\[(-?[0-9]+|\*)\]|([^.\[\]]+)")
-_PLAIN_KEY = re.compile(r"[\w-]{1,40}")
-_INDEX = re.compile(r"-?[0-9]{1,9}")  # also written as a key: choices.0.text
+_PATH = lazy_pattern(r"[^.\[\]]+(?:\.[^.\[\]]+|\[(?:-?[0-9]{1,9}|\*)\])+")
+_STEP = lazy_pattern(r"\[(-?[0-9]+|\*)\]|([^.\[\]]+)")
+_PLAIN_KEY = lazy_pattern(r"[\w-]{1,40}")
+_INDEX = lazy_pattern(r"-?[0-9]{1,9}")  # also written as a key: choices.0.text
 _EVERY = slice(None)
 
 Step = str | int | slice

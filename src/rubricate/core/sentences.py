@@ -1,21 +1,22 @@
 """Sentence splitting, the same for every metric, check and judge."""
 
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 
-_LINE = re.compile(r"[^\r\n]+")
-_LIST_MARKER = re.compile(r"(?:\d{1,3}|[A-Za-z])[.)]")
-_OTHER_SPACE = re.compile(r"[^\S ]")
+from rubricate.core.patterns import lazy_pattern
+
+_LINE = lazy_pattern(r"[^\r\n]+")
+_LIST_MARKER = lazy_pattern(r"(?:\d{1,3}|[A-Za-z])[.)]")
+_OTHER_SPACE = lazy_pattern(r"[^\S ]")
 _WINDOW = 4000
 
 CLAIMS_VERSION = 2  # raise with any change to what `split_claims` gives, so that saved scores are graded again
 
-_FENCE = re.compile(r"\s*+(?:`{3,}+|~{3,}+)[\w+#.-]*+\s*+")
-_TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[\s|:+-]++")
-_OPENS_BLOCK = re.compile(r"""\s*+(?:"[^"]*+"|'[^']*+'|\w++)\s*+:\s*+[\[{][\s\[{]*+""")
-_ONLY_TAGS = re.compile(r"(?:\s*+</?[A-Za-z][\w-]*+\s*+/?>)++\s*+")
-_CLOSES_BLOCK = re.compile(r"\s*+(?:[)\]}]|</)")
+_FENCE = lazy_pattern(r"\s*+(?:`{3,}+|~{3,}+)[\w+#.-]*+\s*+")
+_TABLE_RULE = lazy_pattern(r"(?=.*\|)(?=.*-)[\s|:+-]++")
+_OPENS_BLOCK = lazy_pattern(r"""\s*+(?:"[^"]*+"|'[^']*+'|\w++)\s*+:\s*+[\[{][\s\[{]*+""")
+_ONLY_TAGS = lazy_pattern(r"(?:\s*+</?[A-Za-z][\w-]*+\s*+/?>)++\s*+")
+_CLOSES_BLOCK = lazy_pattern(r"\s*+(?:[)\]}]|</)")
 
 
 def split_sentences(text: str) -> list[str]:

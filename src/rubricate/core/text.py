@@ -1,16 +1,16 @@
 """Text for messages, and the comparing of names."""
 
-import re
 import unicodedata
 from collections.abc import Iterable
 from contextvars import ContextVar
-from difflib import get_close_matches
 from functools import lru_cache
 
+from rubricate.core.patterns import lazy_pattern
+
 # Terminal escapes, marks that reorder text, and what XML cannot hold.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z]|ID$)")
-_WORD_GAP = re.compile(r"[\s_\-\u200b\ufeff]+")
+_UNPRINTABLE = lazy_pattern("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_CAMEL_HUMP = lazy_pattern(r"(?<=[a-z]{2})(?=[A-Z][a-z]|ID$)")
+_WORD_GAP = lazy_pattern(r"[\s_\-\u200b\ufeff]+")
 
 options_are_flags = ContextVar("options_are_flags", default=False)  # set by the command line
 
@@ -38,6 +38,8 @@ def plural(count: int, noun: str) -> str:
 
 def closest(name: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:
     """The one of `names` that `name` may be a misspelling of."""
+    from difflib import get_close_matches
+
     return next(iter(get_close_matches(name, list(names), n=1, cutoff=cutoff)), None)
 
 

@@ -1,17 +1,17 @@
 """Scores as flat rows that carry the user's own columns, and line up with the user's own table."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from copy import copy
 from typing import Any
 
 from rubricate.core.case import Case
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.score import Score
 from rubricate.core.text import column_key
 
-_PLAIN_INTEGER = re.compile(r"-?(0|[1-9]\d{0,17})")
-_POSITION = re.compile(r"dataset, row (\d+)")
+_PLAIN_INTEGER = lazy_pattern(r"-?(0|[1-9]\d{0,17})")
+_POSITION = lazy_pattern(r"dataset, row (\d+)")
 
 
 class FlatResults:

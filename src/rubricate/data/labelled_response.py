@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import unicodedata
 from contextlib import suppress
 from typing import Any
@@ -12,14 +11,15 @@ from msgspec.structs import replace
 from rubricate.core.case import Case, media_key
 from rubricate.core.conversation import Media
 from rubricate.core.json import decode_cell
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.value import digest, to_text
 from rubricate.data.ids import as_number
 from rubricate.data.label_tables import TableLabel
 from rubricate.data.tables.records import cell_text
 
 # Spreadsheets rewrite line ends and control characters, and xlsx may spell them as _x000D_.
-_SPACE = re.compile(r"(?:[\s\x00-\x1f]|_x00[01][0-9A-F]_)+")
-_FORMULA_NUMBER_OR_DATE = re.compile(r"[=+\-@].*|(?=.*\d)[^ ]{1,24}(?: [^ ]{1,12})?")
+_SPACE = lazy_pattern(r"(?:[\s\x00-\x1f]|_x00[01][0-9A-F]_)+")
+_FORMULA_NUMBER_OR_DATE = lazy_pattern(r"[=+\-@].*|(?=.*\d)[^ ]{1,24}(?: [^ ]{1,12})?")
 _SHORT_ANSWER = 20  # characters; the label of "Yes" or "Not supported" is all in its context
 
 

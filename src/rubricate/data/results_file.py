@@ -5,6 +5,7 @@ import re
 from codecs import BOM_UTF8
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import msgspec
@@ -16,7 +17,6 @@ from rubricate.core.question import Exchange
 from rubricate.core.rubric import Rubric, RubricVerdict
 from rubricate.core.score import Fingerprint, RunRecord, Scale, Score, Sentence, Status
 from rubricate.core.value import to_json, to_text
-from rubricate.data.tables import parquet_rows
 from rubricate.storage.places import one_file
 
 # In Parquet these columns hold JSON text.
@@ -125,7 +125,7 @@ def has_partial_name(path: str) -> bool:
 def _lines(path: str | os.PathLike[str]) -> Iterator[tuple[int, bytes]]:
     try:
         with one_file(path).local() as local, open(local, "rb", _BUFFER) as file:
-            lines = map(_as_line, parquet_rows(local)) if local.suffix.lower() == ".parquet" else file
+            lines = _parquet_lines(local) if local.suffix.lower() == ".parquet" else file
             for number, text in enumerate(lines, 1):
                 if not (text := text.removeprefix(BOM_UTF8)).isspace():
                     yield number, text
@@ -133,9 +133,11 @@ def _lines(path: str | os.PathLike[str]) -> Iterator[tuple[int, bytes]]:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def _as_line(row: dict[str, Any]) -> bytes:
-    nested = {key: msgspec.Raw(row[key]) for key in NESTED_KEYS if isinstance(row.get(key), str)}
-    return to_json(row | nested)
+def _parquet_lines(path: Path) -> Iterator[bytes]:
+    from rubricate.data.tables import parquet_rows
+
+    for row in parquet_rows(path):
+        yield to_json(row | {key: msgspec.Raw(row[key]) for key in NESTED_KEYS if isinstance(row.get(key), str)})
 
 
 def _score(line: _BriefLine | _FullLine) -> Score:

@@ -2,10 +2,10 @@
 
 import json
 import math
-import re
 from typing import Any, cast
 
 from rubricate.core.errors import FailureKind, JudgeError
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.question import Json, Question
 from rubricate.core.reasoning import CLOSES, OPENS, text_step
 from rubricate.core.text import shorten
@@ -13,10 +13,10 @@ from rubricate.core.value import to_plain
 from rubricate.judges.providers.base import Reply
 from rubricate.judges.schemas import Conflict, conform
 
-_LANDMARK = re.compile(rf'(?P<opens>{OPENS})|(?P<closes>{CLOSES})|\{{\s*["}}]')
-_CLOSES = re.compile(CLOSES)
-_ONLY_FENCE = re.compile(r"\s*+(?:```\w*+)?\s*+")
-_LAYOUT = re.compile(r"[\s\\]+")
+_LANDMARK = lazy_pattern(rf'(?P<opens>{OPENS})|(?P<closes>{CLOSES})|\{{\s*["}}]')
+_CLOSES = lazy_pattern(CLOSES)
+_ONLY_FENCE = lazy_pattern(r"\s*+(?:```\w*+)?\s*+")
+_LAYOUT = lazy_pattern(r"[\s\\]+")
 _MOST_OBJECTS = 500  # each false start costs a pass over the reply
 
 _FAILURES = {

@@ -10,6 +10,7 @@ from rubricate.core.code_digest import code_digest
 from rubricate.core.errors import UsageError
 from rubricate.core.functions import UserFunction, function_name
 from rubricate.core.loading import load_object, names_object
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.score import UNDECLARED, Scale
 from rubricate.metrics.catalog import LATEST
 from rubricate.metrics.metric import Input, Metric
@@ -32,12 +33,12 @@ BUILDER_PARTS = (
 )
 
 # A builder's template is known by this section, since Google's SDK sends a server only the text.
-_RATING_SECTION = re.compile(r"^#+ Rating Scores:?[ \t]*\n(.*?)(?=^#|\Z)", re.MULTILINE | re.DOTALL)
+_RATING_SECTION = lazy_pattern(r"^#+ Rating Scores:?[ \t]*\n(.*?)(?=^#|\Z)", re.MULTILINE | re.DOTALL)
 _NUMBER = r"[+-]?\d+(?:\.\d+)?"
-_RATING = re.compile(rf"^({_NUMBER})(?: ?(?:-|–|to) ?({_NUMBER}))?: ", re.MULTILINE)  # "4: " or "1-3: "
+_RATING = lazy_pattern(rf"^({_NUMBER})(?: ?(?:-|–|to) ?({_NUMBER}))?: ", re.MULTILINE)  # "4: " or "1-3: "
 
 _SCALE = "rubricate_scale"  # the attribute that `scale` gives a function
-_BESIDE_BOOL = re.compile(r"""\w+\.|\b(?:None|Optional|Union|Literal|NotApplicable|str)\b|not applicable|[][|,'" ]""")
+_BESIDE_BOOL = lazy_pattern(r"""\w+\.|\b(?:None|Optional|Union|Literal|NotApplicable|str)\b|not applicable|[][|,'" ]""")
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

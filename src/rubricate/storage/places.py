@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from rubricate.core.errors import InputError, RubricateError
 from rubricate.core.installing import needs_package
+from rubricate.core.patterns import lazy_pattern
 
 Place = Path | str  # a local path, or an address such as s3://bucket/file
 
@@ -20,8 +21,8 @@ DELIMITED_SUFFIXES = {".csv", ".tsv"}
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 TABLE_SUFFIXES = JSON_SUFFIXES | DELIMITED_SUFFIXES | WORKBOOK_SUFFIXES | {".parquet"}
 
-_ADDRESS = re.compile(r"[a-z][a-z0-9+.-]+(::|://)", re.IGNORECASE)
-_PATTERN = re.compile(r"[*?\[]")
+_ADDRESS = lazy_pattern(r"[a-z][a-z0-9+.-]+(::|://)", re.IGNORECASE)
+_PATTERN = lazy_pattern(r"[*?\[]")
 
 
 def as_place(source: str | os.PathLike[str]) -> Place:

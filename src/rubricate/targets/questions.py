@@ -1,6 +1,5 @@
 """A dataset's row as a question for a target, and the part of it that a target may see."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,6 +9,7 @@ from rubricate.core.case import Case, is_expected
 from rubricate.core.conversation import Step, Turn
 from rubricate.core.errors import InputError
 from rubricate.core.json import decode_cell, to_jsonable
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.question import Json
 from rubricate.core.text import column_key
 from rubricate.core.value import digest, to_text
@@ -23,7 +23,7 @@ STOP_COLUMN = "scenario_stop_reason"  # beside a recorded conversation
 _PROMPT, _PLAN, _SCENARIO = "starting_prompt", "conversation_plan", "user_scenario"
 _OLD_RUN = ("predicted_trajectory", "responses", STOP_COLUMN)  # metrics would read these in place of the new answer
 # Columns that hold an answer, a standard for one, or a judgement of one.
-_WITHHELD = re.compile(
+_WITHHELD = lazy_pattern(
     r"(.*_)?(responses?|answers?|outputs?|completions?|predictions?|solutions?|references?|expected|gold|truth"
     r"|rubrics?|criteria|criterion|labels?|verdicts?|trajectory)(_\d+|_[ab]|_text)?"
     r"|(labels?|human|rubrics?|judge|reviewer|predicted)_.*"

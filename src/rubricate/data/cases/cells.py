@@ -1,10 +1,10 @@
 """What one cell means. Each function raises ValueError, with the cause, for a value that it cannot use."""
 
-import re
 from typing import Any
 
 from rubricate.core.conversation import Media
 from rubricate.core.json import decode_cell
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.text import column_key
 from rubricate.core.value import to_text
 from rubricate.data.cases.media_paths import MediaFolders, is_data_url
@@ -20,7 +20,7 @@ _PROSE_KEYS = {"text", "thought"}
 _SPEAKERS = ("user", "assistant", "model", "system", "developer", "human", "ai")
 _PASSAGE_BODIES = ("text", "page_content", "content")
 _NOTHING: tuple[Any, ...] = (None, "", [], {})
-_SPELLED_CONTENT = re.compile(r"""\s*(?:\[\s*)?\{\s*["'](?:role|parts)["']""")
+_SPELLED_CONTENT = lazy_pattern(r"""\s*(?:\[\s*)?\{\s*["'](?:role|parts)["']""")
 
 
 def read_id(cell: Any) -> str | None:

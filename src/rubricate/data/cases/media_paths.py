@@ -10,10 +10,11 @@ from urllib.parse import unquote, urlsplit
 
 from rubricate.core.conversation import Media
 from rubricate.core.errors import UsageError
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.text import option
 
-_DATA_URL = re.compile(r"data:((?:image|video)/[\w.+-]+)(?:;[\w=.-]+)*;base64,", re.IGNORECASE)
-_REMOTE = re.compile(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+_DATA_URL = lazy_pattern(r"data:((?:image|video)/[\w.+-]+)(?:;[\w=.-]+)*;base64,", re.IGNORECASE)
+_REMOTE = lazy_pattern(r"(?!file:)[a-z][a-z0-9+.-]+://", re.IGNORECASE)
 _UNKNOWN = "application/octet-stream"
 
 

@@ -1,10 +1,10 @@
 """The columns of a rubric file. Others are the author's notes, and are refused if they seem to be more than that."""
 
-import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.text import closest
 
 DESCRIPTION_NAMES = ("description", "criterion", "criteria", "rubric", "text", "question")
@@ -24,7 +24,7 @@ _MEANINGS = {
 _NOTE_WORDS = {"note", "notes", "comment", "comments", "reviewed", "approved", "verified", "checked", "done"}
 # Numbers are left out, as a column of them is more often a count or an order.
 _SWITCHES = {word for word in YES | NO if word.isalpha()} | {"must", "required", "mandatory", "critical", "blocker"}
-_WORD = re.compile(r"[^\W_]+")
+_WORD = lazy_pattern(r"[^\W_]+")
 _SCORING = ("weight", "must_pass", "check")
 _READ = {*DESCRIPTION_NAMES, *FIELD_NAMES, *WEIGHT_NAMES, "id", "prompt", "rubrics", "content", "rubric_content"}
 _OWN_IDS = {"rubric_id", "criterion_id", "criteria_id", "group_id"}

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from rubricate.core.json import decode_cell, to_jsonable
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.rubric import Rubric
 from rubricate.core.text import column_key, shorten
 from rubricate.core.value import to_text
@@ -20,7 +21,7 @@ from rubricate.data.rubric_files.columns import (
 from rubricate.data.tables.records import cell_text, is_blank, parse_number
 
 _GROUP_KEYS = {"rubrics", "group_id", "display_name"}
-_LIST_MARK = re.compile(r"(?:[-*•–]\s+(?:\[[ xX]\]\s+)?|\d{1,3}[.)]\s+)")
+_LIST_MARK = lazy_pattern(r"(?:[-*•–]\s+(?:\[[ xX]\]\s+)?|\d{1,3}[.)]\s+)")
 
 
 def read_rubric(value: Any) -> Rubric:

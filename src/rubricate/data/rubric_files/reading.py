@@ -13,6 +13,7 @@ import msgspec
 
 from rubricate.core.errors import InputError
 from rubricate.core.json import decode_cell
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.rubric import Rubric
 from rubricate.core.score import Score
 from rubricate.core.text import column_key
@@ -38,7 +39,7 @@ from rubricate.data.tables.records import Record, cell_text, is_blank, parse_num
 from rubricate.storage.places import TABLE_SUFFIXES
 
 _HEADER_NAMES = (*DESCRIPTION_NAMES, *FIELD_NAMES, "rubrics", "metric", "prompt_key")
-_OPENS_JSON = re.compile(r'[\[{]+|\[?\s*\{\s*"[^"]*"\s*:.*[]}{\[,]|\[\s*".*[],]')
+_OPENS_JSON = lazy_pattern(r'[\[{]+|\[?\s*\{\s*"[^"]*"\s*:.*[]}{\[,]|\[\s*".*[],]')
 _SAVED_FIELDS = {"description", *Rubric.__struct_fields__}
 _RUBRICS = tuple[Rubric, ...]
 

@@ -1,14 +1,13 @@
 """What a run's results tell of the rubrics for rows that it did not judge."""
 
-import re
-
 from msgspec.structs import replace
 
 from rubricate.core.case import request_of
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.rubric import Rubric
 from rubricate.data.rubric_files.entry import SavedEntry
 
-_WRITTEN_ID = re.compile(r"[a-z]\d+")
+_WRITTEN_ID = lazy_pattern(r"[a-z]\d+")
 
 
 class SavedRun:

@@ -6,15 +6,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 
 from rubricate.core.errors import InputError
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.text import column_key
 from rubricate.data.notes import OnNote
 from rubricate.data.tables.grids import HEAD, GridRow, count_known, filled, find_header, grid_records, note_titles
 from rubricate.data.tables.records import MAX_ROW, Record
 
 _SEPARATORS = ",;\t|"
-_DECLARATION = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
-_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
-_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
+_DECLARATION = lazy_pattern(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)
+_FORMULA = lazy_pattern(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
+_NEGATIVE_NUMBER = lazy_pattern(r"-[0-9]+(\.[0-9]+)?")
 
 
 def guard(text: str) -> str:

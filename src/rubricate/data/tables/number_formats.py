@@ -6,10 +6,12 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from fractions import Fraction
 from functools import lru_cache
 
-_TOKEN = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]|AM/PM|General|E[+-]|y+|m+|d+|h+|s+|.', re.IGNORECASE | re.DOTALL)
-_COLOUR = re.compile(r"\[(black|blue|cyan|green|magenta|red|white|yellow|color ?\d+)\]", re.IGNORECASE)
-_DECIMAL = re.compile(r"([#0?,]*?)(?:\.([#0?]*))?(,*)(?:e([+-])(0+))?")
-_FRACTION = re.compile(r"(# +)?[?#]+/([?#]{1,4})")
+from rubricate.core.patterns import lazy_pattern
+
+_TOKEN = lazy_pattern(r'"[^"]*"|[\\_*].|\[[^\]]*\]|AM/PM|General|E[+-]|y+|m+|d+|h+|s+|.', re.IGNORECASE | re.DOTALL)
+_COLOUR = lazy_pattern(r"\[(black|blue|cyan|green|magenta|red|white|yellow|color ?\d+)\]", re.IGNORECASE)
+_DECIMAL = lazy_pattern(r"([#0?,]*?)(?:\.([#0?]*))?(,*)(?:e([+-])(0+))?")
+_FRACTION = lazy_pattern(r"(# +)?[?#]+/([?#]{1,4})")
 _MONTHS = (
     *("January", "February", "March", "April", "May", "June"),
     *("July", "August", "September", "October", "November", "December"),

@@ -3,21 +3,21 @@
 import codecs
 import io
 import math
-import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from rubricate.core.errors import InputError, UsageError
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.text import option
 from rubricate.core.value import Value
 
 MAX_ROW = 128_000_000  # characters
 MAX_DOCUMENT = 1_000_000_000  # bytes, for the formats that are read whole
 
-_NUMBER = re.compile(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?)\s*(%?)")
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_NUMBER = lazy_pattern(r"([+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?)\s*(%?)")
+_MAYBE_THOUSANDS = lazy_pattern(r"[+-]?[1-9]\d{0,2},\d{3}")
 
 
 class Record(Value, frozen=True):

@@ -17,8 +17,7 @@ from rubricate.data.traces.chats.messages import read_items
 from rubricate.data.traces.objects import as_json
 from rubricate.data.traces.rows import SYSTEM_KEYS, TRANSCRIPT_KEYS, read_row, unread_columns
 from rubricate.data.traces.shapes import camel, structure
-from rubricate.data.traces.spans.grouping import SPAN_FORMATS, read_conversations
-from rubricate.data.traces.spans.records import is_span_record
+from rubricate.data.traces.spans.records import SPAN_FORMATS, is_span_record
 
 FORMATS = ("google", *TRANSCRIPT_KEYS, "adk-evalset", *SPAN_FORMATS)
 
@@ -70,6 +69,8 @@ def _read(value: Any, format: str | None, adk_evalset: str | None) -> list[Case]
 
 def read_spans(values: Iterable[Any], format: str | None = None) -> Iterator[Case]:
     """One Case for each conversation in these OTLP envelopes, spans and log records."""
+    from rubricate.data.traces.spans.grouping import read_conversations
+
     _check(format)
     if format and format not in SPAN_FORMATS:
         raise ValueError(f"these are spans, whose format is {' or '.join(SPAN_FORMATS)}, not {format}")

@@ -6,12 +6,13 @@ from msgspec.structs import replace
 
 from rubricate.core.case import Case
 from rubricate.core.conversation import Turn
+from rubricate.core.patterns import lazy_pattern
 
-_STOP_TOKEN = re.compile(
+_STOP_TOKEN = lazy_pattern(
     r"###[A-Z_ -]{2,30}###|</?finished/?>|[<\[]\|?(?i:end|stop|done)(?i:[ _](?:of[ _])?(?:conversation|chat))?\|?[>\]]"
     r"|\b(?:TERMINATE|END_CONVERSATION)\b"
 )
-_FAREWELL = re.compile(
+_FAREWELL = lazy_pattern(
     r"\b(thanks?|thank ?you|thx|cheers|appreciate|(good)?bye|see you|that['’]?s (all|it|everything)|that is all"
     r"|that['’]?ll be all|that will be all|nothing else|have a (good|great|nice|wonderful|lovely)( \w+)?"
     r"|gracias|adi[oó]s|merci|au revoir|good ?night|talk (to you )?(soon|later)"
@@ -19,7 +20,7 @@ _FAREWELL = re.compile(
     r"|谢谢|謝謝|再见|ありがとう|감사|고마워|شكر|धन्यवाद|תודה",
     re.IGNORECASE,
 )
-_REQUEST = re.compile(
+_REQUEST = lazy_pattern(
     r"[?？¿؟]|\b(please|(can|could|would) you|i (also )?(need|want) (you|to|a)|i['’]d like)\b"
     r"|(^|[.,!] )i (also |still )?(need|want)\b(?! nothing)"
     r"|[.,!] +(now|next|also|but|and)\b(?! (i|that|thanks?|you|have)\b)"
@@ -27,16 +28,16 @@ _REQUEST = re.compile(
     r"|still (get|not|no))\b",
     re.IGNORECASE,
 )
-_ACKNOWLEDGEMENT = re.compile(
+_ACKNOWLEDGEMENT = lazy_pattern(
     r"(?:\W*+(?:ok(?:ay)?|great|perfect|good|fine|cool|nice|awesome|excellent|alright|got it|understood|i see|noted"
     r"|sounds good|will do|that (?:helps|works)|done|end|stop|exit|quit|you too|you as well|same to you|likewise"
     r"|take care|never ?mind|makes sense|all (?:good|set)|i(?:['’]ll| will) (?:try|do) (?:that|it|this))\b){0,5}\W*",
     re.IGNORECASE,
 )
-_ADDRESSEE = re.compile(r", [A-Z][a-z]++(?=[.!,]|\Z)")
-_CLAUSE_END = re.compile(r"[.!,;:\n。！，、—]+| - ")
+_ADDRESSEE = lazy_pattern(r", [A-Z][a-z]++(?=[.!,]|\Z)")
+_CLAUSE_END = lazy_pattern(r"[.!,;:\n。！，、—]+| - ")
 # How a remark opens, as opposed to an order.
-_REMARK = re.compile(
+_REMARK = lazy_pattern(
     r"\W*+(?:\Z|(?:i|we|you|your|my|that|thats|this|it|its|the|everything|all|no|nope|not|yes|yeah|yep|sure|so|if|and|but"
     r"|for|oh|ah|well|wow|actually|really|very|much|many|a|again|anyway|too|now|have|take care|hope|glad|looks|sounds"
     r"|looking|appreciate|bonne?|buen[oa]?s?|schönen|por|pour|beaucoup|für|per|pela|за)\b|(?:好的?|はい|네)\Z)",

@@ -1,11 +1,11 @@
 """One row or document as a Case: finds its transcript, its configuration and the response beside it."""
 
-import re
 from collections.abc import Container
 from typing import Any
 
 from rubricate.core.case import Case
 from rubricate.core.json import decode_structure
+from rubricate.core.patterns import lazy_pattern
 from rubricate.data.traces.builder import Builder
 from rubricate.data.traces.chats import adk, google, smolagents
 from rubricate.data.traces.chats.messages import as_message, is_message, is_reply, read_content, read_items, read_reply
@@ -31,7 +31,7 @@ _REQUEST_KEYS = ("request", "body", "params")
 _REPLY_KEYS = ("output", "choices", "candidates")
 _ALSO_COLUMNS = (*_KEYS, *_REQUEST_KEYS, *_REPLY_KEYS, "stop_reason")
 _CONFIGURATION_KEYS = (*SYSTEM_KEYS, "tools", "functions", "previous_response_id", "conversation")
-_STARTS_AS_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](role|parts)["']\s*:""")
+_STARTS_AS_MESSAGES = lazy_pattern(r"""\s*\[\s*\{\s*["'](role|parts)["']\s*:""")
 
 
 def read_row(row: JsonObject, format: str | None) -> Case | None:

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any, Literal
 
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.text import column_key, one_line, shorten
 from rubricate.core.value import to_text
 from rubricate.data.notes import UNSHOWN
@@ -11,7 +12,7 @@ from rubricate.data.traces.message import Message
 from rubricate.data.traces.shapes import JsonObject
 
 # Keys that describe a message or how it was made, and never hold what was said or done.
-_BOOKKEEPING = re.compile(
+_BOOKKEEPING = lazy_pattern(
     r"(.*_)?(ids?|at|time|timestamp|timing|duration|index|idx|usage|tokens|cost|meta|metadata|signature|digests?"
     r"|type|kind|role|name|status|state|reason|version|model|provider|logprobs)|provider_.*|cache_.*"
     r"|object|created|phase|channel|detail|stop_sequence|encrypted_content|canonical_system|ui_visibility|extras"
@@ -19,18 +20,18 @@ _BOOKKEEPING = re.compile(
     r"|gen_ai\.system|event\.name|(.*_)?(api_?key|token|secret|password|authorization|headers|credentials)"
 )
 # Keys under which other formats keep what was said or done.
-_CONTENT = re.compile(
+_CONTENT = lazy_pattern(
     r"(content|text|part|value|message|input|output|result|response|answer|arg|argument|param|parameter|call|action"
     r"|observation|image|audio|video|file|document|(.*_)?attachment"
     r"|(tool|function)s?_(call|called|use|used|input|arg|argument|output|result|response|invocation))s?"
 )
 # What a request or a response says of how the model was run.
-_SETTINGS = re.compile(
+_SETTINGS = lazy_pattern(
     r".*_(config|options|settings|format|choice|filter_results|details|ratings|effort|bias)|prompt_(cache_.*|feedback)"
     r"|config|stop|stop_sequences|reasoning|thinking|truncation|user|include|billing|metrics|modalities|labels"
     r"|verbosity|output_text|safety_identifier"
 )
-_SECRET = re.compile(r'(api.?key|token|secret|password|authorization)"\s*:', re.IGNORECASE)
+_SECRET = lazy_pattern(r'(api.?key|token|secret|password|authorization)"\s*:', re.IGNORECASE)
 _NOTHING: tuple[Any, ...] = (None, "", [], {}, ())
 
 

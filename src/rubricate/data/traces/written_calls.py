@@ -1,24 +1,24 @@
 """Tool calls that an open model wrote in its text, and that no server parsed out."""
 
-import re
 from typing import Any
 
 from msgspec.structs import replace
 
 from rubricate.core.json import decode_cell, decode_structure, json_or_text
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.reasoning import text_step
 from rubricate.data.traces.message import Message, Result
 from rubricate.data.traces.shapes import JsonObject, get
 
-_HARMONY_START = re.compile(r"\s*+(?:<\|start\|>assistant)? ?(?:to=[\w.-]++ ?)?<\|channel\|>")
-_HARMONY_END = re.compile(r"<\|(?:end|call|return|start)\|>")
-_RECIPIENT = re.compile(r"\bto=([\w.-]+)")
-_AUTHOR = re.compile(r"\s*([\w.-]*)")
-_UNMARKED_CALL = re.compile(r"assistant(?:commentary|analysis) to=([\w.-]+)")
+_HARMONY_START = lazy_pattern(r"\s*+(?:<\|start\|>assistant)? ?(?:to=[\w.-]++ ?)?<\|channel\|>")
+_HARMONY_END = lazy_pattern(r"<\|(?:end|call|return|start)\|>")
+_RECIPIENT = lazy_pattern(r"\bto=([\w.-]+)")
+_AUTHOR = lazy_pattern(r"\s*([\w.-]*)")
+_UNMARKED_CALL = lazy_pattern(r"assistant(?:commentary|analysis) to=([\w.-]+)")
 _OPENS, _CLOSES = "<tool_call>", "</tool_call>"
 _MISTRAL = "[TOOL_CALLS]"
-_NAME = re.compile(r"\s*+(?:<function=([\w.-]++)>|([\w.-]++)\s*+(?=<arg_key>|\Z))")  # Qwen's coders, and GLM
-_ARGUMENT = re.compile(r"<parameter=([\w.-]++)>|<arg_key>([\w.-]++)</arg_key>\s*+<arg_value>")
+_NAME = lazy_pattern(r"\s*+(?:<function=([\w.-]++)>|([\w.-]++)\s*+(?=<arg_key>|\Z))")  # Qwen's coders, and GLM
+_ARGUMENT = lazy_pattern(r"<parameter=([\w.-]++)>|<arg_key>([\w.-]++)</arg_key>\s*+<arg_value>")
 
 
 def may_hold_calls(text: str) -> bool:

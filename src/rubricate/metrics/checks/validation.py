@@ -12,6 +12,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from rubricate.core.json import json_key
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.text import shorten
 from rubricate.core.value import to_json
 
@@ -20,8 +21,8 @@ MAX_MATCH_SECONDS = 0.25
 MAX_PATTERN_SIZE = 100_000  # with its counted repeats written out
 _BASE_STEPS, _STEPS_PER_BYTE = 20_000, 40
 
-_PATTERN_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]?|\{(\d{1,12})(?:,\d*)?\}|.", re.DOTALL)
-_LINEAR_PATTERN = re.compile(r"\^[^(|*+?{]*+[*+?{]?[^(|*+?{]*+")  # anchored, with one repeat at most
+_PATTERN_TOKEN = lazy_pattern(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]?|\{(\d{1,12})(?:,\d*)?\}|.", re.DOTALL)
+_LINEAR_PATTERN = lazy_pattern(r"\^[^(|*+?{]*+[*+?{]?[^(|*+?{]*+")  # anchored, with one repeat at most
 
 
 class BadSchema(ValueError):

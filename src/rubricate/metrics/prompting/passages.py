@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable
 
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.sentences import split_sentences
 
 # A table or a JSON result can be one endless sentence. It is cited in pieces, cut after a comma or a space if possible.
-_PIECE = re.compile(r".{1,500}$|.{250,500}[,;，、]|.{250,500}\s|.{1,500}", re.DOTALL)
-_FORGED_NUMBER = re.compile(r"\[(?=p\d+\])")
+_PIECE = lazy_pattern(r".{1,500}$|.{250,500}[,;，、]|.{250,500}\s|.{1,500}", re.DOTALL)
+_FORGED_NUMBER = lazy_pattern(r"\[(?=p\d+\])")
 
 
 class Passages:

@@ -1,9 +1,9 @@
 """The memory of a smolagents agent, as its steps or as the messages that it writes from them."""
 
-import re
 from typing import Any
 
 from rubricate.core.json import decode_cell
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.value import to_text
 from rubricate.data.traces.chats.openai_chat import read_message
 from rubricate.data.traces.chats.python_code import calls_in
@@ -19,8 +19,8 @@ _LAST_OUTPUT = "Last output from code snippet:\n"
 _OUT_OF_STEPS = "Reached max steps."
 _AFTER_A_PLAN = "Now proceed and carry out this plan."
 _RETRY_ADVICE = "\nNow let's retry:"
-_ERROR = re.compile(r"(?:Call id: .*\n)?Error:\n")
-_FAILED_CALL = re.compile(r"Error executing tool '(\w+)' with arguments (.*?): \w+: ")
+_ERROR = lazy_pattern(r"(?:Call id: .*\n)?Error:\n")
+_FAILED_CALL = lazy_pattern(r"Error executing tool '(\w+)' with arguments (.*?): \w+: ")
 # They repeat the memory, or hold what `tool_calls` and `observations` do.
 _RESTATED = ("model_input_messages", "model_output_message", "code_action", "action_output")
 

@@ -15,8 +15,6 @@ from rubricate.data.traces.spans.records import read_record
 from rubricate.data.traces.spans.span import Event, Span
 from rubricate.data.traces.spans.stitching import Stitcher, message_key
 
-SPAN_FORMATS = ("otel-genai", "openinference")
-
 _NO_PROMPT = "unlike the other traces, it holds no message from the user"
 
 _Key = tuple[str, str]

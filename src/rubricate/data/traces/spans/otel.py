@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from rubricate.core.json import decode_structure
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.value import to_text
 from rubricate.data.traces.chats.messages import read_content, read_items, read_reply
 from rubricate.data.traces.message import DraftCall, Message
@@ -21,10 +22,10 @@ _MODEL_OPERATIONS = ("chat", "generate_content", "text_completion")
 _AGENT_OPERATIONS = ("invoke_agent", "invoke_workflow", "invoke_graph", "invoke_swarm")
 _NOT_CONVERSATION = ("embeddings", "create_agent", "execute_event_loop_cycle")
 _INFRASTRUCTURE = ("http.", "url.", "db.", "rpc.", "messaging.", "code.", "process.", "exception.")
-_CONTENT = re.compile(
+_CONTENT = lazy_pattern(
     r"(?:^|[._])(?:inputs?|outputs?|prompts?|completions?|messages|response|result|arguments)(?:\.value)?$"
 )
-_TOOL_NAME = re.compile(r"tool[._]?(?:call[._]?)?name$", re.IGNORECASE)
+_TOOL_NAME = lazy_pattern(r"tool[._]?(?:call[._]?)?name$", re.IGNORECASE)
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
 

@@ -10,6 +10,8 @@ from rubricate.data.traces.shapes import JsonObject, as_record, get, record_at, 
 from rubricate.data.traces.spans.exports import export_columns, export_reader
 from rubricate.data.traces.spans.span import Event, Span, read_time
 
+SPAN_FORMATS = ("otel-genai", "openinference")
+
 
 def is_span_record(value: Any) -> bool:
     """Whether this is an OTLP envelope, a span, a log record that belongs to a span, or a row of an export."""

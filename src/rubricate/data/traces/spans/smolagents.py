@@ -1,7 +1,6 @@
 """The model calls of smolagents, which sends its history as prose and answers by calling `final_answer`."""
 
-import re
-
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.value import to_text
 from rubricate.data.traces.chats.messages import read_content
 from rubricate.data.traces.chats.smolagents import ROLES, Memory
@@ -11,7 +10,7 @@ from rubricate.data.traces.shapes import JsonObject
 FINAL_ANSWER = "final_answer"
 _TASK = "New task:\n"
 _INTERPRETER = "python_interpreter"
-_CODE = re.compile(r"<code>|```(?:py|python)\n")
+_CODE = lazy_pattern(r"<code>|```(?:py|python)\n")
 
 
 def is_smolagents(records: list[JsonObject], raw_input: object) -> bool:
