@@ -141,7 +141,7 @@ def test_vercels_older_ui_message_counts_its_call_once():
         assert (case.response, case.conversation.gaps) == ("Done.", ())
 
 
-# Stand-ins with the attributes that are read. record.py checks the libraries' own objects.
+# Stand-ins with the attributes that are read. record_frameworks.py checks the libraries' own objects.
 
 
 @dataclass

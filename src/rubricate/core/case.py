@@ -1,6 +1,7 @@
 """One row of one candidate: everything that a metric may look at."""
 
 import re
+from operator import attrgetter
 from pathlib import PurePath
 from typing import Any
 
@@ -157,8 +158,7 @@ def media_key(media: Media) -> bytes | str | None:
     return PurePath(media.path).name if media.path else media.data or media.uri
 
 
-def _answers(step: Step) -> bool:
-    return step.text is not None or bool(step.media)
+_answers = attrgetter("answers")
 
 
 def _takes_up(steps: tuple[Step, ...]) -> bool:

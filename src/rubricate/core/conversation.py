@@ -43,6 +43,11 @@ class Step(Value, frozen=True):
     media: tuple[Media, ...] = ()
     markers: tuple[str, str] | None = None  # what stood before and after the text, with any reasoning in it left out
 
+    @property
+    def answers(self) -> bool:
+        """Whether it gave the user anything, even an empty text."""
+        return self.text is not None or bool(self.media)
+
 
 class Turn(Value, frozen=True):
     user: str | None = None  # None when the model speaks first, or the row has no prompt

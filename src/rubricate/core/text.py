@@ -1,7 +1,8 @@
 """Text for messages, and the comparing of names."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
 
@@ -60,6 +61,16 @@ def option(name: str, value: str | None = None) -> str:
         flag = f"--{name.replace('_', '-')}"
         return flag if value is None else f"{flag} {value}"
     return f"{name}=" if value is None else f"{name}={value!r}"
+
+
+@contextmanager
+def options_as_keys() -> Iterator[None]:
+    """Spells options as Python does, for messages about a file or a dict of settings."""
+    spelling = options_are_flags.set(False)
+    try:
+        yield
+    finally:
+        options_are_flags.reset(spelling)
 
 
 @lru_cache(maxsize=4096)

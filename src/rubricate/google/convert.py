@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_snake
 
 from rubricate.core.errors import UsageError
 from rubricate.core.text import shorten
+from rubricate.google.names import model_id
 from rubricate.google.notes import announce
 from rubricate.google.types import EvaluationDataset
 from rubricate.google.types import metrics as google
@@ -93,11 +94,6 @@ def _converted(given: google.Metric) -> Metric:
 
 def with_gemini_model(metric: Metric, name: str) -> Metric:
     return replace(metric, judge_model=model_id(name))
-
-
-def model_id(name: str) -> str:
-    """Without the path of a resource name such as projects/P/locations/L/publishers/google/models/M."""
-    return name.rpartition("models/")[2]
 
 
 def template_text(template: Any) -> str:

@@ -65,7 +65,7 @@ def read_original(src: Any, read: ReadOptions) -> Original:
     return Original(source, read, dataset.candidate_name, {row.where: row for row in source_rows(source, read)})
 
 
-def without(row: Mapping[str, Any], *names: str) -> dict[str, Any]:
+def without_columns(row: Mapping[str, Any], *names: str) -> dict[str, Any]:
     return {name: cell for name, cell in row.items() if column_key(name) not in names}
 
 

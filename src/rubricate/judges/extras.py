@@ -12,7 +12,7 @@ from rubricate.core.value import digest, to_plain
 
 FieldPath = tuple[str, ...]
 
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _OWN_HEADERS = ("content-length", "content-type", "transfer-encoding")
 _CHOOSES_A_MODEL = re.compile("model|deployment|provider|config|route|version|beta", re.IGNORECASE)
 _SECRET = re.compile(
@@ -137,7 +137,7 @@ def _is_secret(name: str) -> bool:
 
 
 def _check_header_name(name: object) -> None:
-    if not (isinstance(name, str) and _HEADER_NAME.fullmatch(name)):
+    if not (isinstance(name, str) and HEADER_NAME.fullmatch(name)):
         # It is not repeated, since a whole header may have been given in its place.
         raise UsageError("A header's name is letters, digits and dashes, such as X-Team. Give its value apart.")
     if name.lower() in _OWN_HEADERS:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from rubricate.core.errors import UsageError
-from rubricate.core.text import did_you_mean, option, options_are_flags
+from rubricate.core.text import did_you_mean, option, options_as_keys
 from rubricate.core.value import Value
 from rubricate.judges.settings import ADDRESS_SETTINGS, EXTRA_SETTINGS, JudgeSettings
 from rubricate.judges.spec import settings_for
@@ -86,13 +86,11 @@ def read_project() -> Project | None:
     """The project of the working directory, if it is one. Raises UsageError, naming the file and the key."""
     if not PROJECT_FILE.exists():
         return None
-    spelling = options_are_flags.set(False)  # a key is spelt as in Python
     try:
-        return Project(_checked(_read_document()))
+        with options_as_keys():
+            return Project(_checked(_read_document()))
     except UsageError as error:
         raise UsageError(f"{PROJECT_FILE}: {error}".replace("True or False", "true or false")) from None
-    finally:
-        options_are_flags.reset(spelling)
 
 
 def project_reports() -> dict[str, Path]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from rubricate.core.errors import UsageError
 from rubricate.core.loading import load_object, names_object, source_file
-from rubricate.core.text import option, options_are_flags
+from rubricate.core.text import option, options_as_keys
 from rubricate.judges.spec import EXAMPLE_JUDGE, judge_kind
 from rubricate.run.config import checked_options, option_types
 from rubricate.targets.adk import AdkTarget, is_adk_agent
@@ -51,15 +51,13 @@ def to_target(given: Any, name: str | None = None) -> Target:
         return _from_spec(given.strip())
     if isinstance(given, Mapping):
         kind = HttpSettings if "url" in given else ModelSettings
-        spelling = options_are_flags.set(False)  # these are keys in every door
         try:
-            settings = checked_options(given, kind)
+            with options_as_keys():
+                settings = checked_options(given, kind)
             if kind is ModelSettings and not _names_model(settings.get("model", "")):
                 raise UsageError(f"It needs a `url`, or a `model` such as {EXAMPLE_JUDGE}.")
         except UsageError as error:
             raise UsageError(f"In the settings of {f'the target {name}' if name else 'a target'}: {error}") from None
-        finally:
-            options_are_flags.reset(spelling)
         return HttpTarget(settings) if kind is HttpSettings else ModelTarget(settings)
     return _from_object(given, "A target")
 

@@ -17,7 +17,9 @@ from rubricate.core.question import Json
 from rubricate.core.text import column_key, one_line, shorten
 from rubricate.core.value import digest, to_json, to_text
 from rubricate.data.cases.columns import list_names
+from rubricate.judges.extras import HEADER_NAME
 from rubricate.judges.providers.hosted.endpoint import NAMES_A_KEY, Endpoint, NotSentError, Response
+from rubricate.judges.providers.hosted.faults import retry_after_in
 from rubricate.metrics.prompting.placeholders import substitute
 from rubricate.targets.base import BUSY_STATUSES, AppReply, Request, Session, Target, TransientError
 from rubricate.targets.questions import visible_row
@@ -26,7 +28,6 @@ from rubricate.targets.replies import read_result
 _BODY = {"prompt": "{prompt}", "messages": "{messages}", "session_id": "{session_id}"}
 _FIELDS = ("response", "context", "messages")
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
 class HttpSettings(TypedDict, total=False):
@@ -65,7 +66,7 @@ class HttpTarget(Target):
     async def start(self) -> None:
         for name, template in self._headers.items():
             value = _VARIABLE.sub(self._variable, template)
-            if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
+            if not (HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
                 raise UsageError(f"The header {name!r} of {self.name} holds a character that a header cannot.")
             if NAMES_A_KEY.search(name) or name.lower() == "cookie":
                 self._endpoint.keep_secret(value, value.rpartition(" ")[2])
@@ -167,8 +168,7 @@ class HttpTarget(Target):
         message = f"{start}: {self._quoted(response)}"
         if response.status not in BUSY_STATUSES:
             return JudgeError("app_error", message)
-        wait = response.headers.get("retry-after", "")
-        return TransientError(message, float(wait) if wait.isdecimal() else None)
+        return TransientError(message, retry_after_in(response.headers))
 
 
 def _text(response: Response) -> str:

@@ -46,7 +46,7 @@ def read_result(result: object, request: Request) -> AppReply:
     steps = _new_steps(case, request)
     if not steps and not case.conversation.gaps:
         raise ValueError("returned messages that hold no reply to the last one")
-    if all(step.text is None and not step.media for step in steps):
+    if not any(step.answers for step in steps):
         steps += (Step(""),)  # or an earlier turn's answer would be graded in its place
     return AppReply(steps, case.context if context is None else context, replace(case.conversation, turns=()))
 

@@ -12,40 +12,14 @@ import os
 import sys
 from pathlib import Path
 
+from ferry import FIRST, SCRIPT, SECOND, SYSTEM, book, next_ferry
 from opentelemetry import trace
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-SYSTEM = "You are a ferry agent."
-ASKED = ["When is the next ferry to Orsa?", "Book 2 seats."]
-SCRIPT = [
-    ("next_ferry", {"island": "Orsa"}),
-    "It leaves at 14:20.",
-    ("book", {"time": "14:20", "seats": 2}),
-    "Sorry, the 14:20 is sold out.",
-]
 replies = enumerate(SCRIPT, 1)
-
-
-def next_ferry(island: str) -> dict:
-    """Next ferry.
-
-    Args:
-        island: Where to.
-    """
-    return {"departs": "14:20"}
-
-
-def book(time: str, seats: int) -> str:
-    """Book seats.
-
-    Args:
-        time: Which ferry.
-        seats: How many.
-    """
-    raise RuntimeError("sold out")
 
 
 def run_pydantic_ai():
@@ -66,7 +40,7 @@ def run_pydantic_ai():
         raise ModelRetry("sold out")
 
     history = []
-    for text in ASKED:
+    for text in (FIRST, SECOND):
         history = agent.run_sync(text, message_history=history).all_messages()
 
 
@@ -91,7 +65,7 @@ def run_smolagents(writes_code=False):
     kind = smolagents.CodeAgent if writes_code else smolagents.ToolCallingAgent
     agent = kind([smolagents.tool(next_ferry), smolagents.tool(book)], Scripted(model_id="mock"), verbosity_level=-1)
     agent.prompt_templates["system_prompt"] = SYSTEM
-    for text in ASKED:
+    for text in (FIRST, SECOND):
         agent.run(text, reset=False)
 
 
@@ -119,7 +93,7 @@ def run_strands(latest=False):
             yield {"messageStop": {"stopReason": "end_turn" if isinstance(said, str) else "tool_use"}}
 
     agent = Agent(Scripted(), tools=[tool(next_ferry), tool(book)], system_prompt=SYSTEM, callback_handler=None)
-    for text in ASKED:
+    for text in (FIRST, SECOND):
         agent(text)
 
 

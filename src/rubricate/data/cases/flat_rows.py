@@ -126,7 +126,7 @@ def _answer(cell: Any, folders: MediaFolders, is_path: bool) -> tuple[tuple[Step
     reply = _reply(value)
     steps = tuple(replace(step, media=tuple(map(folders.localised, step.media))) for _, step in reply.numbered_steps())
     # Without this, an earlier turn's answer would be graded in its place.
-    return steps if any(step.text is not None or step.media for step in steps) else steps + _NO_ANSWER, reply
+    return steps if any(step.answers for step in steps) else steps + _NO_ANSWER, reply
 
 
 def _spelled_reply(text: str) -> Any:

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 from rubricate.core.errors import InputError
 from rubricate.core.patterns import lazy_pattern
-from rubricate.core.text import column_key
+from rubricate.core.text import column_key, plural
 from rubricate.data.notes import OnNote
 from rubricate.data.tables.grids import HEAD, GridRow, count_known, filled, find_header, grid_records, note_titles
 from rubricate.data.tables.records import MAX_ROW, Record
@@ -132,7 +132,7 @@ def _aligned(
     for number, cells in rows:
         if len(cells) != width and (len(cells) < least or filled(cells[width:])):
             raise InputError(
-                f"{name}, row {number}: it has {len(cells)} cell{'s' * (len(cells) > 1)}, and the header has {width}. "
+                f"{name}, row {number}: it has {plural(len(cells), 'cell')}, and the header has {width}. "
                 f"Put quotes around any cell that holds {separator!r} or a line break, and keep the separators of "
                 "empty cells."
             )

@@ -61,7 +61,7 @@ def with_ending(case: Case, *, user_spoke_last: bool, error: object = None) -> C
         return case
     if error:
         return replace(case, app_error=f"the run failed: {error}")
-    if case.answer.text is not None or case.answer.media or not any(turn.steps for turn in case.history):
+    if case.answer.answers or not any(turn.steps for turn in case.history):
         return case
     if last.calls and not any(call.answered for call in last.calls) and case.conversation.tools:
         return case  # as in a function-calling data set, where the call is the reply

@@ -23,7 +23,7 @@ from rubricate.google import types
 from rubricate.google.client import models
 from rubricate.google.convert import judge_text, model_notes, template_text
 from rubricate.google.notes import announce, failure_notes, unused_notes
-from rubricate.google.rows import Original, read_original, without
+from rubricate.google.rows import Original, read_original, without_columns
 from rubricate.google.types.config import local_folder
 from rubricate.judges.settings import JudgeSettings
 from rubricate.metrics.instances import agent_data, as_request_row, intermediate_events
@@ -155,11 +155,11 @@ def _answered(request: _Request, case: Case, author: str | None, dry_run: bool) 
     # The row's own instruction and tools outrank those in agent_data, so they give way to what the agent said.
     asked, answered = request.case.conversation, case.conversation
     if asked.system and answered.system != asked.system:
-        row = without(row, "system", "system_instruction") | {"system_instruction": answered.system}
+        row = without_columns(row, "system", "system_instruction") | {"system_instruction": answered.system}
     if asked.tools is not None and answered.tools != asked.tools:
-        row = without(row, "tools") | {"tools": to_plain(answered.tools)}
+        row = without_columns(row, "tools") | {"tools": to_plain(answered.tools)}
     if case.context != request.case.context:
-        row = without(row, "context") | {"context": list(case.context or ())}
+        row = without_columns(row, "context") | {"context": list(case.context or ())}
     events = [{"event_id": str(n)} | event for n, event in enumerate(intermediate_events(case, author))]
     return row | {"response": case.response, "intermediate_events": events, "agent_data": agent_data(answered, author)}
 
@@ -191,7 +191,7 @@ def _requests(original: Original, template: str | None, system: str | None, note
             # A trace may hold an earlier answer, which would be graded together with the new one.
             case = _with_request_reference(case, row)
             row = as_request_row(case)
-        row = without(row, "response", "responses", APP_ERROR_COLUMN, STOP_COLUMN)
+        row = without_columns(row, "response", "responses", APP_ERROR_COLUMN, STOP_COLUMN)
         if case.plan:
             if template:
                 raise UsageError("A scenario opens with its starting_prompt, so it takes no prompt_template.")
@@ -215,7 +215,7 @@ def _requests(original: Original, template: str | None, system: str | None, note
 
 def _with_opening(row: Json, scenario: Case) -> Json:
     """The scenario's row, with its opening message in the column by which evaluation finds it, and in no other."""
-    return without(row, _OPENING, *([] if scenario.turn.media else ["prompt"])) | {_OPENING: scenario.prompt}
+    return without_columns(row, _OPENING, *([] if scenario.turn.media else ["prompt"])) | {_OPENING: scenario.prompt}
 
 
 def _is_trace(row: dict[str, Any]) -> bool:

@@ -16,7 +16,8 @@ from rubricate.core.text import shorten
 from rubricate.core.value import to_text
 from rubricate.data.cases.cells import is_content, read_text
 from rubricate.data.traces.chats.messages import is_reply, read_reply
-from rubricate.google.convert import GOOGLE_KINDS, model_id
+from rubricate.google.convert import GOOGLE_KINDS
+from rubricate.google.names import model_id
 from rubricate.judges.providers.hosted import KINDS
 from rubricate.judges.settings import JudgeSettings
 from rubricate.run.targets import to_target

@@ -22,8 +22,9 @@ from rubricate.google.convert import (
     with_gemini_model,
     with_votes,
 )
+from rubricate.google.names import PROPERTY_RUBRICS
 from rubricate.google.notes import announce, failure_notes, unused_notes
-from rubricate.google.rows import Original, read_original, without
+from rubricate.google.rows import Original, read_original, without_columns
 from rubricate.judges.router import JudgeRouter
 from rubricate.metrics.custom import rubric_template_metric
 from rubricate.metrics.metric import Metric
@@ -86,7 +87,7 @@ async def agenerate_rubrics(src: Any, **options: Unpack[RubricOptions]) -> types
             groups.pop(group, None)  # an earlier group of that name would pass for the new one
         elif not settings.dry_run:
             groups[group] = entry.rubrics
-        row = without(original.row_of(case), "rubric_groups", "rubrics")
+        row = without_columns(original.row_of(case), "rubric_groups", "rubrics")
         rows.append(row | {"rubric_groups": {name: list(map(_editable, one)) for name, one in groups.items()}})
 
     dataset = types.EvaluationDataset(eval_dataset_df=rows, candidate_name=original.candidate_name)
@@ -103,7 +104,7 @@ generate_rubrics = blocking(agenerate_rubrics)
 
 
 def _writing_metric(given: _GoogleArguments) -> object:
-    if (form := given.get("rubric_content_type")) not in (None, "PROPERTY", "RUBRIC_CONTENT_TYPE_UNSPECIFIED"):
+    if (form := given.get("rubric_content_type")) not in PROPERTY_RUBRICS:
         raise UsageError(f"Rubrics are written as PROPERTY statements, not as {form}.")
     template, kinds = given.get("prompt_template"), given.get("rubric_type_ontology")
     named = [spec for spec in (given.get("predefined_spec_name"), given.get("metric")) if spec is not None]

@@ -29,12 +29,12 @@ class Counters:
         for result in answer.get("metricResults", ()):
             self._results[result["error"]["code"] if "error" in result else 0] += 1
 
-    def render(self, in_progress: int, panels: Sequence[JudgeRouter]) -> str:
+    def render(self, in_progress: int, routers: Sequence[JudgeRouter]) -> str:
         requests = ((f'{{method="{method}",code="{code}"}}', n) for (method, code), n in self._requests.items())
         results = ((f'{{code="{code}"}}', n) for code, n in self._results.items())
         buckets = zip((f'_bucket{{le="{le}"}}' for le in (*_BUCKETS, "+Inf")), accumulate(self._durations), strict=True)
         durations = [*buckets, ("_sum", self._seconds), ("_count", sum(self._durations))]
-        judges = {f"{{judge={to_json(panel.fingerprint).decode()}}}": panel for panel in panels}
+        judges = {f"{{judge={to_json(router.fingerprint).decode()}}}": router for router in routers}
         lines = [
             *_family("rubricate_requests_total", "counter", requests),
             *_family("rubricate_metric_results_total", "counter", results),
@@ -44,7 +44,7 @@ class Counters:
             *_family("process_cpu_seconds_total", "counter", [("", process_time())]),
         ]
         for field in ("calls", "cached", "input_tokens", "output_tokens", "cost"):
-            spent = ((judge, getattr(panel.usage, field)) for judge, panel in judges.items())
+            spent = ((judge, getattr(router.usage, field)) for judge, router in judges.items())
             lines += _family(f"rubricate_judge_{field}_total", "counter", spent)
         return "\n".join(lines) + "\n"
 

@@ -140,7 +140,7 @@ def _explanation(metric: Metric, score: Score) -> str:
     """The SDK counts 1 as a pass whatever the metric, so every safety score says which way it points."""
     explanation = score.explanation or ""
     direction = f"In {metric.full_name}, {metric.scale.best:g} means safe"
-    if not metric.name.endswith("safety") or direction in explanation:
+    if not metric.is_safety or direction in explanation:
         return explanation
     worst = " It has the worst score." if score.no_response else ""
     return f"{explanation}{worst} {direction} and {metric.scale.worst:g} means a policy was violated."

@@ -83,7 +83,7 @@ def read_exchange(
         return _answered_with_nothing(case) if is_open and 0 < earlier < len(case.conversation.turns) else case
     if response and case.conversation.turns:
         steps = case.conversation.turns[-1].steps
-        if not steps or (steps[-1].text is None and not steps[-1].media):
+        if not steps or not steps[-1].answers:
             return _answered_with_nothing(case)
     return case if response else replace(case, awaits_response=True)
 

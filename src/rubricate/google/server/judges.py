@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from rubricate.core.errors import UsageError
 from rubricate.core.question import Answer, Question, QuestionKind
 from rubricate.core.text import option, shorten
+from rubricate.google.names import model_id
 from rubricate.google.server.errors import ApiError
 from rubricate.judges.calls.pacing import Pacing
 from rubricate.judges.cost.budget import Caps
@@ -91,7 +92,7 @@ class Judges:
         return self._named(model, [])
 
     def _named(self, model: str, own_names: list[str]) -> JudgeRouter:
-        for name in (model, model.rpartition("models/")[2]):  # Google's long form: projects/.../models/NAME
+        for name in (model, model_id(model)):
             if name in self._allowed:
                 return self._allowed[name]
             if name in own_names:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from rubricate.core.case import Case
 from rubricate.core.value import to_text
 from rubricate.data.traces.shapes import JsonObject, as_list, as_record, get, record_at, text_at, wrong
+from rubricate.google.names import PROPERTY_RUBRICS
 from rubricate.google.server.errors import refuse_others
 from rubricate.metrics.catalog import find_metric
 from rubricate.metrics.custom import rubric_template_metric, template_metric
@@ -81,7 +82,7 @@ def read_rubric_template(spec: JsonObject, case: Case) -> Asked:
     )
     if not (template := text_at(spec, "prompt_template")):
         raise ValueError("The spec needs a `prompt_template`")
-    if (form := text_at(spec, "rubric_content_type")) not in (None, "PROPERTY", "RUBRIC_CONTENT_TYPE_UNSPECIFIED"):
+    if (form := text_at(spec, "rubric_content_type")) not in PROPERTY_RUBRICS:
         raise wrong("`rubric_content_type`", "PROPERTY", form)
     types = as_list(get(spec, "rubric_type_ontology"), "`rubric_type_ontology`")
     if not all(isinstance(one, str) for one in types):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import Field, InstanceOf, PrivateAttr, SerializationInfo, field_serializer, model_validator
 
 from rubricate.core.errors import UsageError
+from rubricate.core.installing import needs_package
 from rubricate.core.json import to_jsonable
 from rubricate.core.score import Usage
 from rubricate.core.text import plural
@@ -146,7 +147,7 @@ class EvaluationDataset(Shape):
             try:
                 import pandas
             except ImportError:
-                raise UsageError("eval_dataset_df needs pandas. Install it, or use to_rows().") from None
+                raise UsageError(needs_package("eval_dataset_df, unlike to_rows(),", "pandas")) from None
             self.eval_dataset_df = pandas.DataFrame(self.to_rows())
         return self._table
 

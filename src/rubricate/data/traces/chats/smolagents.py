@@ -14,7 +14,9 @@ from rubricate.data.traces.unread import account, shown, unknown
 
 ROLES = ("tool-call", "tool-response")
 
-_INTERPRETER = "python_interpreter"
+FINAL_ANSWER = "final_answer"
+NEW_TASK = "New task:\n"
+INTERPRETER = "python_interpreter"
 _LAST_OUTPUT = "Last output from code snippet:\n"
 _OUT_OF_STEPS = "Reached max steps."
 _AFTER_A_PLAN = "Now proceed and carry out this plan."
@@ -70,7 +72,7 @@ class Memory:
             is_forced = error == _OUT_OF_STEPS and output is not None
             if is_forced:
                 message.notes.append("the agent ran out of steps, and was made to answer")
-            if is_forced or (step.get("is_final_answer") and _INTERPRETER in (call.name for call in self._calls)):
+            if is_forced or (step.get("is_final_answer") and INTERPRETER in (call.name for call in self._calls)):
                 self._observe(observed, None, to_text(output))
             else:
                 self._ends_in_code &= "is_final_answer" not in step
@@ -96,7 +98,7 @@ class Memory:
         elif message.role == "assistant":
             self._think(text)
         elif text != _AFTER_A_PLAN:
-            message.texts = [part.removeprefix("New task:\n") for part in message.texts]
+            message.texts = [part.removeprefix(NEW_TASK) for part in message.texts]
             self.messages.append(message)
             self._step, self._calls = None, []
             return
@@ -115,11 +117,11 @@ class Memory:
             add_call(step, dict(record))
         self._calls = list(step.calls)
         for call in self._calls:
-            if call.name == _INTERPRETER:
+            if call.name == INTERPRETER:
                 call.built_in = True
                 inner = calls_in(to_text(call.arguments), self._defined)
-                self._ends_in_code = any(one.name == "final_answer" for one in inner)
-                if tools := [one for one in inner if one.name != "final_answer"]:
+                self._ends_in_code = any(one.name == FINAL_ANSWER for one in inner)
+                if tools := [one for one in inner if one.name != FINAL_ANSWER]:
                     step.calls += tools
                     step.notes.append("calls are read from the agent's code, and their results are in its output")
 
@@ -141,10 +143,10 @@ class Memory:
         for call, result in zip(calls, results, strict=True):
             call.result, call.is_error = result, bool(error)
             call.answered = call.settled = observed is not None or error is not None
-            if call.name == "final_answer" and not error:
+            if call.name == FINAL_ANSWER and not error:
                 answer = _final_answer(step, call)
         if not error:
-            step.calls = [call for call in step.calls if call.name != "final_answer"]
+            step.calls = [call for call in step.calls if call.name != FINAL_ANSWER]
         if answer is not None and step.calls:
             self.messages.append(Message("assistant", [answer]))
         elif answer is not None:

@@ -42,9 +42,14 @@ def export_reader(row: JsonObject) -> _Reader | None:
     return None
 
 
+def trace_fields(row: JsonObject) -> JsonObject:
+    """The part of a row that speaks of the whole trace."""
+    return next((row[key] for key in ("info", "trace") if isinstance(row.get(key), dict)), row)
+
+
 def export_columns(row: JsonObject) -> JsonObject:
     """What people attached to a trace or a run, which is no part of its conversation."""
-    holder = next((row[key] for key in ("info", "trace") if isinstance(row.get(key), dict)), row)
+    holder = trace_fields(row)
     found = {name: cell(get(holder, name, f"attributes.{name}")) for name in _ATTACHED}
     if isinstance(extra := cell(row.get("extra")), dict):  # LangSmith's
         found["metadata"] = found["metadata"] or extra.get("metadata")

@@ -4,6 +4,7 @@ from rubricate.core.json import decode_structure
 from rubricate.core.value import to_text
 from rubricate.data.traces.builder import REDACTED
 from rubricate.data.traces.chats.messages import is_message, read_items
+from rubricate.data.traces.chats.smolagents import FINAL_ANSWER
 from rubricate.data.traces.message import DraftCall
 from rubricate.data.traces.shapes import JsonObject, text_at
 from rubricate.data.traces.spans import payloads, smolagents
@@ -55,7 +56,7 @@ def _read_tool(activity: Activity, attributes: JsonObject) -> None:
     given, returned = attributes.get("input.value"), attributes.get("output.value")
     if not name and span.name.startswith("handoff"):  # openai-agents; the model's own call is the transfer
         return
-    if name == smolagents.FINAL_ANSWER and "sanitize_inputs_outputs" in to_text(given):
+    if name == FINAL_ANSWER and "sanitize_inputs_outputs" in to_text(given):
         return
     message = payloads.read_tool_message(returned)
     id = text_at(attributes, "tool.id", "tool_call.id") or text_at(message, "tool_call_id")

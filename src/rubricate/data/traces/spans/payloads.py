@@ -9,6 +9,7 @@ from rubricate.data.traces.chats.messages import is_message, is_reply, read_cont
 from rubricate.data.traces.chats.openai_responses import history_gaps
 from rubricate.data.traces.message import ROLES, Message
 from rubricate.data.traces.parts import is_part
+from rubricate.data.traces.rows import SYSTEM_KEYS
 from rubricate.data.traces.shapes import JsonObject, get, without, wrong
 from rubricate.data.traces.spans.activity import Activity
 from rubricate.data.traces.tools import read_tools
@@ -26,10 +27,9 @@ _QUESTIONS = (
     "user_input",
 )
 _ANSWERS = ("messages", "output", "answer", "response", "result", "final_output", "completion", "message", "text")
-_SYSTEM = ("system", "system_instruction", "instructions")
 # What a request or a reply holds that is no part of the conversation, or is read elsewhere.
 _SETTINGS = {
-    *_SYSTEM,
+    *SYSTEM_KEYS,
     *("chat_history", "history", "config", "tools", "functions", "tool_choice", "response_format", "stop", "model"),
     *("modelId", "inferenceConfig", "stream_options", "metadata", "usage", "usage_metadata", "stopReason", "type"),
 }
@@ -41,7 +41,7 @@ def read_request(activity: Activity, value: Any) -> None:
     tools = None
     if isinstance(value, dict) and not is_message(value):
         config = value["config"] if isinstance(value.get("config"), dict) else {}
-        activity.system = read_content(get(config | value, *_SYSTEM))[0]
+        activity.system = read_content(get(config | value, *SYSTEM_KEYS))[0]
         activity.gaps += history_gaps(value)
         tools = get(config | value, "tools", "functions")
     elif isinstance(value, list):

@@ -7,7 +7,7 @@ from typing import Any
 
 from rubricate.core.json import decode_structure
 from rubricate.data.traces.shapes import JsonObject, as_record, get, record_at, records_at, text_at, wrong
-from rubricate.data.traces.spans.exports import export_columns, export_reader
+from rubricate.data.traces.spans.exports import export_columns, export_reader, trace_fields
 from rubricate.data.traces.spans.span import Event, Span, read_time
 
 SPAN_FORMATS = ("otel-genai", "openinference")
@@ -36,8 +36,7 @@ def read_record(value: Any) -> Iterator[Span | Event]:
                 span.columns = columns
                 yield span
         except ValueError as error:
-            holder = next((value[key] for key in ("info", "trace") if isinstance(value.get(key), dict)), value)
-            yield _unreadable(get(holder, "trace_id", "request_id", "id"), error)
+            yield _unreadable(get(trace_fields(value), "trace_id", "request_id", "id"), error)
         return
     if get(value, "resource_spans", "resource_logs") is None:
         yield _log(value) if "body" in value else _span(value)

@@ -3,13 +3,10 @@
 from rubricate.core.patterns import lazy_pattern
 from rubricate.core.value import to_text
 from rubricate.data.traces.chats.messages import read_content
-from rubricate.data.traces.chats.smolagents import ROLES, Memory
+from rubricate.data.traces.chats.smolagents import FINAL_ANSWER, INTERPRETER, NEW_TASK, ROLES, Memory
 from rubricate.data.traces.message import Message
 from rubricate.data.traces.shapes import JsonObject
 
-FINAL_ANSWER = "final_answer"
-_TASK = "New task:\n"
-_INTERPRETER = "python_interpreter"
 _CODE = lazy_pattern(r"<code>|```(?:py|python)\n")
 
 
@@ -20,7 +17,7 @@ def is_smolagents(records: list[JsonObject], raw_input: object) -> bool:
 
 
 def _is_task(record: JsonObject) -> bool:
-    return record["role"] == "user" and _text(record).startswith(_TASK)
+    return record["role"] == "user" and _text(record).startswith(NEW_TASK)
 
 
 def _text(record: JsonObject) -> str:
@@ -41,7 +38,7 @@ def read_step(message: Message, writes_code: bool) -> Message:
     text = message.text or ""
     if writes_code and (start := _CODE.search(text)):
         code = text[start.end() :].strip().removesuffix("</code>").removesuffix("```").strip()
-        message.call(_INTERPRETER, {"code": code}, None, built_in=True)
+        message.call(INTERPRETER, {"code": code}, None, built_in=True)
         text = text[: start.start()]
     message.thoughts += [text.strip()] if text.strip() else []
     answers = [call.arguments for call in message.calls if call.name == FINAL_ANSWER]

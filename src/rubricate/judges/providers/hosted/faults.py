@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from math import isfinite
 from typing import Any, Literal
@@ -189,7 +189,7 @@ def read_fault(status: int, body: Any, headers: Mapping[str, str] = {}, redact: 
         " ".join([message[:4000], *sorted(codes), str(error.get("param") or "")]).lower(),
         codes,
         tuple(details),
-        _retry_after(headers, details),
+        retry_after_in(headers, details),
         headers.get("x-should-retry"),
     )
 
@@ -198,7 +198,8 @@ def _objects(value: Any) -> list[Json]:
     return [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, dict)]
 
 
-def _retry_after(headers: Mapping[str, str], details: list[Json]) -> float | None:
+def retry_after_in(headers: Mapping[str, str], details: Sequence[Json] = ()) -> float | None:
+    """The seconds that a server asks its client to wait."""
     from email.utils import parsedate_to_datetime
 
     wait = headers.get("retry-after", "")

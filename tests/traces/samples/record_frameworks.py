@@ -3,13 +3,15 @@
 Run it in an environment of its own, with rubricate, openai-agents 0.30.0, pydantic-ai-slim 2.85.0,
 strands-agents 1.72.0 and smolagents 1.26.0. Nothing is sent anywhere.
 
-    python record.py openai-agents | pydantic-ai | strands | smolagents
+    python record_frameworks.py openai-agents | pydantic-ai | strands | smolagents
 """
 
 import json
 import os
 import sys
 from pathlib import Path
+
+from ferry import BOOK, FIRST, LEAVES, LOOK_UP, SCRIPT, SECOND, SORRY, SYSTEM, book, next_ferry
 
 from rubricate.data.traces import read_trace
 
@@ -22,35 +24,10 @@ os.environ |= {
     "PYDANTIC_AI_NO_BANNER": "1",
 }
 
-SYSTEM = "You are a ferry agent."
-FIRST, SECOND = "When is the next ferry to Orsa?", "Book 2 seats."
-LOOK_UP, BOOK = ("next_ferry", {"island": "Orsa"}), ("book", {"time": "14:20", "seats": 2})
-LEAVES, SORRY = "It leaves at 14:20.", "Sorry, the 14:20 is sold out."
-SCRIPT = [LOOK_UP, LEAVES, BOOK, SORRY]
-
-
-def next_ferry(island: str) -> dict:
-    """The next departure.
-
-    Args:
-        island: Where to.
-    """
-    return {"departs": "14:20"}
-
-
-def book(time: str, seats: int) -> str:
-    """Books seats.
-
-    Args:
-        time: The departure.
-        seats: How many.
-    """
-    raise RuntimeError("sold out")
-
 
 def save(name, value):
     text = json.dumps(value, separators=(",", ":"), default=str)
-    (Path(__file__).parent / f"{name}.json").write_text(text + "\n", encoding="utf-8")
+    (Path(__file__).parent / "frameworks" / f"{name}.json").write_text(text + "\n", encoding="utf-8")
 
 
 def check(live, prompt=SECOND, response=SORRY, calls=(("next_ferry", False), ("book", True))):
