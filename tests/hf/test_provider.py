@@ -3,6 +3,7 @@
 import asyncio
 import io
 import json
+import re
 
 import jsonschema
 import pytest
@@ -12,7 +13,10 @@ import rubricate
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import STRING, Parts, Question, one_of, record, slots_schema
+from rubricate.judges.calls.activity import activity_listener
 from rubricate.judges.providers.local.hf import HuggingFaceProvider
+from rubricate.judges.providers.local.hf.activity import download_teller
+from rubricate.report.progress import progress_bar
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -273,3 +277,52 @@ def test_a_reply_names_the_commit_of_a_model_from_the_hub(tmp_path, monkeypatch)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     [reply] = ask("org/name", [question()])
     assert reply.model == "org/name@012345678901"
+
+
+def test_a_reply_does_not_wait_for_the_rest_of_its_batch(model, reads):
+    async def run():
+        provider = HuggingFaceProvider(model)
+        await provider.start()
+        long = record(note={"type": "string", "minLength": 300, "maxLength": 300})
+        slow = asyncio.create_task(provider.complete(question(schema=long), 900))
+        await provider.complete(question(), 900)
+        was_running = not slow.done()
+        await slow
+        await provider.close()
+        return was_running
+
+    assert asyncio.run(run())
+    assert {rows for rows, _ in reads} == {2}
+
+
+def herbs(count):
+    return [{"prompt": f"Herb {number}?", "response": "Basil."} for number in range(count)]
+
+
+def test_the_first_row_finishes_before_the_others_start(model, reads):
+    metric = rubricate.types.LLMMetric(name="good", prompt_template="{prompt} {response} Good?")
+    rubricate.evaluate(herbs(6), [metric], judge=f"hf:{model}", cache=False)
+    written_at_once = [rows for rows, tokens in reads if tokens == 1]
+    assert written_at_once[0] == 1 < max(written_at_once)
+
+
+def test_progress_moves_before_any_row_is_finished(model, monkeypatch, capsys):
+    monkeypatch.setattr("rubricate.report.progress._SECONDS_BETWEEN_FIRST_LINES", 0.001)
+    with progress_bar(1):
+        told = []
+        listener = activity_listener.get()
+        activity_listener.set(lambda activity: told.append(activity) or listener(activity))
+        (reply,) = ask(model, [Question(kind="write_criteria", material="", task="Rules?", schema=SHORT)])
+    assert told == [
+        f"Writing rubrics: {reply.input_tokens} tokens in, {count} out" for count in range(reply.output_tokens + 1)
+    ]
+    assert "0 of 1 rows after 0 s. Writing rubrics: " in re.sub(r"after \d+", "after 0", capsys.readouterr().err)
+
+
+def test_a_download_is_told_and_not_drawn(capsys):
+    told = []
+    with download_teller(told.append)(total=5e6, unit="B", mininterval=0) as bar:
+        bar.update(2e6)
+        bar.update(3e6)
+    assert told[1:3] == ["Downloading the model: 2 of 5 MB", "Loading the model"]
+    assert not capsys.readouterr().err

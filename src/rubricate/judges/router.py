@@ -94,6 +94,8 @@ class JudgeRouter:
 
         self._pacings: list[Pacing] = []
         self._callers: list[Caller] = []
+        self._placed: dict[Provider, Provider] = {}
+        self._required: set[Provider] = set()  # as placed
         judges: dict[Provider | None, CachedJudge] = {}
         for provider in self._providers:
             own = own_settings.get(provider, settings)
@@ -105,8 +107,9 @@ class JudgeRouter:
                 source = partial(self._batch.obtain, provider, models)
             else:
                 paced = pacing(provider) if pacing else default_pacing(provider, own, len(self._providers))
+                self._placed[provider] = place(provider)
                 caller = Caller(
-                    place(provider),
+                    self._placed[provider],
                     pacing=paced,
                     budget=budget,
                     caps_cost=caps_cost,
@@ -143,7 +146,9 @@ class JudgeRouter:
     def require(self, metric_name: str, kinds: Iterable[QuestionKind], *, standard: bool = False) -> None:
         """Raises UsageError if no judge of the router serves one of these kinds of question, or reads a standard."""
         for kind in kinds:
-            if self._judge_for(kind, metric_name).provider.spec == "builtin" and standard:
+            provider = self._judge_for(kind, metric_name).provider
+            self._required.add(self._placed.get(provider, provider))
+            if provider.spec == "builtin" and standard:
                 raise UsageError(
                     f"The built-in judge reads no prompts, so it can neither learn nor follow a standard for "
                     f"{metric_name}. Name a judge that can, such as:\n  {option('judge', spec.EXAMPLE_JUDGE)}"
@@ -180,6 +185,8 @@ class JudgeRouter:
         """How many rows to keep in flight now, so that the judge is never idle."""
         rows = 2 * max((pacing.concurrency for pacing in self._pacings), default=16) + 16
         rows += min(sum(caller.refused_waiting for caller in self._callers), MOST_IN_FLIGHT)
+        for provider in () if self._settings.concurrency else self._required:
+            rows = min(rows, provider.rows_in_flight or rows)
         # Near a cap, finish the rows that have begun rather than write rubrics for rows that will get no verdict.
         return rows if self._breaker.error else max(1, int(min(rows, self._calls_left() / 2)))
 

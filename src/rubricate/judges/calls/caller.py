@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Json, Question
 from rubricate.core.score import Usage
+from rubricate.judges.calls.activity import JUDGING, LOADING, activity_listener
 from rubricate.judges.calls.breaker import CircuitBreaker, Health, now
 from rubricate.judges.calls.outage import TRANSIENT, Outages, Tries, asks_for_long_wait
 from rubricate.judges.calls.pacing import CallEnding, Pacing
@@ -83,7 +84,10 @@ class Caller:
         async with self._starting:
             self._breaker.check()
             if not self._started:
+                tell = activity_listener.get() if self._provider.in_process else lambda activity: None
+                tell(LOADING)
                 await self._provider.start()
+                tell(JUDGING)
                 self._started = True
 
     async def _scout(self, question: Question) -> tuple[Reply, Json] | None:

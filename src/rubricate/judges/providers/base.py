@@ -60,6 +60,7 @@ class Provider(ABC):
     in_process: bool = False  # runs on this machine: free, not timed out, and not retried for the same reply
     adapts: bool = False  # may raise RejectedError, until it has learnt what its server takes
     can_abstain: bool = False  # may give a slot the verdict null
+    rows_in_flight: int | None = None  # the most that it wants now, where more would only make all of them late
     extras: Extras = Extras()  # the user's own headers and request fields
 
     def model(self, question: Question) -> str:

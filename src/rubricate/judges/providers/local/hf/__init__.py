@@ -2,15 +2,16 @@
 
 import asyncio
 import hashlib
+from concurrent.futures import Future
 from functools import cached_property
 from pathlib import Path
-from threading import Event
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Question
+from rubricate.judges.calls.activity import Tell, activity_listener
 from rubricate.judges.providers.base import Provider, Reply
 from rubricate.judges.providers.local.hf.schemas import BOUNDS
 from rubricate.judges.providers.local.models import Batcher, require_local
@@ -23,12 +24,16 @@ METHOD = 1  # goes up whenever a change in this package changes replies, so that
 
 # Calls are gathered by a rough size in characters. The engine then batches them by their real size in tokens.
 GATHERED_SIZE, IMAGE_SIZE = 256_000, 4000
+# Rows in flight advance together. A CPU gains little from more than these, and would finish none for a long time.
+CPU_ROWS, GPU_ROWS = 8, 64
 _SAMPLES, _SAMPLE_BYTES = 1024, 4096
 
 
 class HuggingFaceProvider(Provider):
     in_process = True
-    _batcher: "Batcher[GenerationRequest, Reply | JudgeError] | None" = None
+    rows_in_flight: int = 1  # it grows with each reply, so that the first rows finish early
+    _most_rows = CPU_ROWS
+    _batcher: "Batcher[GenerationRequest, None] | None" = None
     _sees = False
     _version: str | None = None
 
@@ -51,7 +56,8 @@ class HuggingFaceProvider(Provider):
 
     async def start(self) -> None:
         require_local(self.spec, "llguidance")
-        engine = await asyncio.to_thread(_load, self._name)
+        engine = await asyncio.to_thread(_load, self._name, activity_listener.get())
+        self._most_rows = CPU_ROWS if engine.on_cpu else GPU_ROWS
         self._version = None if self._contents else _hub_version(self._name)
         self._batcher, self._sees = Batcher(engine.answer, _size, GATHERED_SIZE), engine.sees
 
@@ -61,12 +67,19 @@ class HuggingFaceProvider(Provider):
         assert self._batcher, "start() comes first"
         if question.media and not self._sees:
             raise JudgeError("unsupported", f"{self.spec} reads only text, so it cannot judge an image or video.")
-        call = GenerationRequest(question, await prepare_media(question.media, video=False), max_tokens, Event())
+        call = GenerationRequest(question, await prepare_media(question.media, video=False), max_tokens, Future())
+        answered, batch = asyncio.wrap_future(call.outcome), asyncio.create_task(self._batcher.submit(call))
         try:
-            outcome = await self._batcher.submit(call)
+            # A reply is not kept waiting for the rest of its batch.
+            await asyncio.wait([answered, batch], return_when=asyncio.FIRST_COMPLETED)
+            if not call.outcome.done():
+                batch.result()  # raises what ended it
         finally:
-            call.abandoned.set()  # after Ctrl-C, the model stops at its next token
-        if isinstance(outcome, JudgeError):
+            batch.cancel()
+            answered.cancel()
+            call.outcome.cancel()  # after Ctrl-C, the model stops at its next token
+        self.rows_in_flight = min(self.rows_in_flight + 1, self._most_rows)
+        if isinstance(outcome := call.outcome.result(), JudgeError):
             raise outcome
         return replace(outcome, model=self._version)
 
@@ -76,10 +89,10 @@ class HuggingFaceProvider(Provider):
             self._batcher = None
 
 
-def _load(name: str) -> "Engine":
+def _load(name: str, tell: Tell) -> "Engine":
     from rubricate.judges.providers.local.hf.engine import Engine
 
-    return Engine.load(name)
+    return Engine.load(name, tell)
 
 
 def _hub_version(name: str) -> str | None:

@@ -47,8 +47,9 @@ def checked(scores: torch.Tensor) -> torch.Tensor:
 class Decoding:
     """The drafts of a batch. `allow` is a logits processor for `generate`, and `advance` its stopping criterion."""
 
-    def __init__(self, drafts: Sequence[Draft], end_tokens: Sequence[int]):
-        self._drafts, self._end_tokens = drafts, end_tokens
+    def __init__(self, drafts: Sequence[Draft], end_tokens: Sequence[int], on_token: Callable[[int], None]):
+        """`on_token` is given the place of each draft that has grown."""
+        self._drafts, self._end_tokens, self._on_token = drafts, end_tokens, on_token
 
     def allow(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         for row, draft in zip(scores, self._drafts, strict=True):
@@ -58,11 +59,12 @@ class Decoding:
         return scores
 
     def advance(self, input_ids: torch.Tensor, scores: Any, **_: Any) -> torch.Tensor:
-        for token, draft in zip(input_ids[:, -1].tolist(), self._drafts, strict=True):
+        for place, (token, draft) in enumerate(zip(input_ids[:, -1].tolist(), self._drafts, strict=True)):
             if draft.stopped:
                 continue
             draft.tokens.append(token)
             if draft.matcher:
                 draft.matcher.consume_token(token)
             draft.finished = draft.matcher.is_stopped() if draft.matcher else token in self._end_tokens
+            self._on_token(place)
         return torch.tensor([draft.stopped for draft in self._drafts], device=input_ids.device)

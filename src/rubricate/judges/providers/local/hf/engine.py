@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from threading import Event
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from typing import Any, Self
 
 import torch
@@ -13,7 +14,9 @@ from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Question
 from rubricate.core.value import Value
+from rubricate.judges.calls.activity import Tell
 from rubricate.judges.providers.base import Reply
+from rubricate.judges.providers.local.hf.activity import TokenCount, download_teller
 from rubricate.judges.providers.local.hf.chat import Chat, Messages, Tokens, common_start, decoded
 from rubricate.judges.providers.local.hf.decoding import Decoding, Draft, schema_matcher
 from rubricate.judges.providers.local.hf.looking import Look
@@ -29,11 +32,15 @@ class GenerationRequest(Value, frozen=True):
     question: Question
     media: Sequence[Media | str]
     max_tokens: int
-    abandoned: Event
+    outcome: Future[Reply | JudgeError]  # cancelled once nobody waits for it
+
+    def settle(self, outcome: Reply | JudgeError) -> None:
+        """The first outcome stands."""
+        with suppress(InvalidStateError):
+            self.outcome.set_result(outcome)
 
 
 class _TokenizedRequest(Value, frozen=True):
-    number: int
     call: GenerationRequest
     tokens: Tokens
     prefix: Tokens
@@ -42,9 +49,10 @@ class _TokenizedRequest(Value, frozen=True):
 
 
 class Engine:
-    def __init__(self, model: Any, processor: Any):
+    def __init__(self, model: Any, processor: Any, tell: Tell):
         self._model, self._chat = model, Chat(processor)
-        self.sees = self._chat.sees
+        self.sees, self.on_cpu = self._chat.sees, model.device.type == "cpu"
+        self._count = TokenCount(tell)
         tokenizer, config = self._chat.tokenizer, model.config.get_text_config()
         self._window: int = getattr(config, "max_position_embeddings", None) or USUAL_WINDOW
         stated = model.generation_config.eos_token_id
@@ -59,7 +67,7 @@ class Engine:
 
     @classmethod
     @quiet_hub()
-    def load(cls, name: str) -> Self:
+    def load(cls, name: str, tell: Tell) -> Self:
         device, dtype = pick_hardware()
         try:
             config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
@@ -69,35 +77,35 @@ class Engine:
             if config.is_encoder_decoder or not processor.chat_template:
                 raise ValueError("it is not a chat model. Choose an instruction-tuned one, with a chat template.")
             kind: Any = transformers.AutoModelForImageTextToText if sees else transformers.AutoModelForCausalLM
-            model = kind.from_pretrained(name, dtype=dtype, trust_remote_code=False)
-            return cls(model.to(device).eval(), processor)
+            model = kind.from_pretrained(name, dtype=dtype, trust_remote_code=False, tqdm_class=download_teller(tell))
+            return cls(model.to(device).eval(), processor, tell)
         except Exception as error:  # a damaged download, a missing library, too little memory: each has its own type
             # The library's own advice is to set an option that does not exist here.
             cause = "it brings its own code, which is never run." if "trust_remote_code" in str(error) else error
             raise UsageError(f"hf:{name} cannot be loaded: {cause}") from error
 
-    def answer(self, calls: Sequence[GenerationRequest]) -> list[Reply | JudgeError]:
-        """One call's fault is not another's."""
-        outcomes: dict[int, Reply | JudgeError] = {}
+    def answer(self, calls: Sequence[GenerationRequest]) -> list[None]:
+        """Settles each call as soon as it can. One call's fault is not another's."""
         rows = []
-        for number, call in enumerate(calls):
+        for call in calls:
             try:
-                if call.media and call.question.parts.choices:
-                    outcomes[number] = self._look(call)
-                else:
-                    rows.append(self._row(number, call))
+                if not (call.media and call.question.parts.choices):
+                    rows.append(self._row(call))
+                elif not call.outcome.done():
+                    call.settle(self._look(call))
             except Exception as error:
-                outcomes[number] = _failure(error)
+                call.settle(_failure(error))
         for prefix, batch in self._batches(rows):
-            outcomes |= zip((row.number for row in batch), self._run(prefix, batch), strict=True)
-        return [outcomes[number] for number in range(len(calls))]
+            self._run(prefix, batch)
+        return [None] * len(calls)
 
     @torch.inference_mode()
     def _look(self, call: GenerationRequest) -> Reply | JudgeError:
-        if call.abandoned.is_set():
-            return _abandoned()
         look = Look(self._chat, decoded(call.media), call.question.parts)
-        return look.answer(self._model) if len(look.longest) <= self._window else self._too_long(look.longest)
+        if len(look.longest) > self._window:
+            return self._too_long(look.longest)
+        self._count.add(call.question.kind, read=len(look.longest))
+        return look.answer(self._model)
 
     def _messages(self, call: GenerationRequest) -> tuple[Messages, bool]:
         parts = [*decoded(call.media), call.question.prompt]
@@ -107,7 +115,7 @@ class Engine:
     def _tokens(self, messages: Messages, tiles: bool = True) -> Tokens:
         return tuple(self._chat.encode([messages], tiles=tiles)["input_ids"][0].tolist())
 
-    def _row(self, number: int, call: GenerationRequest) -> _TokenizedRequest:
+    def _row(self, call: GenerationRequest) -> _TokenizedRequest:
         question, (messages, tiles) = call.question, self._messages(call)
         tokens = self._tokens(messages, tiles)
         if len(tokens) >= self._window:
@@ -117,9 +125,7 @@ class Engine:
             alone = self._tokens(self._chat.messages(question.system, [start]))
             prefix = common_start(alone, tokens[:-1])
         max_tokens = min(call.max_tokens, self._window - len(tokens))
-        return _TokenizedRequest(
-            number, call, tokens, prefix if len(prefix) >= SHORTEST_PREFIX else (), tiles, max_tokens
-        )
+        return _TokenizedRequest(call, tokens, prefix if len(prefix) >= SHORTEST_PREFIX else (), tiles, max_tokens)
 
     def _batches(self, rows: list[_TokenizedRequest]) -> Iterator[tuple[Tokens, list[_TokenizedRequest]]]:
         uses = Counter(row.prefix for row in rows)
@@ -138,41 +144,55 @@ class Engine:
                 batch.append(row)
             yield prefix, batch
 
-    def _run(self, prefix: Tokens, batch: list[_TokenizedRequest]) -> list[Reply | JudgeError]:
-        if all(row.call.abandoned.is_set() for row in batch):
-            return [_abandoned()] * len(batch)
+    def _run(self, prefix: Tokens, batch: list[_TokenizedRequest]) -> None:
+        if not (batch := [row for row in batch if not row.call.outcome.done()]):
+            return
         try:
-            return self._generate(prefix, batch)
+            self._generate(prefix, batch)
+            return
         except Exception as error:
             if len(batch) == 1:
-                return [_failure(error)]
+                batch[0].call.settle(_failure(error))
+                return
         # Memory ran out, or one row is at fault. The halves tell which.
         half = len(batch) // 2
-        return self._run(prefix, batch[:half]) + self._run(prefix, batch[half:])
+        self._run(prefix, batch[:half])
+        self._run(prefix, batch[half:])
 
     @torch.inference_mode()
-    def _generate(self, prefix: Tokens, batch: list[_TokenizedRequest]) -> list[Reply | JudgeError]:
-        drafts = [self._draft(row) for row in batch]
+    def _generate(self, prefix: Tokens, batch: list[_TokenizedRequest]) -> None:
+        drafts, kind = [self._draft(row) for row in batch], batch[0].call.question.kind
+        self._count.add(kind, read=sum(len(row.tokens) for row in batch))
         already_read = len(prefix) if prefix in self._prefixes else 0
         if prefix:
             inputs = self._prefixes.inputs(prefix, [row.tokens for row in batch])
         else:
             encoded = self._chat.encode([self._messages(row.call)[0] for row in batch], tiles=batch[0].tiles)
             inputs = dict(transformers.BatchFeature(dict(encoded)).to(self._model.device, dtype=self._model.dtype))
-        decoding = Decoding(drafts, self._end_tokens)
+        reused = [already_read, *[len(prefix)] * (len(batch) - 1)]
+
+        def settle(place: int) -> None:
+            batch[place].call.settle(self._outcome(batch[place], drafts[place], reused[place]))
+
+        def on_token(place: int) -> None:
+            self._count.add(kind, written=1)
+            if drafts[place].stopped:
+                settle(place)
+
+        decoding = Decoding(drafts, self._end_tokens, on_token)
         self._model.generate(
             **inputs,
             max_new_tokens=max(row.max_tokens for row in batch),
             logits_processor=[decoding.allow],
             stopping_criteria=[decoding.advance],
         )
-        reused = [already_read, *[len(prefix)] * (len(batch) - 1)]
-        return [self._outcome(*parts) for parts in zip(batch, drafts, reused, strict=True)]
+        for place in range(len(batch)):  # any that the model's own rules stopped
+            settle(place)
 
     def _draft(self, row: _TokenizedRequest) -> Draft:
         schema = row.call.question.schema
         matcher = None if schema is None else schema_matcher(self._vocabulary, schema)
-        return Draft(matcher, row.max_tokens, row.call.abandoned.is_set)
+        return Draft(matcher, row.max_tokens, row.call.outcome.done)
 
     def _outcome(self, row: _TokenizedRequest, draft: Draft, reused: int) -> Reply | JudgeError:
         if not draft.finished and row.max_tokens < row.call.max_tokens:
@@ -191,10 +211,6 @@ class Engine:
             "too_long",
             f"The question takes {len(tokens):,} tokens, and the model holds {self._window:,} with its reply.",
         )
-
-
-def _abandoned() -> JudgeError:
-    return JudgeError("interrupted", "Nobody is waiting for this reply.")
 
 
 def _failure(error: Exception) -> JudgeError:
