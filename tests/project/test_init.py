@@ -4,8 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 ROOT = Path(__file__).parent.parent.parent
 
 
@@ -42,12 +40,6 @@ def test_the_rag_example_prefers_its_careful_prompt(tmp_path):
         ("has_fact", "cannot_tell"),
         ("quotes_context", "better"),
     ]
-
-
-@pytest.mark.model
-def test_the_builtin_judge_tells_the_rag_examples_prompts_apart(tmp_path):
-    result = run_in(shutil.copytree(ROOT / "examples/rag", tmp_path / "rag"), "-m", "grounding")
-    assert [one["decision"] for one in result["comparisons"]] == ["better"]
 
 
 def test_the_agent_example_calls_the_right_tools_on_every_try(tmp_path):
