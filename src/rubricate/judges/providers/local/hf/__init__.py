@@ -5,7 +5,7 @@ import hashlib
 from concurrent.futures import Future
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -71,7 +71,8 @@ class HuggingFaceProvider(Provider):
         answered, batch = asyncio.wrap_future(call.outcome), asyncio.create_task(self._batcher.submit(call))
         try:
             # A reply is not kept waiting for the rest of its batch.
-            await asyncio.wait([answered, batch], return_when=asyncio.FIRST_COMPLETED)
+            either: list[asyncio.Future[Any]] = [answered, batch]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
             if not call.outcome.done():
                 batch.result()  # raises what ended it
         finally:
