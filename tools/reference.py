@@ -128,7 +128,7 @@ def api_page():
         kind = classes.pop(name)
         yield f"## {name}"
         yield as_markdown(kind.__doc__)
-        yield bullets(describe_fields(kind) if name in EXPLAINED_CLASSES else describe_methods(kind))
+        yield from describe_fields(kind) if name in EXPLAINED_CLASSES else [bullets(describe_methods(kind))]
     yield "## Other types"
     option_types = [name for name in classes if name.endswith("Options")]
     yield bullets(describe_type(name, kind) for name, kind in classes.items() if name not in option_types)
@@ -146,8 +146,8 @@ def signature(function):
 
 def describe_fields(kind):
     comments = field_comments(kind)
-    yield code_list(name for name, comment in comments.items() if not comment)
-    yield from (f"`{name}`: {comment}." for name, comment in comments.items() if comment)
+    yield f"Its fields are {code_list(name for name, comment in comments.items() if not comment)}, and these:"
+    yield bullets(f"`{name}`: {comment}." for name, comment in comments.items() if comment)
 
 
 def describe_methods(kind):

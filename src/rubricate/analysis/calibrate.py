@@ -44,7 +44,7 @@ class JudgeComparison(msgspec.Struct, frozen=True):
 
 
 class Calibration(msgspec.Struct, frozen=True, kw_only=True):
-    """Agreement is on pass or fail. The corrected mean estimates the mean label, had every row been labelled."""
+    """What `calibrate` found for one metric and candidate. Agreement is on pass or fail."""
 
     metric: str
     candidate: str
@@ -59,11 +59,11 @@ class Calibration(msgspec.Struct, frozen=True, kw_only=True):
     accuracy_ci_low: float | None
     accuracy_ci_high: float | None
     kappa: float | None
-    failures: int  # by the labels
+    failures: int  # how many of the labels are failures
     failures_caught: int
     false_alarms: int
     judge_mean: float | None
-    corrected_mean: float | None  # None when the labels cannot stand for the other rows; a warning says why
+    corrected_mean: float | None  # the mean had every row been labelled; None if the sample is skewed
     ci_low: float | None
     ci_high: float | None
     against: JudgeComparison | None

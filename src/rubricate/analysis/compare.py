@@ -59,9 +59,9 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     baseline: str
     candidate: str
     difference: float | None
-    ci_low: float | None  # None only on a scale that nobody declared
+    ci_low: float | None  # with `ci_high`, the interval; None for a metric with no scale
     ci_high: float | None
-    decision: Change
+    decision: Change  # better, worse or cannot_tell
     reason: str
     baseline_mean: float | None
     candidate_mean: float | None
@@ -70,15 +70,15 @@ class Comparison(msgspec.Struct, frozen=True, kw_only=True):
     losses: int
     ties: int
     unjudged: int
-    missing: int  # among the unjudged: rows that the candidate lacks
-    became_not_applicable: int = 0  # among the unjudged: rows that the metric applies to in the baseline only
+    missing: int  # unjudged rows that the candidate lacks
+    became_not_applicable: int = 0  # unjudged rows that the metric applies to only in the baseline
     not_applicable: int = 0  # rows left out, as the metric does not apply to them in the baseline
     left_out: int  # rows that only the candidate has
     retired: int  # rows that only the baseline has, since the candidate's run did not ask them
     no_response: int  # rows that the candidate answered with nothing
     win_rate: float
     tie_rate: float
-    rows_needed: int | None  # about how many more would settle a cannot_tell
+    rows_needed: int | None  # about how many more rows would settle a cannot_tell
     confidence: float  # above 0.95 when corrected for several candidates or metrics
     regressed: int
     regressions: tuple[Regression, ...]  # the largest, worst first

@@ -39,8 +39,8 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     num_cases_error: int
     num_cases_abstained: int
     num_cases_not_applicable: int = 0
-    num_cases_no_response: int = 0  # among the valid: the answer was empty
-    num_cases_missing: int = 0  # among the errors: the baseline has the row, and the candidate does not
+    num_cases_no_response: int = 0  # valid rows whose answer was empty
+    num_cases_missing: int = 0  # errors that are rows which only the baseline has
     mean_score: float | None = None
     ci_low: float | None = None
     ci_high: float | None = None
@@ -51,9 +51,9 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     scale: Scale = Scale()
     slices: tuple[SliceMean, ...] = ()
     # Where cases have several tries. A try passes when it has the best score.
-    num_cases_with_every_try: int | None = None  # the cases whose every try was judged, on which the next two rest
-    pass_any_try: float | None = None
-    pass_every_try: float | None = None
+    num_cases_with_every_try: int | None = None  # the cases whose every try was judged
+    pass_any_try: float | None = None  # the share of those cases on which some try passed
+    pass_every_try: float | None = None  # the share on which every try passed
     num_cases_flaky: int | None = None
     flaky: tuple[FlakyCase, ...] = ()
 

@@ -125,10 +125,10 @@ class Score(msgspec.Struct, kw_only=True, rename={"attempt": "try"}):
     cluster: str | None = None  # rows that share it are tries of one case
     latency: float | None = None  # seconds that the app took, where a target ran
     fingerprint: Fingerprint | None = None
-    case: Case | None = None  # in a file, only on the first line of each row and candidate
+    case: Case | None = None  # the row; in a file, only on the first line of each row and candidate
     exchanges: tuple[Exchange, ...] = ()
     rubrics: tuple[Rubric, ...] = ()  # those it was to be graded on, kept only when it has no verdicts
-    run: RunRecord | None = None  # only on the first and the last score of a run
+    run: RunRecord | None = None  # the run's record, on its first and last score
     format: int = RESULTS_FORMAT
 
     @property

@@ -40,14 +40,14 @@ class Learned(msgspec.Struct, frozen=True, kw_only=True):
     labelled: int  # labels that were measured, on rows, criteria and sentences
     before: float | None = None
     after: float | None = None  # on labels that the standard had not learned from
-    ci_low: float | None = None  # of the gain
+    ci_low: float | None = None  # with `ci_high`, the 95% interval of the gain
     ci_high: float | None = None
     kept: bool = False  # the estimate is a gain
-    proved: bool = False  # and its interval is above 0
+    proved: bool = False  # it was kept, and the gain's interval is above 0
     parts: tuple[str, ...] = ()  # what `after` measures: "guide", "precedents" or both
     complete: bool = True
     notes: tuple[str, ...] = ()
-    label_next: tuple[RowToLabel, ...] = ()  # given when labels are few, or no gain is proved
+    label_next: tuple[RowToLabel, ...] = ()  # rows worth labelling, unless a gain is proved
 
     @property
     def verdict(self) -> str:
