@@ -16,7 +16,7 @@ EXTRAS = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text(
 
 @pytest.mark.parametrize("extra", ["media", "text", "vertex"])
 def test_a_hint_names_the_extras_own_packages(extra):
-    command = shlex.split(needs_extra("This", extra, "why").partition("Install it with: ")[2])
+    command = shlex.split(needs_extra("This", extra, "why").split("`")[1])
     assert command[:2] == ["pip", "install"]
     assert set(map(Requirement, command[2:])) == set(map(Requirement, EXTRAS[extra]))
 

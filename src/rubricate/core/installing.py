@@ -11,12 +11,12 @@ from rubricate.core.errors import UsageError
 
 
 def needs_package(what: str, package: str) -> str:
-    return f"{what} needs one more package: pip install {package}"
+    return f"{what} needs one more package. Install it with `pip install {package}`."
 
 
 def needs_extra(what: str, extra: str, cause: object) -> str:
     packages = " ".join(f'"{one}"' for one in _requirements(extra))
-    hint = f" Install it with: pip install {packages}" if packages else ""
+    hint = f" Install it with `pip install {packages}`." if packages else ""
     return f'{what} needs the extra "{extra}" ({cause}).{hint}'
 
 
