@@ -3,12 +3,11 @@ from pathlib import Path
 import click
 
 from rubricate.analysis.labelled_run import label_meaning
+from rubricate.cli.paths import FILE
 from rubricate.core.errors import UsageError
 from rubricate.core.value import to_json
 from rubricate.learning.sources import calibrate, results_or_newest
 from rubricate.run.history import PROJECT_FILE
-
-FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()

@@ -10,13 +10,12 @@ import click
 
 from rubricate.cli import INCOMPLETE
 from rubricate.cli.judging import judging_options
+from rubricate.cli.paths import FILE
 from rubricate.configuring import configure_learning
 from rubricate.core.text import one_line
 from rubricate.core.value import to_json
 from rubricate.learning.learn import DEFAULT_STANDARD, Learning, learn
 from rubricate.report.wording import describe_estimate, describe_usage
-
-FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command("learn")

@@ -2,16 +2,14 @@
 
 import functools
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
 
+from rubricate.cli.paths import EXISTING_FILE
 from rubricate.cli.project import with_project
 from rubricate.data.traces import FORMATS
 from rubricate.run.config import ReadingOptions, option_types
-
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def _renames(context: click.Context, parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -37,8 +35,10 @@ _OPTIONS = (
     ),
     click.option("--select", metavar="NAME", help="The candidate to read, from another tool's results with several."),
     click.option("--trace-format", type=click.Choice(list(FORMATS)), help="The format of traces. Default: detected."),
-    click.option("--system", type=_FILE, help="A text file with the system instruction, for rows that have none."),
-    click.option("--tools", type=_FILE, help="A JSON file of tool declarations, for rows that have none."),
+    click.option(
+        "--system", type=EXISTING_FILE, help="A text file with the system instruction, for rows that have none."
+    ),
+    click.option("--tools", type=EXISTING_FILE, help="A JSON file of tool declarations, for rows that have none."),
     click.option(
         "--adk-evalset",
         type=click.Choice(["run", "reference"]),

@@ -1,23 +1,21 @@
 """rubricate scenarios"""
 
 import asyncio
-from pathlib import Path
 from typing import Any
 
 import click
 
 from rubricate.cli.judging import judging_options
+from rubricate.cli.paths import EXISTING_FILE
 from rubricate.cli.project import with_project
 from rubricate.core.text import one_line, plural
 from rubricate.report.wording import describe_estimate, describe_usage
 from rubricate.run.scenarios import DEFAULT_COUNT, draft_scenarios
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-
 
 @click.command("scenarios")
-@click.option("--system", type=_FILE, help="A text file with the agent's instruction.")
-@click.option("--tools", type=_FILE, help="A JSON file of its tool declarations.")
+@click.option("--system", type=EXISTING_FILE, help="A text file with the agent's instruction.")
+@click.option("--tools", type=EXISTING_FILE, help="A JSON file of its tool declarations.")
 @click.option("--target", metavar="FILE.py:NAME", help="An ADK agent, in place of --system and --tools.")
 @click.option("--count", type=int, default=DEFAULT_COUNT, show_default=True, help="How many to write, up to 100.")
 @click.option("--guidelines", metavar="TEXT", help="What to test, and facts to use, such as the ids in your test data.")

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from rubricate.analysis.causes import Example, find_causes
+from rubricate.analysis.labelled_run import pick_candidate
 from rubricate.analysis.scales import pick_metric
-from rubricate.core.errors import UsageError
 from rubricate.core.score import Score
 from rubricate.google import types
 from rubricate.google.notes import announce, unused_notes
@@ -23,9 +23,7 @@ def loss_clusters(
     if metric := metric or config.metric:
         metrics = [pick_metric(metric, metrics)]
     if candidate := candidate or config.candidate:
-        if candidate not in candidates:
-            raise UsageError(f"No candidate here is called {candidate!r}. They are: {', '.join(candidates)}.")
-        candidates = [candidate]
+        candidates = [pick_candidate(candidate, candidates)]
 
     now, results = datetime.now(UTC), []
     for name in metrics:

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 from rubricate.core.conversation import Media
+from rubricate.data.traces.builder import REDACTED
 from rubricate.data.traces.shapes import JsonObject, as_text, camel, get, text_at, wrong
 
 _UNKNOWN = "application/octet-stream"
@@ -31,7 +32,7 @@ def read_media(source: JsonObject, kind: str) -> Media | None:
     name = text_at(source, "filename") or ("" if data else uri) or ""
     extension = "." + name.partition("?")[0].rpartition(".")[2].lower()
     mime_type = mime_type or mimetypes.types_map.get(extension) or (_UNKNOWN if kind == "file" else f"{kind}/*")
-    if "__REDACTED__" in (data, uri):
+    if REDACTED in (data, uri):
         return None
     if data:
         return Media(mime_type, data=_bytes(data))

@@ -23,4 +23,4 @@ async function ask(name, fields = {}, body = undefined) {
 
 const runAddress = (run, baseline, place) => `?${asQuery({ run, baseline })}${place ? `#${asQuery(place)}` : ""}`;
 
-const alarm = (...lines) => h(".warning", { role: "alert" }, h("span.sign", { ariaHidden: "true" }, "!"), h("div", lines.map((line) => h("p", line))));
+const alarm = (...lines) => warning(lines.map((line) => h("p", line)));
