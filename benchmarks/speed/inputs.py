@@ -145,11 +145,21 @@ def cached(count):
     return command
 
 
-def from_python(count):
+def from_python(source, count):
+    """`evaluate`, and a pass over its scores. The DataFrame is unpickled, as `read_json` has a high peak."""
     data(rows(count))
+    if source == "frame":
+        import pandas
+
+        pandas.DataFrame(rows(count)).to_pickle("data.pickle")
+    dataset = {
+        "file": "'data.jsonl'",
+        "list": "[json.loads(line) for line in open('data.jsonl')]",
+        "frame": "__import__('pandas').read_pickle('data.pickle')",
+    }[source]
     script = (
-        "import pandas, rubricate; frame = pandas.read_json('data.jsonl', lines=True); "
-        f"rubricate.evaluate(frame, '{GIVEN[1]}', rubrics='{criteria()}')"
+        f"import json, rubricate; result = rubricate.evaluate({dataset}, '{GIVEN[1]}', rubrics='{criteria()}'); "
+        f"assert sum(len(score.rubric_verdicts) for score in result.scores) == {count * len(CRITERIA)}"
     )
     return [sys.executable, "-c", script]
 

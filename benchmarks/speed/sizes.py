@@ -31,7 +31,7 @@ SCENARIOS = {
     "candidates": (50, "files", inputs.candidates),
     "many-metrics": (1000, "rows", inputs.many_metrics),
     "cached": (20_000, "rows", inputs.cached),
-    "python": (20_000, "rows", inputs.from_python),
+    **{f"python-{kind}": (50_000, "rows", partial(inputs.from_python, kind)) for kind in ("file", "list", "frame")},
     "compare": (100_000, "rows", inputs.compare),
     "calibrate": (100_000, "rows", inputs.calibrate),
     "rubric-file": (100_000, "rows", inputs.rubric_file),

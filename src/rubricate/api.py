@@ -12,7 +12,6 @@ from rubricate.analysis.summary import RunSummary
 from rubricate.blocking import wait_for
 from rubricate.configuring import as_spec, configure_learning, configure_project, configure_run
 from rubricate.core.errors import UsageError
-from rubricate.core.score import Score
 from rubricate.data.results_file import Results
 from rubricate.datasets import Dataset, as_candidates
 from rubricate.metrics.custom import python_metric
@@ -33,6 +32,7 @@ from rubricate.run.config import (
     to_metric,
 )
 from rubricate.run.history import PROJECT_FILE
+from rubricate.run.kept_scores import row_spool
 from rubricate.run.project import project_reports, read_project
 from rubricate.run.runner import run
 from rubricate.run.saved import summarise_saved
@@ -75,7 +75,7 @@ async def aevaluate(
         reports = project_reports() if dataset is None else {}
         remove_old_reports(reports | report_paths(options))  # first, so that none outlives a mistyped option
     config, notes = configure(dataset, metrics, options, agent_info)
-    rows: list[list[Score]] = []
+    rows = row_spool()
     summary = await run(config, rows.append)
     summary.notes += notes
     return EvaluationResult(config, summary, rows, agent_info)

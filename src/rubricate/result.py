@@ -3,9 +3,11 @@
 import io
 import os
 import warnings
+from collections.abc import Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,15 +20,18 @@ from rubricate.data.flat_results import FlatResults
 from rubricate.data.results_writer import ResultsWriter, results_output
 from rubricate.report.files import Reports, report_outputs
 from rubricate.run.config import RunConfig
+from rubricate.run.kept_scores import KeptScores
 from rubricate.run.prepare import baseline_media
-from rubricate.run.runner import own_scores
 from rubricate.storage.outputs import check_outputs
 from rubricate.storage.places import as_place
+from rubricate.storage.spool import ScoreSpool
 
 if TYPE_CHECKING:
     import pandas
 
     from rubricate.google import types
+
+SCORES_LISTED = 10_000
 
 
 class EvaluationResult:
@@ -36,12 +41,10 @@ class EvaluationResult:
     `exit_status`. `complete` is false if a failure left a row unjudged, and a dry run has an `estimate`.
     """
 
-    def __init__(
-        self, config: RunConfig, summary: RunSummary, rows: list[list[Score]], agent_info: object = None
-    ) -> None:
-        self._config, self._summary, self._rows = config, summary, rows
+    def __init__(self, config: RunConfig, summary: RunSummary, rows: ScoreSpool, agent_info: object = None) -> None:
+        self._config, self._summary = config, summary
+        self._kept = KeptScores(rows, summary.sides, summary.record)
         self._flat = FlatResults(config.candidates)
-        self.scores = [score for row in rows for score in own_scores(row, summary.sides)]  # by row, candidate, metric
         self.decisions = summary.decisions
         self.comparisons = summary.comparisons
         self.gates = summary.gates
@@ -55,6 +58,12 @@ class EvaluationResult:
         self.win_rates: dict[str, WinRates] | None = summary.win_rates or None
         self.sources, self.read, self.agent_info = config.candidates, config.read, agent_info
 
+    @cached_property
+    def scores(self) -> Sequence[Score]:
+        """By row, candidate and metric. A list, or past 10,000 a sequence that reads each from a temporary file."""
+        is_long = any(islice(self._kept, SCORES_LISTED, SCORES_LISTED + 1))
+        return self._kept if is_long else list(iter(self._kept))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a results file, as `out=` does."""
         if self.record is None:
@@ -62,9 +71,8 @@ class EvaluationResult:
         check_outputs([results_output(as_place(path))], self._config.inputs)
         writer = ResultsWriter(as_place(path), self._config.inputs)
         try:
-            for row in self._rows:
-                if scores := own_scores(row, self._summary.sides):
-                    writer.add(scores)
+            for scores in self._kept.own_rows():
+                writer.add(scores)
             notes = writer.finish(complete=self.record.complete)
         except BaseException:
             writer.abandon()
@@ -90,7 +98,7 @@ class EvaluationResult:
         paths = {"html": Path(path)}
         check_outputs(report_outputs(paths), self._config.inputs)
         with Reports(paths, self._summary.sides, self._config.slices, self._media()) as reports:
-            for row in self._rows:
+            for row in self._kept.rows:
                 reports.add(row)
             reports.write(self._summary)
 
@@ -101,7 +109,7 @@ class EvaluationResult:
 
         if notebook.in_notebook() and not self.estimate:
             with closing(HtmlReport(self._summary.sides, self._config.slices, self._media())) as report:
-                for row in self._rows:
+                for row in self._kept.rows:
                     report.add(row)
                 report.write(page := io.BytesIO(), self._summary)
             if notebook.show_inline(page.getvalue(), repr(self)):
@@ -114,7 +122,7 @@ class EvaluationResult:
         scales = {metric.full_name: metric.scale for metric in self._config.metrics}
         columns = {name for score in self.scores if score.case for name in score.case.columns}
         sides = self._summary.sides
-        return JoinedScores(sides=sides, scales=scales, columns=columns, rows=self._rows, record=self.record)
+        return JoinedScores(sides=sides, scales=scales, columns=columns, rows=self._kept.rows, record=self.record)
 
     def _media(self) -> dict[str, MediaFolders]:
         return dict.fromkeys(self._summary.sides.saved, baseline_media(self._config))

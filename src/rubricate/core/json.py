@@ -29,8 +29,7 @@ def to_jsonable(value: Any, depth: int = 0) -> Any:
     if depth > MAX_DEPTH:
         raise ValueError(TOO_DEEP)
     if type(value) is str:
-        # Text cut in the middle of an emoji leaves half a character, which cannot be sent or stored.
-        return value if value.isascii() else _HALF_PAIR.sub("\ufffd", value)
+        return value if value.isascii() else _copied(value)
     if value is None or type(value) in (int, bool):
         return value
     if isinstance(value, float):
@@ -41,6 +40,14 @@ def to_jsonable(value: Any, depth: int = 0) -> Any:
     if isinstance(value, list | tuple):
         return [to_jsonable(item, depth) for item in value]
     return value if callable(value) else to_jsonable(_opened(value), depth)
+
+
+def _copied(text: str) -> str:
+    """A copy, since Python would keep the UTF-8 of the user's own string for as long as that lives."""
+    try:
+        return text.encode().decode()
+    except UnicodeEncodeError:  # text cut in the middle of an emoji has half a character, which cannot be stored
+        return _HALF_PAIR.sub("\ufffd", text)
 
 
 def _opened(value: Any) -> Any:
