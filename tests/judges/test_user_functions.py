@@ -1,6 +1,7 @@
 """How users' functions are called, and how their code is fingerprinted."""
 
 import asyncio
+import json
 import os
 import pickle
 import subprocess
@@ -64,6 +65,25 @@ def test_a_digest_follows_what_a_function_does_and_not_its_place_or_its_own_stat
     assert code_digest(function) == before
     assert code_digest(load("\n\n" + one.replace("\n", "\n# a comment\n"), "b/c.py")) == before
     assert code_digest(load(source.replace("@@", "2"))) != before
+
+
+@pytest.mark.parametrize(
+    "metric",
+    [
+        "from helpers import is_short\ndef brief(case) -> bool: return is_short(case['response_text'])",
+        "import helpers\ndef brief(case) -> bool: return helpers.is_short(case['response_text'])",
+        "from helpers import Rule\ndef brief(case) -> bool: return Rule().holds(case['response_text'])",
+    ],
+)
+def test_a_baseline_is_graded_again_when_a_helper_in_another_module_changes(metric, tmp_path, jsonl):
+    helpers = "LIMIT = {}\ndef is_short(t): return len(t) < LIMIT\nclass Rule:\n def holds(s, t): return is_short(t)"
+    data = jsonl([{"id": str(n), "prompt": f"Q{n}?", "response": "Twelve chars"} for n in range(30)])
+    (tmp_path / "metric.py").write_text(metric)
+    command = [sys.executable, "-B", "-m", "rubricate", "run", data, "-m", "metric.py:brief", "--json"]
+    for limit, options in (5, ["--out", "old.jsonl"]), (50, ["--baseline", "old.jsonl"]):
+        (tmp_path / "helpers.py").write_text(helpers.format(limit))
+        printed = subprocess.check_output([*command, *options], cwd=tmp_path)
+    assert json.loads(printed)["decisions"][0]["decision"] == "cannot_tell"  # the answers are the same
 
 
 def test_a_digest_ignores_a_docstring_and_tells_builtins_apart():

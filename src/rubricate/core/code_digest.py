@@ -3,8 +3,9 @@
 import dis
 import inspect
 import re
+import sys
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import date, timedelta
 from enum import Enum
@@ -24,15 +25,19 @@ _MUTATING_METHODS = frozenset(
 _READS_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR")
 _WRITES_PART = ("STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE", "STORE_ATTR", "DELETE_ATTR")
 _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
+_PLACE = frozenset({"__file__", "__name__"})
+_INSTALLED = frozenset({"site-packages", "dist-packages"})
+_LIBRARIES = (PurePath(inspect.__file__).parent, PurePath(__file__).parents[1])  # Python's own, and rubricate
 
 
-def code_digest(function: Callable[..., Any]) -> str:
-    """Covers the body, defaults and partial arguments, and the values and same-module helpers that the function reads.
+def code_digest(function: Callable[..., Any], *, one_module: bool = False) -> str:
+    """Covers the body, defaults and partial arguments, and the values and helpers that the function reads.
 
     It leaves out the function's name, place, comments and docstring, and state that it changes itself, such as a call
-    counter. What comes from other modules counts by name alone. Each minor version of Python gives another digest.
+    counter. What comes from installed packages counts by name alone, and with `one_module` so does what comes from the
+    user's other modules. Each minor version of Python gives another digest.
     """
-    reader = _Reader()
+    reader = _Reader(one_module)
     # Reading finds attributes that are used, and state that is changed, which bear on what was read before.
     while True:
         known = reader.facts()
@@ -42,9 +47,10 @@ def code_digest(function: Callable[..., Any]) -> str:
 
 
 class _Reader:
-    """Digests values. `home` is the module whose code is followed; None follows any."""
+    """Digests values. `home` is the module whose code is followed, beside the user's own; None follows any."""
 
-    def __init__(self) -> None:
+    def __init__(self, one_module: bool) -> None:
+        self._one_module = one_module
         self._attributes = {"__call__", "__init__", "__post_init__"}  # those that some code reads
         self._changed: set[object] = set()  # attributes' names, (module, name) of globals, ids of cells and containers
         self._digests: dict[tuple[int, str | None], tuple[object, str]] = {}  # holds each value, to keep its id taken
@@ -55,6 +61,14 @@ class _Reader:
     def read(self, function: object) -> str:
         self._digests.clear()
         return self._digest(function, None)
+
+    def _follows(self, namespace: Mapping[str, Any]) -> bool:
+        """Whether a module is the user's own, and not installed or part of rubricate."""
+        file = namespace.get("__file__")
+        if self._one_module or not isinstance(file, str):
+            return False
+        path = PurePath(file)
+        return _INSTALLED.isdisjoint(path.parts) and not any(map(path.is_relative_to, _LIBRARIES))
 
     def _digest(self, value: object, home: str | None) -> str:
         if value is None or isinstance(
@@ -82,6 +96,10 @@ class _Reader:
                 return "dict", each(*value.items())
             case re.Pattern():
                 return each(value.pattern, int(value.flags))
+            case ModuleType() if self._follows(names := vars(value)):
+                read = self._attributes.intersection(names) - self._changed - _PLACE
+                kept = sorted(name for name in read if (value.__name__, name) not in self._changed)
+                return {name: self._digest(names[name], value.__name__) for name in kept}
             case ModuleType():
                 return value.__name__
             case CodeType():
@@ -107,7 +125,8 @@ class _Reader:
         for name, cell in cells.items():
             with suppress(ValueError):  # not yet assigned
                 enclosed[name] = cell.cell_contents
-        if home not in (None, module):  # perhaps a decorator's wrapper, which encloses one of the user's own
+        if home not in (None, module) and not self._follows(function.__globals__):
+            # It may be a decorator's wrapper, which encloses one of the user's own.
             return module, code.co_qualname, self._digest(tuple(enclosed.values()), home)
 
         steps = list(_all_instructions(code))
@@ -126,9 +145,7 @@ class _Reader:
         self._note_mutations(code, shared | enclosed | defaults)
 
         shared = {
-            name: value
-            for name, value in shared.items()
-            if (module, name) not in self._changed and name not in ("__file__", "__name__")
+            name: value for name, value in shared.items() if (module, name) not in self._changed and name not in _PLACE
         }
         enclosed = {name: value for name, value in enclosed.items() if id(cells[name]) not in self._changed}
         return (
@@ -152,7 +169,8 @@ class _Reader:
             return self._digest(wrapped, home)
         if kind.__module__ == "operator":  # itemgetter and the like show their arguments only here
             return repr(value)
-        if home not in (None, kind.__module__) and kind.__module__ != "types":
+        is_own = self._follows(getattr(sys.modules.get(kind.__module__), "__dict__", {}))
+        if home not in (None, kind.__module__) and kind.__module__ != "types" and not is_own:
             return kind.__module__, kind.__qualname__
         found = {"": getattr(value, "__qualname__", "") if kind.__module__ == "builtins" else ""}
         for name in sorted(self._attributes - self._changed):

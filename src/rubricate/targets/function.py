@@ -92,4 +92,4 @@ def _identity(function: Callable[..., Any]) -> str:
     """Its file and name. A lambda, closure, method or partial shares those with others, so its code counts."""
     if inspect.isfunction(function) and "<" not in function.__qualname__:
         return f"{inspect.unwrap(function).__code__.co_filename}:{function.__qualname__}"
-    return f"{function_name(function)} {code_digest(function)}"
+    return f"{function_name(function)} {code_digest(function, one_module=True)}"
