@@ -1,9 +1,10 @@
 """The small part of JSON Schema that questions use: check a value against it, or make one up."""
 
 import math
+from functools import lru_cache
 from typing import Any
 
-from rubricate.core.question import STRING, Json
+from rubricate.core.question import STRING, Json, slots
 from rubricate.core.text import shorten
 from rubricate.core.value import to_text
 
@@ -27,11 +28,12 @@ def spelled_out(schema: Json) -> str:
 
 
 def slot_count(schema: Json | None) -> int:
-    properties = schema.get("properties", ()) if schema else ()
-    count = 0
-    while f"c{count + 1}" in properties:
-        count += 1
-    return count
+    return _slots_among(*schema.get("properties", ())) if schema else 0
+
+
+@lru_cache(maxsize=256)
+def _slots_among(*names: str) -> int:
+    return len(slots(dict.fromkeys(names, STRING)))
 
 
 def conform(value: Any, schema: Json, *, can_abstain: bool = False) -> Json:
@@ -52,17 +54,18 @@ def _resolve(schema: Json, root: Json) -> Json:
 def _conform(value: Any, schema: Json, root: Json, can_abstain: bool) -> Any:
     if "$ref" in schema:
         schema = _resolve(schema, root)
+    if type(value) is dict and "properties" in schema:
+        return _record(value, schema, root, can_abstain)
     if "anyOf" in schema:
         kind = "object" if type(value) is dict else "array" if type(value) is list else None
-        schema = next((shape for shape in schema["anyOf"] if shape["type"] == kind), schema["anyOf"][0])
+        shape = next((shape for shape in schema["anyOf"] if shape["type"] == kind), schema["anyOf"][0])
+        return _conform(value, shape, root, can_abstain)
     if "enum" in schema:
         return value if type(value) is str and value in schema["enum"] else _choice(value, schema["enum"])
     kind = schema.get("type")
     if kind == "string" and type(value) is str:
         # JSON can spell half of a surrogate pair, which no file could then hold.
         return value if value.isascii() else value.encode(errors="replace").decode()
-    if kind == "object" and type(value) is dict:
-        return _record(value, schema, root, can_abstain)
     if kind == "array" and type(value) is list:
         if not schema.get("minItems", 0) <= len(value) <= schema.get("maxItems", math.inf):
             raise Mismatch(f"{len(value)} is the wrong number of items")

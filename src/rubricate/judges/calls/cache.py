@@ -118,6 +118,7 @@ def _use_log(database: sqlite3.Connection) -> None:
                 raise
             time.sleep(0.01)
     database.execute("PRAGMA synchronous = NORMAL")
+    database.execute("PRAGMA wal_autocheckpoint = 4000")  # pages; at each checkpoint the event loop waits for the disk
 
 
 class Cache:

@@ -86,8 +86,8 @@ def read_chat_reply(body: Any, status: int = 200) -> Reply:
 
 
 def request_body(request: ChatRequest, *, cache_hints: bool = False) -> Json:
-    question, fallbacks = request.question, request.fallbacks
-    texts = request.texts(spell_schema=not request.takes_schema)
+    question, fallbacks, takes_schema = request.question, request.fallbacks, request.takes_schema
+    texts = request.texts(spell_schema=not takes_schema)
     cache_hints = cache_hints and NO_CACHE_HINTS not in fallbacks
     content: str | list[Json]
     if cache_hints and len(texts) > 1:
@@ -109,7 +109,7 @@ def request_body(request: ChatRequest, *, cache_hints: bool = False) -> Json:
         body["prompt_cache_options"] = {"mode": "explicit"}
         if len(texts) > 1:
             body["prompt_cache_key"] = digest(texts[0])  # sends the calls that share it to the same cache
-    if question.schema and request.takes_schema:
+    if question.schema and takes_schema:
         schema = {"name": question.kind, "strict": True, "schema": question.schema}
         body["response_format"] = {"type": "json_schema", "json_schema": schema}
     elif question.schema and NO_FORMAT not in fallbacks:
