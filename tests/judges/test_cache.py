@@ -88,6 +88,20 @@ def test_a_scratch_cache_forgets_its_oldest_replies(monkeypatch):
     assert run.router.usage.calls == 101
 
 
+def test_replies_that_arrive_together_share_a_commit(monkeypatch):
+    statements, connect = [], sqlite3.connect
+
+    def traced(*arguments, **options):
+        database = connect(*arguments, **options)
+        database.set_trace_callback(statements.append)
+        return database
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    first, second = (Run(200, judge=scripted(YES), judge_name="mine", concurrency=50) for _ in range(2))
+    assert (first.router.usage.calls, second.router.usage.cached) == (200, 200)
+    assert 0 < statements.count("COMMIT") < 20
+
+
 def test_one_asker_giving_up_does_not_fail_the_others():
     async def run():
         async with JudgeRouter(JudgeSettings(judge=scripted(YES), concurrency=1)) as router:

@@ -2,7 +2,7 @@ import asyncio
 import socket
 
 import pytest
-from judges.helpers import YES, Run, ask_all, question, scripted, skip_waits
+from judges.helpers import YES, Run, ask_all, now, question, scripted, skip_waits
 
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.judges.calls import breaker as stopping
@@ -109,6 +109,29 @@ def test_a_closed_port_fails_its_rows_as_unavailable(monkeypatch):
         run = Run(200, judge="openai:sim", base_url=f"http://127.0.0.1:{closed.getsockname()[1]}/v1")
     assert set(run.kinds) == {"unavailable"}
     assert "is not answering" in str(run.router.stopped)
+
+
+def test_each_call_has_its_whole_timeout_whenever_it_was_sent():
+    lasted = []
+
+    async def judge(prompt):
+        sent = now()
+        try:
+            await asyncio.sleep(100 if len(lasted) < 2 else 0)
+        finally:
+            lasted.append(now() - sent)
+        return YES
+
+    async def ask(router, delay):
+        await asyncio.sleep(delay)
+        return await router.ask(question(delay))
+
+    async def run():
+        async with JudgeRouter(JudgeSettings(judge=judge, timeout=7)) as router:
+            await asyncio.gather(*(ask(router, delay) for delay in (0, 0.5)))
+
+    skip_waits(run())
+    assert lasted[:2] == pytest.approx([7, 7], abs=0.01)
 
 
 def test_a_few_rows_that_always_fail_do_not_stop_a_slow_judge():

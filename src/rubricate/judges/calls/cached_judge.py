@@ -85,7 +85,7 @@ class CachedJudge:
     def _store(
         self, key: bytes, question: Question, identity: str, reply: Reply, sent: float
     ) -> asyncio.Future[Answer | None]:
-        """Replies that arrive in one turn of the event loop share a commit, which costs far more than a row does."""
+        """Replies that arrive in one turn of the event loop share a commit, which costs more than an insert."""
         try:
             self.models.record(identity, reply.model, sent)
         except JudgeError as error:
@@ -104,10 +104,13 @@ class CachedJudge:
                 answers = [self._put(arrival) for arrival in arrivals]
         except JudgeError as error:
             self._breaker.set(error)  # these replies are still good, but more would be paid for twice
-        finally:
-            for arrival, answer in zip(arrivals, answers, strict=True):
-                if not arrival.stored.cancelled():
-                    arrival.stored.set_result(answer)
+        except Exception as error:  # the event loop would only log it
+            for arrival in arrivals:
+                if not arrival.stored.done():
+                    arrival.stored.set_exception(error)
+        for arrival, answer in zip(arrivals, answers, strict=True):
+            if not arrival.stored.done():
+                arrival.stored.set_result(answer)
 
     def _put(self, arrival: _Arrival) -> Answer | None:
         if stored := self._cache.put(arrival.key, arrival.reply):
