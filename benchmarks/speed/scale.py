@@ -1,8 +1,8 @@
-"""What a row costs the driver, the relay and the workers on Ray, beside one process, and a rate limit held on Ray.
+"""What a row costs the driver and the workers on Ray, beside one process, and a rate limit held on Ray.
 
     python -m benchmarks.speed.scale [SMALL LARGE]
 
-Costs are the slope between the two sizes, so starting Ray is left out. They are CPU time, sampled twice a second.
+Costs are the slope between the two sizes, so starting Ray is left out. They are CPU time, sampled ten times a second.
 """
 
 import json
@@ -20,8 +20,6 @@ import ray  # noqa: F401  (brings psutil)
 import psutil
 
 from tools.simulator import Simulator
-
-ROLES = {"ray::Relay": "relay", "ray::MapWorker": "workers"}
 
 
 def run(rows, judge, *flags):
@@ -41,9 +39,9 @@ def run(rows, judge, *flags):
                 seen[driver.pid] = "driver", sum(driver.cpu_times()[:2])
                 for child in driver.children(recursive=True):
                     if title := " ".join(child.cmdline()):
-                        role = next((role for start, role in ROLES.items() if title.startswith(start)), "other")
+                        role = "workers" if title.startswith("ray::MapWorker") else "other"
                         seen[child.pid] = role, sum(child.cpu_times()[:2])
-            time.sleep(0.5)
+            time.sleep(0.1)
         assert driver.returncode == 0
         seconds = Counter()
         for role, used in seen.values():

@@ -61,8 +61,8 @@ def random_rows(draw, sides):
             ]
 
 
-def builder_of(sides, rows):
-    builder = SummaryBuilder(sides, SCALES, ["topic"], map(parse_gate, GATES), ["topic"])
+def builder_of(sides, rows, **options):
+    builder = SummaryBuilder(sides, SCALES, ["topic"], map(parse_gate, GATES), ["topic"], **options)
     for row in rows:
         builder.add(row)
     return builder
@@ -87,3 +87,13 @@ def test_merged_shards_give_the_summary_of_one_builder(seed, monkeypatch):
         at = draw.randrange(len(shards) - 1)
         shards[at].merge(pickle.loads(pickle.dumps(shards.pop(at + 1))))
     assert figures(shards[0]) == figures(builder_of(sides, rows), lambda text: pytest.approx(float(text), abs=1e-9))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_builders_for_merging_change_no_last_digit(seed):
+    draw = random.Random(seed)
+    sides = Sides.of(["a", "b", "c"])
+    rows, total = list(random_rows(draw, sides)), builder_of(sides, [])
+    for start, end in pairwise([0, *sorted(draw.choices(range(len(rows) + 1), k=6)), len(rows)]):
+        total.merge(pickle.loads(pickle.dumps(builder_of(sides, rows[start:end], for_merging=True))))
+    assert figures(total) == figures(builder_of(sides, rows))

@@ -206,7 +206,6 @@ def test_no_app_is_asked_once_the_cap_is_reached(simulator):
         ({"tries": 2}, "needs an app to run"),
         ({"gates": "latency<=2"}, "needs an app to time"),
         ({"target": shout, "tries": 0}, "1 or more"),
-        ({"target": shout, "ray": "local"}, "does not go with ray"),
         ({"target": shout, "resume": True, "cache": False}, "needs the cache"),
         ({"target": "gpt"}, "A target is FILE.py:NAME"),
         ({"target": "json:decoder"}, "must be a function or an ADK agent"),

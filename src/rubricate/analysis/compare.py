@@ -119,7 +119,7 @@ class PairedScores:
         self._slices: dict[SliceKey, Gain] = {}
         self._winners: dict[int | str, int] = {0: 0, 1: 0, "tie": 0}
         self._regressions: list[tuple[float, int, Regression]] = []  # a heap
-        self._total_before = self._total_after = 0.0
+        self._total_before, self._total_after = sums.zero(), sums.zero()
         self._missing = self._retired = self._left_out = self._no_response = self._reworded = self._count = 0
 
     def add(

@@ -66,7 +66,7 @@ class Mean:
         self._low, self._span = (scale.low, scale.high - scale.low) if scale.declared else (0.0, 1.0)
         self._rows = self._valid = self._abstained = self._missing = self._no_response = self._at_best = 0
         self._not_applicable = 0
-        self._total = self._squares = self._weighted_total = 0.0
+        self._total, self._squares, self._weighted_total = sums.zero(), sums.zero(), sums.zero()
         self._has_weights = False
         self._clusters = Clusters()
         self._sums, self._series = sums, sums.new_series(self._add_clusters)

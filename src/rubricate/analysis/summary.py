@@ -98,7 +98,7 @@ class RunSummary(msgspec.Struct, kw_only=True):
 class SummaryBuilder:
     """Takes joined rows one at a time, in flat memory. Making one checks the gates and slices, at no cost in calls.
 
-    It can be pickled until it is finished.
+    It can be pickled until it is finished. One `for_merging` only goes into an ordinary one, and changes no last digit.
     """
 
     def __init__(
@@ -108,11 +108,14 @@ class SummaryBuilder:
         columns: Iterable[str],
         gates: Iterable[Gate] = (),
         slices: Sequence[str] = (),
+        *,
+        for_merging: bool = False,
     ) -> None:
         check_slices(slices, columns)
         self._sides, self._scales, self._slices = sides, scales, slices
         self._gates = resolve_gates(gates, scales)
-        self._mean_sums, self._gain_sums = ClusterSums(MEAN_WIDTH), ClusterSums(GAIN_WIDTH)
+        self._mean_sums = ClusterSums(MEAN_WIDTH, for_merging=for_merging)
+        self._gain_sums = ClusterSums(GAIN_WIDTH, for_merging=for_merging)
         weighted = {gate.metric for gate in self._gates if gate.weighted and gate.needs_baseline}
         self._means = {(name, side): Mean(scales[name], self._mean_sums) for name in scales for side in sides.all}
         self._required = {key: MustPass() for key in self._means}

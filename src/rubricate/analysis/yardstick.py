@@ -34,6 +34,11 @@ class YardstickKey:
         if len(self._by_row) < 2:
             self._by_row.add(own)
 
+    def merge(self, other: "YardstickKey") -> None:
+        self._shared |= other._shared
+        self._by_row = set(sorted(self._by_row | other._by_row)[:2])
+        self._sum += other._sum
+
     @property
     def key(self) -> str:
         return digest(sorted(self._shared), str(self._sum) if len(self._by_row) > 1 else list(self._by_row))

@@ -12,6 +12,7 @@ from rubricate.core.text import did_you_mean, shorten
 from rubricate.core.value import digest
 
 _loaded: dict[Path, ModuleType] = {}
+_specs: dict[int, tuple[object, str]] = {}  # by id; each object is kept, so that no other gets its id
 
 
 def names_object(spec: str) -> bool:
@@ -43,7 +44,13 @@ def load_object(spec: str) -> object:
             public = [one for one in dir(found) if not one.startswith("_")]
             raise UsageError(f"Cannot load {spec}: {home} has no {name!r}.{did_you_mean(part, public)}")
         found = getattr(found, part)
+    _specs[id(found)] = found, f"{path.resolve()}:{name}" if path else spec
     return found
+
+
+def spec_of(value: object) -> str | None:
+    """How another process can load an object that `load_object` gave."""
+    return _specs[id(value)][1] if id(value) in _specs else None
 
 
 def _is_dotted(name: str) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -29,6 +30,15 @@ def encode_row(scores: Sequence[Score]) -> bytes:
         lines += (to_json(replace(score, case=None) if key == written else score), b"\n")
         written = key
     return b"".join(lines)
+
+
+class EncodedRows(NamedTuple):
+    lines: bytes
+    scored: int
+
+
+def encode_rows(rows: Sequence[Sequence[Score]]) -> EncodedRows:
+    return EncodedRows(b"".join(map(encode_row, rows)), sum(_is_scored(score) for row in rows for score in row))
 
 
 def results_output(place: Place) -> Output:
@@ -63,6 +73,13 @@ class ResultsWriter:
         self._scored += sum(map(_is_scored, scores))
         with self._errors_named():
             self._file.write(encode_row(earlier))
+
+    def add_encoded(self, rows: EncodedRows) -> None:
+        """Rows that are neither the run's first nor its last."""
+        self.add(())
+        self._scored += rows.scored
+        with self._errors_named():
+            self._file.write(rows.lines)
 
     def finish(self, *, complete: bool) -> list[str]:
         """Returns notes for the user. An incomplete run never replaces a file that holds more scores."""

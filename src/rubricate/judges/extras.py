@@ -37,8 +37,8 @@ class Extras:
         header_env: Mapping[str, str] | None = None,
         fields: Mapping[str, Any] | None = None,
     ) -> None:
-        self._headers, self._variables = dict(headers or {}), dict(header_env or {})
-        for name in (*self._headers, *self._variables):
+        self._headers, self.variables = dict(headers or {}), dict(header_env or {})
+        for name in (*self._headers, *self.variables):
             _check_header_name(name)
         try:
             self._fields = dict(_leaves(to_plain(dict(fields or {}))))
@@ -57,11 +57,11 @@ class Extras:
                 self.max_tokens = self._fields.pop(path)
 
     def has_header(self, name: str) -> bool:
-        return name.lower() in map(str.lower, (*self._headers, *self._variables))
+        return name.lower() in map(str.lower, (*self._headers, *self.variables))
 
     def headers(self) -> dict[str, str]:
         found = {name: value.strip() for name, value in self._headers.items()}
-        for name, variable in self._variables.items():
+        for name, variable in self.variables.items():
             if not (value := os.environ.get(variable, "").strip()):
                 # The variable is not repeated, since it may be the secret itself.
                 raise UsageError(f"The variable that {option('header_env')} names for {name} is not set.")
@@ -76,7 +76,7 @@ class Extras:
         for secrets in self._secret.values():
             yield from secrets
         for name, value in self.headers().items():
-            if name in self._variables or _is_secret(name) or re.search(r"(?=\S*\d)\S{8}|\S{20}", value):
+            if name in self.variables or _is_secret(name) or re.search(r"(?=\S*\d)\S{8}|\S{20}", value):
                 yield from (value, value.rpartition(" ")[2])  # also without a scheme, such as Bearer
 
     def added_to(self, body: Json, *, with_secrets: bool = True) -> Json:
@@ -95,7 +95,7 @@ class Extras:
         ]
         headers = [
             (name.lower(), value)
-            for name, value in (self._headers | self._variables).items()
+            for name, value in (self._headers | self.variables).items()
             if _CHOOSES_A_MODEL.search(name) and not _is_secret(name)
         ]
         return f" +{digest(sorted(fields), sorted(headers))}" if fields or headers else ""

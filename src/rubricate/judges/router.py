@@ -18,7 +18,7 @@ from rubricate.judges.calls.breaker import CircuitBreaker
 from rubricate.judges.calls.cache import Cache, cache_folder
 from rubricate.judges.calls.cached_judge import CachedJudge, ReplySource
 from rubricate.judges.calls.caller import Caller
-from rubricate.judges.calls.pacing import MOST_IN_FLIGHT, Pacer, Pacing, connection_ceiling
+from rubricate.judges.calls.pacing import MOST_IN_FLIGHT, ModelPacer, Pacer, Pacing, connection_ceiling
 from rubricate.judges.cost.budget import Budget, Caps, worst_case
 from rubricate.judges.cost.dry_run import DryRun, Estimate
 from rubricate.judges.providers.base import Provider
@@ -29,7 +29,6 @@ from rubricate.judges.voting import doubtful, overrule, settle, vote
 if TYPE_CHECKING:
     from rubricate.judges.batch import Batch
 
-IN_PROCESS_CONCURRENCY = 32  # enough to fill a model's batches
 _MOST_THREADS = 128
 
 
@@ -39,7 +38,7 @@ def is_hosted(provider: Provider) -> bool:
 
 def default_pacing(provider: Provider, settings: JudgeSettings, judges: int = 1) -> Pacer:
     if provider.in_process:
-        return Pacer(settings.concurrency or IN_PROCESS_CONCURRENCY)
+        return Pacer(settings.concurrency) if settings.concurrency else ModelPacer()
     ceiling = connection_ceiling(judges)
     if isinstance(provider, FunctionProvider) and not provider.is_async:
         ceiling = min(ceiling, _MOST_THREADS)
@@ -56,8 +55,8 @@ class JudgeRouter:
 
     Making one checks the settings, and reads no key, loads no model and writes no file.
     `budget` and `pacing` replace the router's own, where several routers must keep to one cap and one rate limit.
-    `place` gives the provider that makes a judge's live calls, where that is on other machines.
     `guests` are models that do not judge, such as one under test. They share the cache, caps, batch and dry run.
+    A Ray worker's router takes the `providers` of the driver's, and puts the driver's cache `around` its calls.
     """
 
     def __init__(
@@ -66,20 +65,23 @@ class JudgeRouter:
         *,
         budget: Budget | None = None,
         pacing: Callable[[Provider], Pacing] | None = None,
-        place: Callable[[Provider], Provider] = lambda provider: provider,
         guests: Mapping[str, JudgeSettings] | None = None,
+        providers: tuple[spec.Roles, dict[str, Provider]] | None = None,
+        around: Callable[[Provider, ReplySource], ReplySource] = lambda provider, source: source,
     ) -> None:
         spec.check_settings(settings)
-        roles = spec.providers(settings)
+        roles, invited = self.providers = providers or (
+            spec.providers(settings),
+            {name: spec.providers(own).main for name, own in (guests or {}).items()},
+        )
         self.usage = Usage()
         # Both must agree for two runs to be comparable. A judge_name is the user's word that the judge is the same.
         self.fingerprint = settings.judge_name or spec.describe(roles, settings)
         self.address = None if settings.judge_name else spec.address(roles)
-        invited = {name: spec.providers(own).main for name, own in (guests or {}).items()}
         own_settings = {invited[name]: own for name, own in (guests or {}).items()}
         self._providers = list(dict.fromkeys(provider for provider in (*roles, *own_settings) if provider))
         self._settings = settings
-        self._breaker = CircuitBreaker()
+        self.breaker = CircuitBreaker()
         self._dry_run = DryRun() if settings.dry_run else None
         self._cache, self._scratch = Cache(cache_folder(settings.cache)), Cache(None)
         self._closing = AsyncExitStack()
@@ -90,12 +92,11 @@ class JudgeRouter:
         if caps_cost:
             for provider in self._providers:
                 worst_case(provider, Question(kind="generate", material="", task="", schema=None), 1)
-        self._batch = self._open_batch(settings, budget)
+        self.budget, self.batch = budget, self._open_batch(settings, budget)
 
-        self._pacings: list[Pacing] = []
+        self.pacings: dict[Provider, Pacing] = {}
         self._callers: list[Caller] = []
-        self._placed: dict[Provider, Provider] = {}
-        self._required: set[Provider] = set()  # as placed
+        self._required: set[Provider] = set()
         judges: dict[Provider | None, CachedJudge] = {}
         for provider in self._providers:
             own = own_settings.get(provider, settings)
@@ -103,26 +104,25 @@ class JudgeRouter:
             cache = self._scratch if unnamed else self._cache
             models = AnsweringModels(provider.spec, cache, vouched=bool(own.judge_name))
             source: ReplySource
-            if self._batch and is_hosted(provider):
-                source = partial(self._batch.obtain, provider, models)
+            if self.batch and is_hosted(provider):
+                source = partial(self.batch.obtain, provider, models)
             else:
                 paced = pacing(provider) if pacing else default_pacing(provider, own, len(self._providers))
-                self._placed[provider] = place(provider)
                 caller = Caller(
-                    self._placed[provider],
+                    provider,
                     pacing=paced,
                     budget=budget,
                     caps_cost=caps_cost,
                     timeout=own.timeout,
                     outage_wait=settings.outage_wait,
-                    breaker=self._breaker,
+                    breaker=self.breaker,
                     usage=self.usage,
                 )
                 source = caller.obtain
                 self._callers.append(caller)
-                self._pacings.append(paced)
-            judges[provider] = CachedJudge(provider, source, cache, models, self._breaker, self.usage)
-        self._judges = list(judges.values())
+                self.pacings[provider] = paced
+            judges[provider] = CachedJudge(provider, around(provider, source), cache, models, self.breaker, self.usage)
+        self.judges = list(judges.values())
         self._guests = {name: judges[provider] for name, provider in invited.items()}
         self._main, self._rubric, self._second = judges[roles.main], judges.get(roles.rubric), judges.get(roles.second)
 
@@ -133,8 +133,8 @@ class JudgeRouter:
                     closing.callback(resource.close)
             for provider in self._providers:
                 closing.push_async_callback(provider.close)
-            if self._batch:
-                await closing.enter_async_context(self._batch)
+            if self.batch:
+                await closing.enter_async_context(self.batch)
             self._closing = closing.pop_all()
         return self
 
@@ -147,7 +147,7 @@ class JudgeRouter:
         """Raises UsageError if no judge of the router serves one of these kinds of question, or reads a standard."""
         for kind in kinds:
             provider = self._judge_for(kind, metric_name).provider
-            self._required.add(self._placed.get(provider, provider))
+            self._required.add(provider)
             if provider.spec == "builtin" and standard:
                 raise UsageError(
                     f"The built-in judge reads no prompts, so it can neither learn nor follow a standard for "
@@ -183,17 +183,22 @@ class JudgeRouter:
     @property
     def rows_in_flight(self) -> int:
         """How many rows to keep in flight now, so that the judge is never idle."""
-        rows = 2 * max((pacing.concurrency for pacing in self._pacings), default=16) + 16
-        rows += min(sum(caller.refused_waiting for caller in self._callers), MOST_IN_FLIGHT)
+        rows = 2 * max((pacing.concurrency for pacing in self.pacings.values()), default=16) + 16
+        rows += self.refused_waiting
         for provider in () if self._settings.concurrency else self._required:
             rows = min(rows, provider.rows_in_flight or rows)
         # Near a cap, finish the rows that have begun rather than write rubrics for rows that will get no verdict.
-        return rows if self._breaker.error else max(1, int(min(rows, self._calls_left() / 2)))
+        return rows if self.breaker.error else max(1, int(min(rows, self.calls_left() / 2)))
+
+    @property
+    def refused_waiting(self) -> int:
+        """Questions that wait after a 429, each of which holds a row."""
+        return min(sum(caller.refused_waiting for caller in self._callers), MOST_IN_FLIGHT)
 
     @property
     def stopped(self) -> JudgeError | UsageError | None:
         """Why calls have ended, if they have. The cache still answers."""
-        return self._breaker.error
+        return self.breaker.error
 
     @property
     def estimate(self) -> Estimate | None:
@@ -202,15 +207,16 @@ class JudgeRouter:
 
     def notes(self) -> list[str]:
         """What the user should know. Those on a batch are complete only after the router has been left."""
-        notes = [note for judge in self._judges for note in judge.provider.notes() + judge.models.notes()]
+        notes = [note for judge in self.judges for note in judge.provider.notes() + judge.models.notes()]
         notes += [note for caller in self._callers for note in caller.notes()]
         if self._settings.votes > 1 and self._main.provider.in_process:
             notes.append(f"{self._main.provider.spec} always gives the same reply, so it was asked only once.")
         if isinstance(self.stopped, JudgeError) and self.stopped.kind == "interrupted":
             notes.append(str(self.stopped))  # a cache can fail on the last write, where no row would say so
-        return notes + (self._batch.notes() if self._batch else [])
+        return notes + (self.batch.notes() if self.batch else [])
 
-    def _calls_left(self) -> float:
+    def calls_left(self) -> float:
+        """About how many the caps allow."""
         settings, usage = self._settings, self.usage
         left = math.inf if settings.max_calls is None else settings.max_calls - usage.calls
         if settings.max_cost is not None and usage.cost:
@@ -249,6 +255,6 @@ class JudgeRouter:
             submit_to=hosted if settings.batch_submit else (),
             budget=budget,
             caps_cost=settings.max_cost is not None,
-            breaker=self._breaker,
+            breaker=self.breaker,
             usage=self.usage,
         )

@@ -234,8 +234,6 @@ def _targets(given: Mapping[str, Any], data: Mapping[str, Any]) -> dict[str, Tar
         return {}
     if len(named) > 1:
         raise UsageError("Give target= or targets=, not both.")
-    if "ray" in given:
-        raise UsageError(f"Targets run on this machine, so {option('target')} does not go with {option('ray')}.")
     if given.get("resume") and given.get("cache") is False:
         raise UsageError(f"{option('resume')} needs the cache, where an app's answers are kept.")
     if not data or (len(data) > 1 and not all(isinstance(one, str | os.PathLike) for one in data.values())):

@@ -17,7 +17,7 @@ from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import RunRecord, Scale, Score
 from rubricate.core.text import did_you_mean, later_format, option
 from rubricate.core.value import to_json
-from rubricate.data.results_writer import encode_row
+from rubricate.data.results_writer import EncodedRows, encode_row
 from rubricate.storage.drafts import lock, replacing
 
 PROJECT_FILE = Path("rubricate.toml")
@@ -91,6 +91,10 @@ class RunTally:
         for metric in {score.metric for score in scores}:
             self._yardsticks[metric].add([score for score in scores if score.metric == metric])
 
+    def merge(self, other: "RunTally") -> None:
+        for metric, key in other._yardsticks.items():
+            self._yardsticks[metric].merge(key)
+
     def summary(self, run_id: str, record: RunRecord, means: Sequence[Summary] = ()) -> KeptRun:
         return KeptRun(
             id=run_id,
@@ -119,6 +123,12 @@ class RunKeeper:
         self._file.write(encode_row(earlier))
         self._file.flush()
         self._tally.add(scores)
+
+    def add_encoded(self, rows: EncodedRows, tally: RunTally) -> None:
+        """Rows that are neither the run's first nor its last."""
+        self.add(())
+        self._file.write(rows.lines)
+        self._tally.merge(tally)
 
     def close(self, record: RunRecord, means: Sequence[Summary] = ()) -> None:
         with self._file:

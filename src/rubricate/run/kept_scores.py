@@ -9,7 +9,7 @@ from typing import Any, overload
 
 from rubricate.analysis.sides import Sides
 from rubricate.core.score import RunRecord, Score
-from rubricate.run.runner import own_scores
+from rubricate.run.row import own_scores
 from rubricate.storage.spool import ScoreSpool, SpoolFile
 
 _BYTES_IN_MEMORY = 2**22  # so a small result holds no file open

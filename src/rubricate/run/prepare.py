@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from rubricate.analysis.join import DuplicateItemError, Join, attempt_of
 from rubricate.analysis.sides import SavedRun, Sides
+from rubricate.analysis.summary import SummaryBuilder
 from rubricate.analysis.tries import cluster_of
 from rubricate.core.case import Case, row_number
 from rubricate.core.errors import InputError, UsageError
@@ -90,6 +91,12 @@ class PreparedRun:
                 cases[side] = case if case is None or case.id == row_id else replace(case, id=row_id)
             saved = {side: {score.metric: score for score in items.get(side, ())} for side in self.sides.saved}
             yield Row(row_id, cases, saved, attempt_of(items), grounds)
+
+    def summary_builder(self, *, for_merging: bool = False) -> SummaryBuilder:
+        gates, slices = self._config.gates, self._config.slices
+        builder = SummaryBuilder(self.sides, self.plan.scales, self.columns, gates, slices, for_merging=for_merging)
+        builder.leave_out_notes(self.reading.on_cases)
+        return builder
 
     def check_judges(self, router: JudgeRouter) -> None:
         """Raises UsageError if the judges cannot serve a metric, or the run could not be compared in the end."""

@@ -8,36 +8,35 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from rubricate.analysis.gates import require_baseline
-from rubricate.analysis.scales import is_missing
 from rubricate.analysis.sides import Sides
 from rubricate.analysis.summary import RunSummary, SummaryBuilder
 from rubricate.core.errors import UsageError
 from rubricate.core.functions import in_thread
+from rubricate.core.installing import require_extra
 from rubricate.core.score import RunRecord, Score
 from rubricate.core.text import option
 from rubricate.core.value import to_plain
 from rubricate.data.results_writer import ResultsWriter, results_output
 from rubricate.judges.router import JudgeRouter
-from rubricate.metrics.procedures.asking import together
 from rubricate.report.files import Reports, report_outputs
 from rubricate.report.progress import progress_bar
 from rubricate.run.config import RunConfig
 from rubricate.run.grader import Grader
 from rubricate.run.history import PROJECT_FILE, RUNS_FOLDER, RunKeeper
 from rubricate.run.prepare import PreparedRun
-from rubricate.run.ray import grade_on_ray
 from rubricate.run.record import opening_record
-from rubricate.run.row import Row
+from rubricate.run.row import Row, answered, own_scores
 from rubricate.run.streaming import stream
 from rubricate.storage.outputs import check_outputs
 
 if TYPE_CHECKING:
+    from rubricate.run.ray.job import GradedShard
     from rubricate.targets.answerer import Answerer
 
 OnRow = Callable[[list[Score]], None]
 
 
-async def run(config: RunConfig, on_row: OnRow = lambda row: None) -> RunSummary:
+async def run(config: RunConfig, on_row: OnRow | None = None) -> RunSummary:
     """`on_row` gets each row's scores in input order, a saved baseline's included. Raises UsageError for bad input."""
     invited = {}
     if config.targets:
@@ -48,8 +47,7 @@ async def run(config: RunConfig, on_row: OnRow = lambda row: None) -> RunSummary
     router = JudgeRouter(config.judge, guests=invited)
     # Reading may take long, and the caller's loop may have other work.
     with await in_thread(lambda: _prepare(config)) as prepared, ExitStack() as closing:
-        builder = SummaryBuilder(prepared.sides, prepared.plan.scales, prepared.columns, config.gates, config.slices)
-        builder.leave_out_notes(prepared.reading.on_cases)
+        builder = prepared.summary_builder()
         if builder.gates_latency and not config.targets:
             raise UsageError(f"A gate on latency needs an app to time. Name one with {option('target')}.")
         prepared.check_judges(router)
@@ -82,9 +80,7 @@ async def _grade(prepared: PreparedRun, router: JudgeRouter, answerer: "Answerer
             return
 
         async def answer_and_grade(row: Row) -> list[Score]:
-            questions = {side: case for side in prepared.sides.own if (case := row.cases[side])}
-            answers = await together([answerer.answer(side, case) for side, case in questions.items()])
-            return await grader.grade(replace(row, cases=row.cases | dict(zip(questions, answers, strict=True))))
+            return await grader.grade(await answered(row, prepared.sides, answerer))
 
         async with answerer:
             await stream(prepared, answer_and_grade, deliver, lambda: answerer.rows_in_flight)
@@ -97,7 +93,7 @@ async def _grade_and_write(
     router: JudgeRouter,
     answerer: "Answerer | None",
     builder: SummaryBuilder,
-    on_row: OnRow,
+    on_row: OnRow | None,
 ) -> RunSummary:
     judge = router.fingerprint if any(prepared.plan.kinds.values()) else None
     record = opening_record(config, judge, prepared.own_count)
@@ -110,20 +106,45 @@ async def _grade_and_write(
         try:
             with progress_bar(prepared.count, shown=config.progress) as advance:
 
-                def deliver(row: list[Score]) -> None:
+                def write(row: list[Score]) -> None:
                     if (scores := own.pick(row)) and writer:
                         writer.add(scores)
                     if scores and keeper:
                         keeper.add(scores)
-                    builder.add(row)
+
+                def show(row: list[Score]) -> None:
                     reports.add(row)
-                    on_row(row)
+                    if on_row:
+                        on_row(row)
+
+                def deliver(row: list[Score]) -> None:
+                    write(row)
+                    builder.add(row)
+                    show(row)
                     advance()
+
+                def deliver_shard(shard: "GradedShard") -> None:
+                    write(shard.first)
+                    if writer and shard.last:
+                        writer.add_encoded(shard.between)
+                    if keeper and shard.last:
+                        keeper.add_encoded(shard.between, shard.tally)
+                    write(shard.last)
+                    builder.merge(shard.builder)
+                    for row in shard.rows:
+                        show(row)
+                    for _ in range(shard.count):
+                        advance()
 
                 if config.ray is None:
                     await _grade(prepared, router, answerer, deliver)
                 else:
-                    router = await grade_on_ray(prepared, config.judge, config.ray, deliver)
+                    require_extra("Grading on Ray", "ray", "ray")
+                    from rubricate.run.ray.driver import Driver
+                    from rubricate.run.ray.job import Job
+
+                    job = Job(config, prepared, router, wants_rows=bool(on_row) or "html" in config.reports)
+                    await Driver(job, prepared, router, answerer, deliver_shard).run(config.ray)
             summary = builder.finish()
             summary.usage = router.usage
             summary.record = own.close(
@@ -163,14 +184,6 @@ def _start_keeping(record: RunRecord, baseline: object, notes: list[str]) -> Run
     against = f" Its baseline is {record.settings['baseline']}." if is_kept else ""
     notes.append(f"This run used {PROJECT_FILE}, and is kept as {keeper.id}.{against}")
     return keeper
-
-
-def own_scores(row: list[Score], sides: Sides) -> list[Score]:
-    """What a run's results hold of a row: nothing of a saved baseline, nor of a row that only the baseline has."""
-    if not sides.saved:
-        return row
-    scores = [score for score in row if score.candidate not in sides.saved]
-    return [] if all(map(is_missing, scores)) else scores
 
 
 class _OwnScores:

@@ -45,13 +45,14 @@ class HttpTarget(Target):
     remembers = True
 
     def __init__(self, settings: Mapping[str, Any]) -> None:
-        self._endpoint = Endpoint(settings["url"], is_app=True)
+        self.endpoint = Endpoint(settings["url"], is_app=True)
         self._slash = "/" if urlsplit(settings["url"].strip()).path.endswith("/") else ""
         self._headers: Mapping[str, str] = settings.get("headers", {})
+        self.variables = [name for template in self._headers.values() for name in _VARIABLE.findall(template)]
         self._body = to_jsonable(settings.get("body", _BODY))
         self._paths = {field: settings[field] for field in _FIELDS if field in settings}
-        self.name = self._endpoint.address.partition("://")[2]
-        self.identity = digest(self._endpoint.identity, self._headers, self._body, self._paths)
+        self.name = self.endpoint.address.partition("://")[2]
+        self.identity = digest(self.endpoint.identity, self._headers, self._body, self._paths)
         spelled = to_text(self._body)
         self._sends_chat = "{messages}" in spelled or "{session_id}" in spelled
 
@@ -69,18 +70,18 @@ class HttpTarget(Target):
             if not (HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
                 raise UsageError(f"The header {name!r} of {self.name} holds a character that a header cannot.")
             if NAMES_A_KEY.search(name) or name.lower() == "cookie":
-                self._endpoint.keep_secret(value, value.rpartition(" ")[2])
-            self._endpoint.headers[name.title()] = value
-        self._endpoint.open()
+                self.endpoint.keep_secret(value, value.rpartition(" ")[2])
+            self.endpoint.headers[name.title()] = value
+        self.endpoint.open()
 
     async def close(self) -> None:
-        await self._endpoint.close()
+        await self.endpoint.close()
 
     async def reply(self, request: Request) -> AppReply:
         body = to_json(self._fill(request))
         started = time.perf_counter()
         try:
-            response = await self._endpoint.send("POST", self._slash, body)
+            response = await self.endpoint.send("POST", self._slash, body)
         except NotSentError as error:
             raise TransientError(str(error)) from None
         except JudgeError as error:  # it may have acted before the connection was lost
@@ -91,12 +92,12 @@ class HttpTarget(Target):
         try:
             return replace(read_result(self._result(response), request), seconds=seconds)
         except ValueError as error:
-            raise JudgeError("app_error", self._endpoint.redact(f"{self.name} {error}.")) from None
+            raise JudgeError("app_error", self.endpoint.redact(f"{self.name} {error}.")) from None
 
     def _variable(self, match: re.Match[str]) -> str:
         if not (value := os.environ.get(match[1], "").strip()):
             raise UsageError(f"A header of {self.name} needs the environment variable {match[1]}, which is not set.")
-        self._endpoint.keep_secret(value)
+        self.endpoint.keep_secret(value)
         return value
 
     def _fill(self, request: Request) -> Any:
@@ -154,12 +155,12 @@ class HttpTarget(Target):
             return {self._redacted(name): self._redacted(item) for name, item in value.items()}
         if isinstance(value, list):
             return [self._redacted(item) for item in value]
-        return self._endpoint.redact_reply(value) if isinstance(value, str) else value
+        return self.endpoint.redact_reply(value) if isinstance(value, str) else value
 
     def _quoted(self, response: Response) -> str:
         value = response.json()  # spelled again, since an escape could disguise a secret
         text = response.body.decode(errors="replace") if value is None else to_text(self._redacted(value))
-        return shorten(one_line(self._endpoint.redact(text)), 300)
+        return shorten(one_line(self.endpoint.redact(text)), 300)
 
     def _failure(self, response: Response) -> JudgeError:
         start = f"{self.name} answered HTTP {response.status}"

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator
+from functools import reduce
 from itertools import groupby, islice
 from operator import add, itemgetter
 from typing import Any
@@ -12,10 +13,26 @@ CLUSTERS_IN_MEMORY = 20_000
 Sums = dict[str, tuple[Any, ...]]  # by cluster
 
 
-class ClusterSums:
-    """Adds up `width` numbers for each series and cluster. Past a limit the sums move to a temporary database."""
+class _Terms(list[float]):
+    """A sum that is put off. Adding it to a number adds each term in turn, so it rounds as one running sum does."""
 
-    def __init__(self, width: int) -> None:
+    def __iadd__(self, term: Any) -> "_Terms":  # type: ignore[override, misc]
+        self.append(term)
+        return self
+
+    def __radd__(self, total: float) -> float:
+        return reduce(add, self, total)
+
+
+class ClusterSums:
+    """Adds up `width` numbers for each series and cluster. Past a limit the sums move to a temporary database.
+
+    One that is `for_merging` leaves the adding to the one that it is merged into, since the order affects rounding.
+    """
+
+    def __init__(self, width: int, *, for_merging: bool = False) -> None:
+        self._for_merging = for_merging
+        self._put_off: dict[int, list[tuple[str, tuple[float, ...]]]] = {}  # by series
         self._columns = [f"n{number}" for number in range(width)]
         self._receivers: list[Callable[[Sums], None]] = []
         self._sums: list[Sums] = []  # by series
@@ -28,10 +45,17 @@ class ClusterSums:
         self._sums.append({})
         return len(self._sums) - 1
 
+    def zero(self) -> Any:
+        """The start of a running total that is kept beside these sums."""
+        return _Terms() if self._for_merging else 0.0
+
     def add(self, series: int, cluster: str, numbers: tuple[float, ...]) -> None:
         sums = self._sums[series]
         if cluster in sums:
-            sums[cluster] = tuple(map(add, sums[cluster], numbers))
+            if self._for_merging:
+                self._put_off.setdefault(series, []).append((cluster, numbers))
+            else:
+                sums[cluster] = tuple(map(add, sums[cluster], numbers))
             return
         sums[cluster] = numbers
         self._held += 1
@@ -46,6 +70,8 @@ class ClusterSums:
         sums |= more
         sums |= shared
         self._held += len(more) - len(shared)
+        for cluster, numbers in other._put_off.get(theirs, ()):
+            self.add(series, cluster, numbers)
         if self._held > CLUSTERS_IN_MEMORY:
             self._spill()
 

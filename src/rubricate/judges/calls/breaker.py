@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from rubricate.core.errors import JudgeError, UsageError
@@ -34,6 +34,7 @@ class CircuitBreaker:
 
     def __init__(self) -> None:
         self.error: JudgeError | UsageError | None = None
+        self.on_set: Callable[[JudgeError | UsageError, float], None] = lambda error, seconds: None
         self._until = -math.inf
         self._waits: set[asyncio.Timeout] = set()
 
@@ -41,9 +42,15 @@ class CircuitBreaker:
         if now() < self._until:
             return
         self.error, self._until = fresh(error), now() + seconds
+        self.on_set(self.error, seconds)
         for wait in self._waits:
             if not wait.expired():
                 wait.reschedule(-math.inf)
+
+    @property
+    def state(self) -> tuple[JudgeError | UsageError, float] | None:
+        """While it is set: the arguments that would set another breaker alike."""
+        return (self.error, self._until - now()) if self.error and now() < self._until else None
 
     def answered(self) -> None:
         if self.error and now() >= self._until:

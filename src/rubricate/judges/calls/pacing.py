@@ -11,6 +11,7 @@ from rubricate.judges.calls.concurrency import AdaptiveConcurrency
 from rubricate.judges.calls.rate_limit import SendRate
 
 MOST_IN_FLIGHT = 1024
+IN_PROCESS_CONCURRENCY = 32  # enough to fill a model's batches
 
 # "swamped" is a timeout that a queue at the judge explains.
 CallEnding = Literal["answered", "rate_limited", "swamped", "failed"]
@@ -57,11 +58,16 @@ class Pacer:
     def concurrency(self) -> int:
         return self._fixed or self._adaptive.size
 
-    async def acquire(self, *, first: bool = False) -> int:
+    def enqueue(self, *, first: bool = False) -> asyncio.Future[int]:
+        """The ticket, once it is this call's turn."""
         loop = asyncio.get_running_loop()
         turn: asyncio.Future[int] = loop.create_future()
         self._waiting.insert(0 if first else len(self._waiting), turn)
         self._admit(loop)
+        return turn
+
+    async def acquire(self, *, first: bool = False) -> int:
+        turn = self.enqueue(first=first)
         try:
             return await turn
         except asyncio.CancelledError:
@@ -103,3 +109,13 @@ class Pacer:
     def _wake(self, loop: asyncio.AbstractEventLoop) -> None:
         self._timer = None
         self._admit(loop)
+
+
+class ModelPacer(Pacer):
+    """Pacing for a model that runs in this process, or in each of several."""
+
+    copies = 1
+
+    @property
+    def concurrency(self) -> int:
+        return IN_PROCESS_CONCURRENCY * self.copies

@@ -26,12 +26,13 @@ class FunctionProvider(Provider):
             function, "judge", extras=_EXTRAS, instead="messages", passes=(RubricateError,), name=self.spec
         )
         self.is_async = self._function.is_async
+        self._identity = self.spec if self.named else f"{self.spec} {id(self._function)}"  # a copy keeps it
 
     def address(self) -> str:
         return code_digest(self._function.function)
 
     def identity(self, question: Question) -> str:
-        return self.spec if self.named else f"{self.spec} {id(self._function)}"
+        return self._identity
 
     async def complete(self, question: Question, max_tokens: int) -> Reply:
         prompt, extras = await self._arguments(question)

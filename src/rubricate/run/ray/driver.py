@@ -1,181 +1,165 @@
-"""The driver's side of a run: it hands out blocks of rows, answers the workers' questions, and takes in scores."""
+"""The driver: it lends shards to the workers that connect, and delivers them in order once they are graded."""
 
 import asyncio
 import math
-import pickle
-import threading
-from collections import Counter
+import re
+import secrets
+from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from itertools import islice
-from typing import Any
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from itertools import chain
 
-import ray
-import ray.data
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
-
-from rubricate.core.errors import JudgeError, RubricateError, UsageError
+from rubricate.core.errors import JudgeError, RubricateError
 from rubricate.core.functions import in_thread
-from rubricate.core.score import Score
+from rubricate.data.labelled_response import with_file_digests
+from rubricate.judges.calls.pacing import ModelPacer
 from rubricate.judges.router import JudgeRouter
 from rubricate.run.prepare import PreparedRun
-from rubricate.run.ray.relay import MOST_CALLS, Letter, Relay, pack
-from rubricate.run.ray.worker import Worker
+from rubricate.run.ray.cluster import Cluster
+from rubricate.run.ray.connection import connected
+from rubricate.run.ray.job import JOB, GradedShard, Job
+from rubricate.run.ray.link import CLOSED, Link, pack, unpack
+from rubricate.run.ray.session import Session
 from rubricate.run.row import Row
+from rubricate.targets.answerer import Answerer
 
-MOST_WORKERS = 64  # more would only wait for the driver
-BLOCK_ROWS = 256  # at most
-BLOCKS_AT_ONCE = 4  # on a worker, so that it does not idle while a block waits for its last call
-MOST_ATTEMPTS = 6  # at one block, which may hold a row that kills its worker. Ray Data would try for ever.
-_WIND_DOWN_SECONDS = 20
+SHARD_ROWS = 256  # at most; but a question's tries stay together
+MOST_ATTEMPTS = 6  # at one shard, which may hold a row that kills its worker
+_WAIT = 5  # seconds between looks for lost nodes, and that workers get to close their apps
+
+
+@dataclass
+class _Shard:
+    rows: bytes
+    span: str
+    attempts: int = 0
+    is_lent: bool = False
+    graded: GradedShard | None = None
 
 
 class Driver:
     """Making one checks that the job can be sent. It needs no cluster yet."""
 
-    def __init__(self, run: PreparedRun, router: JudgeRouter) -> None:
-        self._plan = pack(run.plan, "A metric or rubric")
-        self._router = router
-        self._count, self._rows = run.count, iter(run)
-        self._block_rows = BLOCK_ROWS
-        self._blocks_read = self._blocks_done = 0
-        self._progress = asyncio.Condition()
-        self._open: dict[int, list[Row]] = {}  # kept until their scores are in, since a worker may die
-        self._attempts: Counter[int] = Counter()
-        self._lanes = 1
-        self._replies: asyncio.Queue[Letter] = asyncio.Queue()
+    def __init__(
+        self,
+        job: Job,
+        run: PreparedRun,
+        router: JudgeRouter,
+        answerer: Answerer | None,
+        deliver: Callable[[GradedShard], None],
+    ) -> None:
+        self._packed, self.router, self.coordinator = pack(job, JOB), router, answerer and answerer.coordinator
+        self.claims: dict[bytes, list[Callable[[JudgeError | None], None]]] = {}  # by key: who waits for its call
+        self._job, self._run, self._deliver, self._paced = job, run, deliver, answerer or router
+        self._secret = secrets.token_bytes(32)
+        self._sessions: dict[Session, asyncio.StreamWriter] = {}
+        self._open: deque[_Shard] = deque()  # read and not yet delivered
+        self._lent, self._rows_left = 0, run.count
+        self._changed, self._ended = asyncio.Event(), asyncio.get_running_loop().create_future()
+        self._notes: dict[str, str] = {}
 
-    async def grade(self, deliver: Callable[[list[Score]], None]) -> None:
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
-        options = {"max_concurrency": MOST_CALLS, "max_restarts": -1, "max_task_retries": -1}
-        relay: Any = ray.remote(Relay).options(num_cpus=0, scheduling_strategy=here, **options).remote()
-        outcomes = _Outcomes(self._dataset(relay))
+    async def run(self, address: str) -> None:
+        with connected(address):
+            cluster = Cluster(self._job, self._run.count)
+            self._unread = self._shards(min(SHARD_ROWS, math.ceil(self._run.count / (8 * cluster.workers))))
+            self._workers = cluster.workers
+            for provider, pacing in self.router.pacings.items():
+                provider.rows_in_flight = None  # each worker goes by its own copy
+                if isinstance(pacing, ModelPacer):
+                    pacing.copies = cluster.workers
+            self.router.breaker.on_set = self._tell_of_stop
+            async with self.router:
+                await self._run_on(cluster)
+        own = self.router.notes()
+        self._run.notes += self.coordinator.notes() if self.coordinator else []
+        self._run.notes += [note for note in self._notes.values() if note not in own]
+
+    async def _run_on(self, cluster: Cluster) -> None:
+        server = await asyncio.start_server(self._serve, cluster.host, 0, limit=1 << 24, backlog=cluster.workers + 16)
+        working = in_thread(lambda: cluster.run_workers(server.sockets[0].getsockname()[1], self._secret))
+        cut_off = "A worker was cut off from the driver."
+        working.add_done_callback(lambda _: self.end(RubricateError(f"Ray failed. {working.exception() or cut_off}")))
         try:
-            async with asyncio.TaskGroup() as tasks:
-                serving = tasks.create_task(self._serve(relay))
-                await self._collect(outcomes, deliver)
-                serving.cancel()
-        except BaseExceptionGroup as group:
-            raise _first(group) from None
+            while not (await asyncio.wait([self._ended], timeout=_WAIT))[0]:
+                lost = await in_thread(cluster.lost_nodes)  # a machine that vanishes closes no connection
+                for writer in [writer for session, writer in self._sessions.items() if session.node in lost]:
+                    writer.transport.abort()
+            self._ended.result()
         finally:
-            # Ray Data cannot be told to stop, but it does when its workers find the relay gone.
-            ray.kill(relay)
-            await asyncio.wait([in_thread(outcomes.discard_rest)], timeout=_WIND_DOWN_SECONDS)
+            self._ended.cancel()
+            server.close()
+            for writer in self._sessions.values():
+                writer.close()
+            await asyncio.wait([working], timeout=4 * _WAIT)
 
-    def _dataset(self, relay: Any) -> ray.data.Dataset:
-        """Its items are the numbers of blocks. Rows are fetched when their turn comes, which keeps memory flat."""
-        workers = min(max(1, int(ray.cluster_resources().get("CPU", 0))), MOST_WORKERS)
-        self._lanes = workers * BLOCKS_AT_ONCE
-        self._block_rows = min(BLOCK_ROWS, math.ceil(self._count / self._lanes))
-        blocks = math.ceil(self._count / self._block_rows)
-        workers = min(workers, blocks)
+    def end(self, error: BaseException | None = None) -> None:
+        if not self._ended.done():
+            self._ended.set_exception(error) if error else self._ended.set_result(None)
 
-        numbers = ray.data.from_items(list(range(blocks)), override_num_blocks=blocks)
-        context = numbers.context
-        context.execution_options.preserve_order = True
-        context.enable_progress_bars = context.print_on_execution_start = False
-        context.execution_no_progress_timeout_s = -1  # a slow judge is no fault
-        pool = ray.data.ActorPoolStrategy(
-            size=workers,
-            max_tasks_in_flight_per_actor=BLOCKS_AT_ONCE,
-            max_concurrent_calls_per_actor=BLOCKS_AT_ONCE,
-            enable_true_multi_threading=True,
-        )
-        dataset: ray.data.Dataset = numbers.map_batches(
-            Worker,
-            fn_constructor_args=(self._plan, self._router.fingerprint, self._router.address, relay),
-            batch_size=1,
-            batch_format="pyarrow",
-            compute=pool,
-            num_cpus=0.01,  # with a whole CPU each, the workers of a lost node would have nowhere to restart
-        )
-        return dataset
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(*CLOSED):
+            # Nothing is unpickled before the peer has shown the secret, which only Ray gives out.
+            if secrets.compare_digest(await reader.readexactly(32), self._secret) and not self._ended.done():
+                writer.write(len(self._packed).to_bytes(8) + self._packed)
+                node = (await reader.readline()).decode().strip()
+                self._sessions[session := Session(self, Link(reader, writer, self._status), node)] = writer
+                try:
+                    await session.serve()
+                except Exception as error:
+                    self.end(error)
+                del self._sessions[session]
 
-    async def _collect(self, outcomes: "_Outcomes", deliver: Callable[[list[Score]], None]) -> None:
-        delivered = 0
-        while outcome := await in_thread(outcomes.take):
-            if isinstance(graded := pickle.loads(outcome["outcome"]), UsageError):
-                raise graded
-            del self._attempts[outcome["item"]]
-            for row, scores in zip(self._open.pop(outcome["item"]), graded, strict=True):
-                for score in scores:
-                    score.case = row.cases[score.candidate]
-                deliver(scores)
-                delivered += 1
-            self._blocks_done += 1
-            async with self._progress:
-                self._progress.notify_all()
-        if delivered != self._count:
-            raise RubricateError(f"Ray returned {delivered:,} of {self._count:,} rows.")
+    def _status(self) -> object:
+        """A worker's share of the rows in flight, and any stop."""
+        share = self._paced.rows_in_flight / max(1, min(len(self._sessions), self._lent))
+        # In a small job, or near a cap, the first workers to start must leave some rows to the others.
+        stop, left = self.router.breaker.state, min(self._run.count, self.router.calls_left() / 2)
+        return max(1, share if stop else min(share, left / self._workers)), stop
 
-    async def _serve(self, relay: Any) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._send_replies(relay))
-            while True:
-                for ticket, body in await relay.take.remote():
-                    tasks.create_task(self._answer(ticket, pickle.loads(body)))
+    def _tell_of_stop(self, *_: object) -> None:
+        for session in self._sessions:
+            session.link.send(0, None)  # for the status that goes with it
 
-    async def _answer(self, ticket: str, wanted: Any) -> None:
-        """A call runs to its end and into the cache, even if the worker that asked has died."""
-        reply: Any
-        if isinstance(wanted, int):
-            # Finished blocks wait in memory behind a slow one. Past this many, it holds up new work.
-            async with self._progress:
-                await self._progress.wait_for(lambda: wanted < self._blocks_done + 2 * self._lanes)
-            reply = pack(self._block(wanted), "A row")
-        else:
-            try:
-                reply = await self._router.ask(wanted)
-            except JudgeError as error:
-                reply = error
-        rows_in_flight = math.ceil(self._router.rows_in_flight / max(1, min(len(self._open), self._lanes)))
-        self._replies.put_nowait((ticket, pickle.dumps((reply, rows_in_flight))))
+    def _shards(self, size: int) -> Iterator[_Shard]:
+        """A question's tries stay together, since they share what their rubrics are written from."""
+        rows: list[Row] = []
+        for row in chain(self._run, [None]):
+            if not row or (len(rows) >= size and row.id != rows[-1].id):
+                yield _Shard(pack(rows, "A row"), f"from {rows[0].id!r} to {rows[-1].id!r}")
+                rows = []
+            if row:  # a worker may not see the files of a response
+                row.cases.update(
+                    {side: with_file_digests(one) for side, one in row.cases.items() if one and one.answer.media}
+                )
+                rows.append(row)
 
-    async def _send_replies(self, relay: Any) -> None:
-        while True:
-            letters = [await self._replies.get()]
-            letters += (self._replies.get_nowait() for _ in range(self._replies.qsize()))
-            await relay.reply.remote(letters)
+    async def lend_shard(self) -> bytes:
+        while not (shard := next((one for one in self._open if not one.is_lent), None)):
+            # Past this many, a slow shard holds up new work.
+            if len(self._open) < 2 * self._workers + 16 and (unread := next(self._unread, None)):
+                self._open.append(unread)
+            else:
+                self._changed.clear()
+                await self._changed.wait()
+        shard.is_lent, shard.attempts, self._lent = True, shard.attempts + 1, self._lent + 1
+        return shard.rows
 
-    def _block(self, number: int) -> list[Row]:
-        while self._blocks_read <= number:
-            self._open[self._blocks_read] = list(islice(self._rows, self._block_rows))
-            self._blocks_read += 1
-        rows = self._open.get(number, [])  # a dead worker's request may come after its block is done
-        self._attempts[number] += 1
-        if rows and self._attempts[number] > MOST_ATTEMPTS:
+    async def take_shard(self, rows: bytes, outcome: tuple[bytes, list[str]] | None) -> None:
+        shard = next(one for one in self._open if one.rows is rows)
+        shard.is_lent, self._lent = bool(outcome), self._lent - 1
+        self._changed.set()
+        if outcome and not self._ended.done():
+            shard.graded = unpack(outcome[0], "A score")
+            self._notes |= {re.sub(r"[\d,]+ s\b", "", note): note for note in outcome[1]}  # each times an outage itself
+            while self._open and (graded := self._open[0].graded):
+                self._open.popleft()
+                self._deliver(graded)
+                self._rows_left -= graded.count
+            if not self._rows_left:
+                self.end()
+        elif shard.attempts >= MOST_ATTEMPTS:
             raise RubricateError(
-                f"Workers died {MOST_ATTEMPTS} times while they held the rows from {rows[0].id!r} to {rows[-1].id!r}. "
+                f"Workers died {MOST_ATTEMPTS} times while they held the rows {shard.span}. "
                 "One of these rows, or one near them, may need more memory than a worker has, or crash a check."
             )
-        return rows
-
-
-class _Outcomes:
-    """What the workers return, block by block. Its methods wait, so they are called on threads."""
-
-    def __init__(self, dataset: ray.data.Dataset) -> None:
-        def outcomes() -> Iterator[dict[str, Any]]:
-            batches: Any = dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
-            for batch in batches:
-                yield from batch.to_pylist()
-
-        self._coming = outcomes()
-        self._turn = threading.Lock()
-
-    def take(self) -> dict[str, Any] | None:
-        with self._turn:
-            return next(self._coming, None)
-
-    def discard_rest(self) -> None:
-        with suppress(ray.exceptions.RayError):
-            while self.take():
-                pass
-
-
-def _first(error: BaseException) -> BaseException:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    if isinstance(error, ray.exceptions.RayError):
-        return RubricateError(f"The job failed on Ray: {error}")
-    return error

@@ -109,10 +109,19 @@ class HostedProvider(Provider):
     async def close(self) -> None:
         await self.endpoint.close()
 
-    async def sign_in(self) -> None:
+    @property
+    def variables(self) -> list[str]:
+        """The environment variables that `start` may take a key or a header from."""
+        return [*self._key_names(), *self.extras.variables.values()]
+
+    def _key_names(self) -> tuple[str, ...]:
         if not (self.api_key_env or self.at_home) or self.extras.has_header(self.key_header):
+            return ()
+        return (self.api_key_env,) if self.api_key_env else self.key_variables
+
+    async def sign_in(self) -> None:
+        if not (names := self._key_names()):
             return
-        names = (self.api_key_env,) if self.api_key_env else self.key_variables
         for name in names:
             if key := os.environ.get(name, "").strip():
                 self.use_key(key, name)

@@ -55,6 +55,7 @@ class Endpoint:
         self._url = _split(url, "A target's address" if is_app else "The judge's address")
         self.query = dict(parse_qsl(self._url.query, keep_blank_values=True))
         self.host = self._url.hostname or ""
+        self.is_local = _is_loopback(self.host)
         self.path = re.sub(f"({route})$", "", self._url.path.rstrip("/"))
         self._origin = f"{self._url.scheme}://{self._url.netloc.rpartition('@')[2]}"
         self.address = self._origin + self.path  # safe to show
@@ -178,7 +179,7 @@ class Endpoint:
         """Looked up once: aiohttp's trust_env would do it on a thread for each request, and send .netrc logins."""
         from urllib.request import getproxies, proxy_bypass
 
-        if _is_loopback(self.host):
+        if self.is_local:
             return None
         proxies = getproxies()
         proxy = proxies.get(self._url.scheme) or proxies.get("all")

@@ -21,6 +21,7 @@ SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
 class VertexProvider(GoogleProvider):
     kind = "vertex"
+    key_variables = ()
 
     def __init__(
         self,
