@@ -102,7 +102,7 @@ def test_a_row_that_brings_the_server_down_does_not_hold_the_run_for_ever():
 
     async def judge(prompt):
         nonlocal up_at
-        await asyncio.sleep(0.1)
+        await asyncio.sleep(0.11 if prompt.startswith("9") else 0.1)  # timers that tie fire in any order
         if now() >= up_at and prompt.startswith("9"):
             up_at = now() + 30
         if now() < up_at:
