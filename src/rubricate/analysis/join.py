@@ -69,9 +69,9 @@ def _request_of(item: Case | Score) -> str | None:
 
 def _is_numbered(item: Case | Score) -> bool:
     """Whether its id is only its position."""
-    if isinstance(item, Case):
-        return item.numbered
-    return item.case.numbered if item.case and item.format > 1 else is_row_number(item.id)
+    if isinstance(item, Score):
+        return item.case.numbered if item.case and item.format > 1 else is_row_number(item.id)
+    return item.numbered
 
 
 class DuplicateItemError(Exception):

@@ -1,7 +1,7 @@
 """The candidates and baselines of a summary, and saved results read into the join."""
 
 import os
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import groupby
 from operator import attrgetter
@@ -76,7 +76,7 @@ class SavedRun:
         self.record: RunRecord | None = None
         self.has_cases = False
         self.judges_without_cases: dict[str, str] = {}  # by metric
-        self._lines: Counter[tuple[str, str]] = Counter()  # by candidate and metric
+        self._lines: defaultdict[tuple[str, str], int] = defaultdict(int)  # by candidate and metric
         try:
             for (candidate, _, _), scores in groupby(scores_in(results), _ROW_AND_CANDIDATE):
                 side = f"{candidate}{_BASELINE_MARK}".lstrip() if is_baseline else candidate

@@ -75,7 +75,10 @@ class Case(Value, frozen=True):
     @property
     def answer(self) -> Step:
         """The step that holds the response; an empty step if there is none."""
-        return next(filter(_answers, reversed(self.turn.steps)), _NO_STEP)
+        for step in self.turn.steps[::-1]:
+            if step.answers:
+                return step
+        return _NO_STEP
 
     @property
     def answer_step(self) -> int:
@@ -105,7 +108,7 @@ class Case(Value, frozen=True):
 
     @property
     def reference_key(self) -> str:
-        return digest(self.reference, sorted(self.expected_columns.items()))
+        return digest(self.reference, sorted(self.expected_columns.items()) if self.columns else [])
 
     def shares_reference(self, other: "Case") -> bool:
         if self.columns or other.columns:

@@ -3,7 +3,6 @@
 import os
 import re
 from codecs import BOM_UTF8
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
@@ -15,7 +14,7 @@ from rubricate.core.conversation import Conversation
 from rubricate.core.errors import InputError
 from rubricate.core.question import Exchange
 from rubricate.core.rubric import Rubric, RubricVerdict
-from rubricate.core.score import Fingerprint, RunRecord, Scale, Score, Sentence, Status
+from rubricate.core.score import RunRecord, Score, Sentence
 from rubricate.core.value import to_json, to_text
 from rubricate.storage.places import one_file
 
@@ -25,50 +24,48 @@ NESTED_KEYS = frozenset(
 )
 
 _decode_record = msgspec.json.Decoder(RunRecord | None).decode
+_decode_rubrics = msgspec.json.Decoder(tuple[Rubric, ...]).decode
 _PLAIN_ID = re.compile(rb'{"id":"[^"\\]*",')  # how our own lines begin; such an id has one spelling
 _BUFFER = 2**18  # many lines; the default holds about one
 _CASES_REMEMBERED = 256  # the lines of one row are written together
 
 
-class _Line(msgspec.Struct, kw_only=True, rename={"attempt": "try"}):
-    """A Score as loosely as a file may give it."""
-
-    id: str | int | float
-    metric: str
-    score: float | None
-    candidate: str | int | None = None
-    error: Any = None
-    status: str | None = None
-    grade: float | None = None
-    weighted_score: float | None = None
-    error_kind: str | None = None
-    no_response: bool = False
-    scale: Scale | None = None
-    prompt_key: str | None = None
-    attempt: int | None = None
-    cluster: str | int | None = None
-    latency: Any = None
-    fingerprint: Fingerprint | None = None
-    run: msgspec.Raw = msgspec.Raw()  # read only in our own files, as another program may mean anything by it
-    format: int = 1
+def _loosened(name: str, base: type, required: dict[str, Any], optional: dict[str, tuple[Any, Any]]) -> Any:
+    """A Score with other types and defaults for some fields. It has the same layout, so it can become one in place."""
+    fields = [*required.items(), *((key, *field) for key, field in optional.items())]
+    return msgspec.defstruct(name, fields, bases=(base,), kw_only=True)
 
 
 class _Columns(msgspec.Struct):
     columns: dict[str, Any] = {}
 
 
-class _BriefLine(_Line, kw_only=True):
-    case: _Columns | None = None
-
-
-class _FullLine(_Line, kw_only=True):
-    case: Case | None = None
-    explanation: Any = None
-    rubric_verdicts: tuple[RubricVerdict, ...] | None = None
-    sentences: tuple[Sentence, ...] | None = None
-    notes: tuple[str, ...] | None = None
-    exchanges: tuple[Exchange, ...] | None = None
-    rubrics: msgspec.Raw = msgspec.Raw()  # likewise
+# A Score as loosely as a file may give it.
+_Line = _loosened(
+    "_Line",
+    Score,
+    {"id": str | int | float, "metric": str, "score": float | None},
+    {
+        "candidate": (str | int | None, ""),
+        "error": (Any, None),
+        "status": (str | None, None),
+        "cluster": (str | int | None, None),
+        "latency": (Any, None),
+        "explanation": (Any, None),
+        "rubric_verdicts": (tuple[RubricVerdict, ...] | None, ()),
+        "sentences": (tuple[Sentence, ...] | None, ()),
+        "notes": (tuple[str, ...] | None, ()),
+        "exchanges": (tuple[Exchange, ...] | None, ()),
+        # These are read only in our own files, as another program may mean anything by them.
+        "run": (msgspec.Raw, None),
+        "rubrics": (msgspec.Raw, None),
+        "format": (int, 1),
+    },
+)
+_DETAILS = {"explanation": None, "rubric_verdicts": (), "sentences": (), "notes": (), "exchanges": (), "rubrics": None}
+_BriefLine = _loosened(
+    "_BriefLine", _Line, {}, {"case": (_Columns | None, None), **dict.fromkeys(_DETAILS, (msgspec.Raw, None))}
+)
 
 
 @runtime_checkable
@@ -94,8 +91,9 @@ def read_results(path: str | os.PathLike[str], *, details: bool = True, row_id: 
 
     Without `details` they have no explanation, verdicts, sentences, notes or exchanges, and a case has only columns.
     """
-    decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(_FullLine if details else _BriefLine)
-    cases: OrderedDict[tuple[str, str], Case] = OrderedDict()
+    decode = msgspec.json.Decoder(_Line if details else _BriefLine).decode
+    cases: dict[tuple[str, int | None, str], Case] = {}  # of the latest rows
+    older = cases.copy()  # and of those before them
     empty = True
     start = None if row_id is None else b'{"id":%b,' % to_json(row_id)
     for number, text in _lines(path):
@@ -103,15 +101,16 @@ def read_results(path: str | os.PathLike[str], *, details: bool = True, row_id: 
         if start and not text.startswith(start) and _PLAIN_ID.match(text):
             continue
         try:
-            score = _score(decoder.decode(text))
+            score = _score(decode(text) if details else _without_details(decode(text)))
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"{path}, line {number}: {_cause(error, text)}") from None
+        key = score.id, score.attempt, score.candidate
         if score.case is None:
-            score.case = cases.get((score.row_name, score.candidate))
+            score.case = cases.get(key) or older.get(key)
         else:
-            cases[score.row_name, score.candidate] = score.case
-            if len(cases) > _CASES_REMEMBERED:
-                cases.popitem(last=False)
+            cases[key] = score.case
+            if len(cases) == _CASES_REMEMBERED:
+                older, cases = cases, {}
         if row_id is None or score.id == row_id:
             yield score
     if empty:
@@ -140,48 +139,45 @@ def _parquet_lines(path: Path) -> Iterator[bytes]:
         yield to_json(row | {key: msgspec.Raw(row[key]) for key in NESTED_KEYS if isinstance(row.get(key), str)})
 
 
-def _score(line: _BriefLine | _FullLine) -> Score:
+def _score(line: Any) -> Score:
+    """The line, made a Score in place, since building another takes as long as decoding did."""
     scale = line.scale
     if scale and not (scale.low < scale.high and scale.low <= scale.best <= scale.high):
         raise ValueError("the scale needs low < high, with best between them")
-    error = to_text(line.error) if line.error else None
-    status: Status = "abstained" if line.status == "abstained" else "failed"
-    if line.score is not None and (line.status == "scored" or (line.status is None and error is None)):
-        status = "scored"
+    if type(line.id) is not str:
+        line.id = str(line.id).removesuffix(".0")
+    if type(line.candidate) is not str:
+        line.candidate = "" if line.candidate is None else str(line.candidate)
+    if line.cluster is not None:
+        line.cluster = str(line.cluster)
+    if line.latency is not None and not isinstance(line.latency, int | float):
+        line.latency = None
+    if line.explanation is not None:
+        line.explanation = to_text(line.explanation)
+    line.error = to_text(line.error) if line.error else None
+    if line.score is not None and (line.status == "scored" or (line.status is None and line.error is None)):
+        line.status = "scored"
     elif line.status == "not_applicable":
-        status = "not_applicable"
-    score = Score(
-        id=str(line.id).removesuffix(".0") if isinstance(line.id, float) else str(line.id),
-        candidate="" if line.candidate is None else str(line.candidate),
-        metric=line.metric,
-        score=line.score if status == "scored" else None,
-        error=error if error or status in ("scored", "not_applicable") else "The file gives no score for this row.",
-        status=status,
-        grade=line.grade,
-        weighted_score=line.weighted_score,
-        error_kind=line.error_kind,
-        no_response=line.no_response,
-        scale=scale,
-        prompt_key=line.prompt_key,
-        attempt=line.attempt,
-        cluster=None if line.cluster is None else str(line.cluster),
-        latency=line.latency if isinstance(line.latency, int | float) else None,
-        fingerprint=line.fingerprint,
-        run=_decode_record(line.run) if line.run and line.format > 1 else None,
-        format=line.format,
-    )
-    if isinstance(line, _FullLine):
-        score.case = line.case
-        score.explanation = None if line.explanation is None else to_text(line.explanation)
-        score.rubric_verdicts = line.rubric_verdicts or ()
-        score.sentences = line.sentences or ()
-        score.notes = line.notes or ()
-        score.exchanges = line.exchanges or ()
-        if line.rubrics and line.format > 1 and status == "failed":
-            score.rubrics = msgspec.json.decode(line.rubrics, type=tuple[Rubric, ...])
-    elif line.case:
-        score.case = Case(Conversation(), score.id, columns=line.case.columns)
+        line.score = None
+    else:
+        line.score, line.status = None, "abstained" if line.status == "abstained" else "failed"
+        line.error = line.error or "The file gives no score for this row."
+    line.rubric_verdicts, line.sentences = line.rubric_verdicts or (), line.sentences or ()
+    line.notes, line.exchanges = line.notes or (), line.exchanges or ()
+    is_ours = line.format > 1
+    line.run = _decode_record(line.run) if line.run and is_ours else None
+    line.rubrics = _decode_rubrics(line.rubrics) if is_ours and line.status == "failed" and line.rubrics else ()
+    line.__class__ = Score
+    score: Score = line
     return score
+
+
+def _without_details(line: Any) -> Any:
+    for name, nothing in _DETAILS.items():
+        setattr(line, name, nothing)
+    if line.case:
+        line.case = Case(Conversation(), str(line.id), columns=line.case.columns)
+    return line
 
 
 def _cause(error: Exception, text: bytes) -> str:

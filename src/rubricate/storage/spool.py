@@ -8,6 +8,7 @@ import threading
 from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import itemgetter
 from tempfile import SpooledTemporaryFile
 from typing import Any, Generic, TypeVar
 from weakref import finalize
@@ -22,6 +23,7 @@ T = TypeVar("T")
 
 _BLOCK_BYTES = 2**16
 _SIZE = struct.Struct("Q")  # comes before each value
+_PICKLED = 0xC1  # marks a pickle; MessagePack never uses this byte
 
 
 @contextmanager
@@ -80,11 +82,17 @@ class Spool(Generic[T]):
             self._flush()
 
     def __iter__(self) -> Iterator[T]:
-        return (self._unpack(body) for _, body in self._bodies())
+        return map(itemgetter(1), self.places())
 
     def places(self) -> Iterator[tuple[int, T]]:
         """Each value, after the place where `at` finds it."""
-        return ((place, self._unpack(body)) for place, body in self._bodies())
+        self._flush()
+        for start, length in zip(self._blocks[::2], self._blocks[1::2], strict=True):
+            block, end = memoryview(self._file.read(start, length)), 0
+            while end < length:
+                begin = end + _SIZE.size
+                end = begin + _SIZE.unpack_from(block, end)[0]
+                yield start + begin, self._unpack(block[begin:end])
 
     def at(self, place: int) -> T:
         (size,) = _SIZE.unpack(self._file.read(place - _SIZE.size, _SIZE.size))
@@ -95,15 +103,6 @@ class Spool(Generic[T]):
             self._blocks.extend((self._file.write(block), len(block)))
             self._parts, self._size = [], 0
 
-    def _bodies(self) -> Iterator[tuple[int, bytes]]:
-        self._flush()
-        for start, length in zip(self._blocks[::2], self._blocks[1::2], strict=True):
-            block, end = self._file.read(start, length), 0
-            while end < length:
-                begin = end + _SIZE.size
-                end = begin + _SIZE.unpack_from(block, end)[0]
-                yield start + begin, block[begin:end]
-
     def _pack(self, value: Any) -> bytes:
         """As MessagePack, which takes a tenth of the time of a pickle, unless that would change the value."""
         try:
@@ -112,10 +111,10 @@ class Spool(Generic[T]):
                 return body
         except (OverflowError, NotImplementedError, TypeError, ValueError):  # such as an integer of over 64 bits
             pass
-        return self._functions.pickled(value)
+        return bytes([_PICKLED]) + self._functions.pickled(value)
 
-    def _unpack(self, body: bytes) -> Any:
-        return self._functions.unpickled(body) if body[0] == pickle.PROTO[0] else self._decode(body)
+    def _unpack(self, body: bytes | memoryview) -> Any:
+        return self._functions.unpickled(body[1:]) if body[0] == _PICKLED else self._decode(body)
 
 
 class ScoreSpool(Spool[list[Score]]):
@@ -125,14 +124,18 @@ class ScoreSpool(Spool[list[Score]]):
         super().__init__(tuple[list[Score], list[int]], file, from_json=from_json)
 
     def _pack(self, value: list[Score]) -> bytes:
-        scores, repeats = value[:], []
-        for number in range(1, len(value)):
-            if value[number].case is value[number - 1].case:
-                scores[number] = replace(value[number], case=None)
-                repeats.append(number)
+        scores: list[Score] = []
+        repeats, case = [], None
+        for score in value:
+            if case is not None and score.case is case:
+                repeats.append(len(scores))
+                scores.append(replace(score, case=None))
+            else:
+                case = score.case
+                scores.append(score)
         return Spool._pack(self, (scores, repeats))
 
-    def _unpack(self, body: bytes) -> Any:
+    def _unpack(self, body: bytes | memoryview) -> Any:
         scores, repeats = Spool._unpack(self, body)
         for number in repeats:
             scores[number].case = scores[number - 1].case
@@ -154,7 +157,7 @@ class _Functions(dict[int, object]):
         _Pickler(file := io.BytesIO(), self).dump(value)
         return file.getvalue()
 
-    def unpickled(self, body: bytes) -> Any:
+    def unpickled(self, body: bytes | memoryview) -> Any:
         return _Unpickler(io.BytesIO(body), self).load()
 
     def keep(self, value: object) -> int | None:
