@@ -145,11 +145,12 @@ class _Group(msgspec.Struct):
     counts: Counter[str] = msgspec.field(default_factory=Counter)
     examples: list[Example] = []
 
-    def count(self, example: Example) -> None:
-        self.repeated |= example.id != self.first_id
-        self.counts[example.candidate] += 1
-        if self.counts[example.candidate] <= EXAMPLES:
-            self.examples.append(example)
+    def count(self, row_name: str, candidate: str, failure: Failure) -> None:
+        self.repeated |= row_name != self.first_id
+        self.counts[candidate] = times = self.counts.get(candidate, 0) + 1
+        if times <= EXAMPLES:
+            text, evidence = shorten(failure.text, EXAMPLE_LENGTH), shorten(failure.evidence, EXAMPLE_LENGTH)
+            self.examples.append(Example(row_name, candidate, text, evidence))
 
     def absorb(self, other: "_Group") -> None:
         for example in other.examples:
@@ -181,8 +182,7 @@ class Causes:
             if failure.is_criterion:
                 key = (score.metric, failure.title)
                 _, group = self._criteria.get(key) or self._criteria.setdefault(key, (kind, _Group(score.row_name)))
-            text, evidence = shorten(failure.text, EXAMPLE_LENGTH), shorten(failure.evidence, EXAMPLE_LENGTH)
-            group.count(Example(score.row_name, score.candidate, text, evidence))
+            group.count(score.row_name, score.candidate, failure)
         self._forget_rare_criteria()
 
     def merge(self, other: "Causes") -> None:

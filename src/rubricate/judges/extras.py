@@ -6,16 +6,17 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rubricate.core.errors import UsageError
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.question import Json
 from rubricate.core.text import column_key, option, options_are_flags
 from rubricate.core.value import digest, to_plain
 
 FieldPath = tuple[str, ...]
 
-HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+HEADER_NAME = lazy_pattern(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _OWN_HEADERS = ("content-length", "content-type", "transfer-encoding")
-_CHOOSES_A_MODEL = re.compile("model|deployment|provider|config|route|version|beta", re.IGNORECASE)
-_SECRET = re.compile(
+_CHOOSES_A_MODEL = lazy_pattern("model|deployment|provider|config|route|version|beta", re.IGNORECASE)
+_SECRET = lazy_pattern(
     r"(^|_)((api)?key|(?<!stop_)(?<![be]os_)token|secret|password|auth(orization)?|credentials?|signature|cookie)$"
 )
 _OWN_FIELDS = {"model", "messages", "contents", "system", "system_instruction", "stream", "n"}

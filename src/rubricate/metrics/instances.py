@@ -1,6 +1,5 @@
 """A case in the shapes of Google's SDK: as a custom function gets it, and as a row that awaits a response."""
 
-import re
 from collections.abc import Iterator
 from copy import deepcopy
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from rubricate.core.case import Case
 from rubricate.core.conversation import Agent, Conversation, Media, Step, ToolCall, Turn
 from rubricate.core.json import decode_cell
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.question import Json
 from rubricate.core.value import to_plain
 
@@ -15,7 +15,7 @@ _TYPED_COLUMNS = ("intermediate_events", "agent_data", "agent_info", "user_scena
 # In the SDK's types, the fields that hold the user's own data, and those that are keyed by the user's names.
 _DATA_FIELDS = ("args", "response", "state_delta", "default", "parameters_json_schema", "response_json_schema")
 _NAMED_FIELDS = ("agents", "properties")
-_CAPITAL = re.compile(r"(?<=[a-z])[A-Z]")
+_CAPITAL = lazy_pattern(r"(?<=[a-z])[A-Z]")
 
 
 def as_instance(case: Case) -> Json:

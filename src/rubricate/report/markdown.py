@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from rubricate.analysis.means import Summary
 from rubricate.analysis.summary import RunSummary
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.text import one_line
 from rubricate.report import wording
 
 # Markup, an underscore that could open emphasis, and the marks of a bare link, a mention or an emoji code.
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&$#@]|(?<![^\W_])_|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+_MARKUP = lazy_pattern(r"[\\`*\[\]<>|~&$#@]|(?<![^\W_])_|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 
 
 def markdown_summary(summary: RunSummary) -> str:

@@ -1,7 +1,6 @@
 """A project's kept runs. Each is .rubricate/runs/ID.jsonl, its results, and ID.summary.json, which a list reads."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -14,6 +13,7 @@ import msgspec
 from rubricate.analysis.means import Summary
 from rubricate.analysis.yardstick import YardstickKey
 from rubricate.core.errors import InputError, UsageError
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.score import RunRecord, Scale, Score
 from rubricate.core.text import did_you_mean, later_format, option
 from rubricate.core.value import to_json
@@ -24,8 +24,8 @@ PROJECT_FILE = Path("rubricate.toml")
 HISTORY_FORMAT = 1
 RUNS_FOLDER = Path(".rubricate", "runs")
 
-_RUN_ID = re.compile(r"^\d{8}-\d{6}-\d{3}$")
-_FILE_OR_ID = re.compile(rf"://|\.[a-zA-Z]+$|{_RUN_ID.pattern}")
+_RUN_ID = lazy_pattern(r"^\d{8}-\d{6}-\d{3}$")
+_FILE_OR_ID = lazy_pattern(rf"://|\.[a-zA-Z]+$|{_RUN_ID.pattern}")
 _ID = "%Y%m%d-%H%M%S-%f"  # in UTC, cut to milliseconds, so that ids sort by time
 _RESULTS = f"{'[0-9]' * 8}-{'[0-9]' * 6}-{'[0-9]' * 3}.jsonl"
 

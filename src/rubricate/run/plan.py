@@ -1,6 +1,7 @@
 """What a run will ask of each case, and whether the case has what that takes."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -12,12 +13,14 @@ from rubricate.core.score import unversioned
 from rubricate.core.text import did_you_mean, option, plural, shorten
 from rubricate.core.value import digest
 from rubricate.data.cases import missing_column
-from rubricate.data.rubric_files.book import RubricBook, Unused
 from rubricate.data.standard_file import Standard
 from rubricate.metrics.catalog import METRICS
 from rubricate.metrics.checks import validate_check
 from rubricate.metrics.metric import Input, Metric
 from rubricate.run.standard import apply_standard, unused_notes
+
+if TYPE_CHECKING:
+    from rubricate.data.rubric_files.book import RubricBook, Unused
 
 _SALT = "gemini-3.5-flash"  # part of the digests in stored results, so it must not change
 
@@ -26,7 +29,7 @@ class Plan:
     def __init__(
         self,
         metrics: Sequence[Metric],
-        book: RubricBook | None = None,
+        book: "RubricBook | None" = None,
         *,
         grades: bool = True,
         standard: Standard | None = None,
@@ -142,7 +145,7 @@ class Plan:
     def _group(self, metric: Metric, case: Case) -> tuple[Rubric, ...] | None:
         return _chosen_group(metric, case, self._rubric_metrics)
 
-    def _check_book(self, book: RubricBook) -> list[str]:
+    def _check_book(self, book: "RubricBook") -> list[str]:
         for name in book.unasked_metrics:
             if unversioned(name) not in map(unversioned, self._rubric_metrics):
                 raise InputError(
@@ -236,7 +239,7 @@ def _extended(rubrics: tuple[Rubric, ...], more: Sequence[Rubric]) -> tuple[Rubr
     return (*kept, *(rubric for rubric in more if rubric.description not in known))
 
 
-def _explain_unused(book: RubricBook, unused: Unused) -> str:
+def _explain_unused(book: "RubricBook", unused: "Unused") -> str:
     start = f"{book.name}: the must-pass criterion {shorten(unused.description)!r} is for the id {unused.id!r}"
     if not unused.prompt_key:
         return f"{start}, which no row has. Correct the id, clear it to mean every row, or delete the criterion."

@@ -19,7 +19,6 @@ from rubricate.data.cases import read_cases
 from rubricate.data.cases.media_paths import MediaFolders
 from rubricate.data.labelled_response import has_changed_file
 from rubricate.data.notes import ReadingNotes
-from rubricate.data.rubric_files.book import RubricBook
 from rubricate.judges.router import JudgeRouter
 from rubricate.run.config import RunConfig
 from rubricate.run.grader import explain_gaps
@@ -43,7 +42,11 @@ class PreparedRun:
         self.reading = ReadingNotes()
         self.questions = Questions(config.targets)
         self._grades = grades
-        book = None if config.rubrics is None else RubricBook.load(config.rubrics)
+        book = None
+        if config.rubrics is not None:
+            from rubricate.data.rubric_files.book import RubricBook
+
+            book = RubricBook.load(config.rubrics)
         self.plan = Plan(config.metrics, book, grades=grades, standard=config.standard)
         if config.targets:
             self._add_cases(list(config.targets), config.questions)

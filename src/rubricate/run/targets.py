@@ -8,6 +8,7 @@ from typing import Any
 
 from rubricate.core.errors import UsageError
 from rubricate.core.loading import load_object, names_object, source_file
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.text import option, options_as_keys
 from rubricate.judges.spec import EXAMPLE_JUDGE, judge_kind
 from rubricate.run.config import checked_options, option_types
@@ -17,8 +18,8 @@ from rubricate.targets.function import FunctionTarget
 from rubricate.targets.http import HttpSettings, HttpTarget
 from rubricate.targets.model import ModelSettings, ModelTarget
 
-_NAMED = re.compile(r"([^=:/\\]+)=(.+)", re.DOTALL)
-_ADDRESS = re.compile(r"\s*https?://", re.IGNORECASE)
+_NAMED = lazy_pattern(r"([^=:/\\]+)=(.+)", re.DOTALL)
+_ADDRESS = lazy_pattern(r"\s*https?://", re.IGNORECASE)
 _FORMS = f"FILE.py:NAME, MODULE:NAME, an http(s):// address, or a model such as {EXAMPLE_JUDGE}"
 
 

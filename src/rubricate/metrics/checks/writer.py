@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.question import STRING, Json, list_of, one_of, record
 from rubricate.metrics.checks import KINDS, validate_check
 from rubricate.metrics.checks.base import Count
@@ -47,7 +48,7 @@ _TAKES_SEVERAL = {"contains", "contains_any", "excludes", "starts_with", "ends_w
 _NAMED_NOT_QUOTED = {"language", "no_punctuation"}  # a request says "French" and "commas", not "fr" and ","
 _NEVER_ZERO = {"words", "characters", "sentences", "paragraphs", "lines"}
 _SPELLED_OUT = 21  # a limit up to this may come from a number in words, in any language
-_EXACTLY = re.compile("exact|exat|esatt|pr[eé]cis|genau|ровно|正好|恰好|ちょうど|정확")
+_EXACTLY = lazy_pattern("exact|exat|esatt|pr[eé]cis|genau|ровно|正好|恰好|ちょうど|정확")
 
 
 class _Written(msgspec.Struct):

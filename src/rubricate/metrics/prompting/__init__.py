@@ -2,16 +2,16 @@
 
 import re
 from functools import cache
-from importlib.resources import files
 
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.value import digest
 
 _FENCES = (
     "instruction|agents|tools|history|user|assistant|prompt|response|context|reference|guidelines|"
     "criteria|sentences|trace|step|call|result|goals|policies|questions|faults|team_guide|precedents|labelled_rows"
 )
-_FORGED_FENCE = re.compile(rf"<(?=\s*/?\s*(?:{_FENCES})\b)", re.IGNORECASE)
-_FENCE = re.compile(rf"</?(?:{_FENCES})>")
+_FORGED_FENCE = lazy_pattern(rf"<(?=\s*/?\s*(?:{_FENCES})\b)", re.IGNORECASE)
+_FENCE = lazy_pattern(rf"</?(?:{_FENCES})>")
 
 # Part of every fingerprint. Raise it when a procedure changes what it shows or in which order.
 LAYOUT = 2
@@ -20,6 +20,8 @@ LAYOUT = 2
 @cache
 def prompt(name: str) -> str:
     """The text of prompts/NAME.txt. Users' text is never put through a template."""
+    from importlib.resources import files
+
     return (files(__package__) / "prompts" / f"{name}.txt").read_text(encoding="utf-8").strip()
 
 

@@ -5,13 +5,14 @@ from collections.abc import Callable
 
 from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation, Media
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.references import shown_reference
 from rubricate.core.text import column_key, option
 from rubricate.core.value import to_text
 from rubricate.metrics.prompting import fence, join, numbered
 from rubricate.metrics.prompting.rendering import Renderer
 
-_PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
+_PLACEHOLDER = lazy_pattern(r"\{([^\W\d]\w*)\}")
 ROW_PARTS = ("id", "instruction", "tools", "history", "prompt", "context", "trace", "response", "reference", "rubrics")
 _ALIASES = {
     "conversation_history": "history",
