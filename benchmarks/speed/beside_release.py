@@ -77,6 +77,19 @@ def compare(job):
     return partial(job.tree.timed, [*RUBRICATE, "compare", job.saved("old", 5), job.saved("new", 7)])
 
 
+def compare_unlike(job):
+    """The candidate's rows are in another order, so the two cannot be read in step."""
+    new = job.saved("new", 7)
+    lines = new.read_bytes().splitlines(keepends=True)
+    lines[1:-1] = lines[-2:0:-1]  # the first and the last have the run's record
+    new.write_bytes(b"".join(lines))
+    return partial(job.tree.timed, [*RUBRICATE, "compare", job.saved("old", 5), new])
+
+
+def report(job):
+    return partial(job.tree.timed, [*RUBRICATE, "report", job.saved("new", 7), "--html", "report.html"])
+
+
 def from_python(job):
     script = job.folder / "script.py"
     script.write_text(
@@ -104,6 +117,8 @@ CASES = {
     "two-candidates": (two_candidates, 4000),
     "baseline": (baseline, 4000),
     "compare": (compare, 8000),
+    "compare-unlike": (compare_unlike, 8000),
+    "report": (report, 8000),
     "html": (html, 4000),
     "python": (from_python, 3000),
 }

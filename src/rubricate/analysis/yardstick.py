@@ -89,8 +89,10 @@ def mismatch(before: Score, after: Score) -> str | None:
 
 def changed_models(old: Fingerprint, new: Fingerprint) -> tuple[str, str] | None:
     """Two models that answered for one judge."""
-    pairs = ((model, new.models.get(judge, model)) for judge, model in old.models.items())
-    return next((pair for pair in pairs if pair[0] != pair[1]), None)
+    for judge, model in old.models.items():
+        if new.models.get(judge, model) != model:
+            return model, new.models[judge]
+    return None
 
 
 def is_reworded(before: Score, after: Score) -> bool:

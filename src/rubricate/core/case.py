@@ -75,10 +75,10 @@ class Case(Value, frozen=True):
     @property
     def answer(self) -> Step:
         """The step that holds the response; an empty step if there is none."""
-        for step in self.turn.steps[::-1]:
-            if step.answers:
-                return step
-        return _NO_STEP
+        steps = self.turn.steps
+        if steps and steps[-1].text is not None:  # as in most rows
+            return steps[-1]
+        return next(filter(_answers, reversed(steps)), _NO_STEP)
 
     @property
     def answer_step(self) -> int:
@@ -120,7 +120,7 @@ class Case(Value, frozen=True):
         """Stands for everything the user said. Candidates that share it are judged on the same rubrics."""
         if self.question_key:
             return request_of(self.question_key)
-        return digest([(turn.user, [media_key(one) for one in turn.media]) for turn in self.conversation.turns])
+        return digest([(turn.user, [*map(media_key, turn.media)]) for turn in self.conversation.turns])
 
     @property
     def prompt_key(self) -> str:

@@ -159,7 +159,8 @@ class Grader:
 
 def _without_reasoning(case: Case) -> Case:
     """A saved answer as it is read today. Earlier releases left most reasoning in the text that they graded."""
-    if (read := text_step(case.response)).text == case.response:
+    response = case.response
+    if (read := text_step(response)).text == response:
         return case
     return case.with_answer(replace(case.answer, text=read.text, reasoning=read.reasoning, markers=read.markers))
 
@@ -192,8 +193,12 @@ class _Peers:
 
     def with_reference(self, case: Case) -> Case:
         """The case with the row's one reference, which is the last candidate's."""
-        newest = next((one for one in reversed(self.own) if one.reference or one.expected_columns), None)
-        if newest is None or newest is case or newest.shares_reference(case):
+        for newest in reversed(self.own):
+            if newest.reference or newest.expected_columns:
+                break
+        else:
+            return case
+        if newest is case or newest.shares_reference(case):
             return case
         others = {name: cell for name, cell in case.columns.items() if name not in case.expected_columns}
         return replace(case, reference=newest.reference, columns=others | newest.expected_columns)

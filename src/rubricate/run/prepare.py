@@ -14,6 +14,7 @@ from rubricate.analysis.summary import SummaryBuilder
 from rubricate.analysis.tries import cluster_of
 from rubricate.core.case import Case, row_number
 from rubricate.core.errors import InputError, UsageError
+from rubricate.core.score import Score
 from rubricate.core.text import column_key, option
 from rubricate.data.cases import read_cases
 from rubricate.data.cases.media_paths import MediaFolders
@@ -83,16 +84,19 @@ class PreparedRun:
 
     def __iter__(self) -> Iterator[Row]:
         grounds: dict[str, Case] | None = None
-        last_id = None
+        last_id, sides = None, self.sides
         for row_id, items in self._join:
             if self._config.targets and row_id != last_id:
                 grounds, last_id = {}, row_id
             cases: dict[str, Case | None] = {}
-            for side in self.sides.all:
-                found = items.get(side, [None])
-                case = self._saved_case(found) if side in self.sides.saved else found[0]
+            saved = {}
+            for side in sides.saved:
+                scores = items.get(side, [])
+                cases[side] = self._saved_case(scores, row_id)
+                saved[side] = {score.metric: score for score in scores}
+            for side in sides.own:
+                case = items[side][0] if side in items else None
                 cases[side] = case if case is None or case.id == row_id else replace(case, id=row_id)
-            saved = {side: {score.metric: score for score in items.get(side, ())} for side in self.sides.saved}
             yield Row(row_id, cases, saved, attempt_of(items), grounds)
 
     def summary_builder(self, *, for_merging: bool = False) -> SummaryBuilder:
@@ -158,16 +162,20 @@ class PreparedRun:
             case = error.second
             raise InputError(f"{case.where}: duplicate id {case.id!r}, first used in {error.first.where}.") from None
 
-    def _saved_case(self, scores: list[Any]) -> Case | None:
+    def _saved_case(self, scores: list[Score], row_id: str) -> Case | None:
         """The answer that a baseline saved, if it can be graded again."""
-        case: Case | None = next((score.case for score in scores if score and score.case), None)
+        for score in scores:
+            if case := score.case:
+                break
+        else:
+            return None
         try:
-            for media in case.conversation.all_media() if case else ():
+            for media in case.conversation.all_media():
                 if media.path and self.baseline_media:
                     self.baseline_media.named(media.path)
         except ValueError:
             return None
-        return replace(case, cluster=scores[0].cluster) if case and not has_changed_file(case) else None
+        return None if has_changed_file(case) else replace(case, id=row_id, cluster=scores[0].cluster)
 
 
 def _no_baseline_yet(config: RunConfig) -> str:
