@@ -92,6 +92,7 @@ class SavedRun:
             ) from None
         if not self.sides:
             raise InputError(f"{self.name} holds no results.")
+        self.finished: bool
         if self.record:
             # Rows deleted from a finished baseline are only left out. Deleted from a candidate, they could be failures.
             self.finished = min(self._lines.values()) >= self.record.rows or (is_baseline and self.record.finished)

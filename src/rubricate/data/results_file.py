@@ -32,7 +32,7 @@ _CASES_REMEMBERED = 256  # the lines of one row are written together
 
 def _loosened(name: str, base: type, required: dict[str, Any], optional: dict[str, tuple[Any, Any]]) -> Any:
     """A Score with other types and defaults for some fields. It has the same layout, so it can become one in place."""
-    fields = [*required.items(), *((key, *field) for key, field in optional.items())]
+    fields: list[Any] = [*required.items(), *((key, *field) for key, field in optional.items())]
     return msgspec.defstruct(name, fields, bases=(base,), kw_only=True)
 
 

@@ -96,7 +96,8 @@ class Spool(Generic[T]):
 
     def at(self, place: int) -> T:
         (size,) = _SIZE.unpack(self._file.read(place - _SIZE.size, _SIZE.size))
-        return self._unpack(self._file.read(place, size))
+        value: T = self._unpack(self._file.read(place, size))
+        return value
 
     def _flush(self) -> None:
         if block := b"".join(self._parts):
