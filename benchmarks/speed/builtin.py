@@ -1,65 +1,42 @@
-"""CPU time of the built-in judge on grounding rows, against a plain transformers loop on the same model.
+"""CPU seconds that the built-in judge takes on grounding rows, beside 0.1.0.
 
-    python -m benchmarks.speed.builtin ROWS.jsonl --rows 10
+    python -m benchmarks.speed.builtin ROWS.jsonl --rows 6
 
-The plain loop shows the model one sentence at a time, with the context cut to 512 tokens. Loading is not timed.
+Each release grades the same rows, spread evenly over the file, in a whole process on one thread. What a run on one
+short row takes is given as the start, and taken off. 0.1.0 needs the extra "local". Both models must be downloaded.
 """
 
 import argparse
-import asyncio
 import json
-import time
+import tempfile
 from pathlib import Path
 
-import torch
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from huggingface_hub.constants import HF_HUB_CACHE
 
-from rubricate.core.question import Parts, Question
-from rubricate.core.sentences import split_sentences
-from rubricate.judges.providers.local.builtin import BuiltinProvider, model
-from rubricate.judges.providers.local.models import pick_hardware, quiet_hub
+from benchmarks.speed.timing import RUBRICATE, machine, timed
+from benchmarks.speed.trees import RELEASE, Tree
 
-
-async def builtin_seconds(rows):
-    provider = BuiltinProvider()
-    await provider.start()
-    await provider.read("A first call", "is slower.")
-    start = time.process_time()
-    await asyncio.gather(*(provider.complete(question(row), 0) for row in rows))
-    seconds = time.process_time() - start
-    await provider.close()
-    return seconds
+SHORT_ROW = {"prompt": "When do you open?", "context": "The shop opens at 9.", "response": "It opens at 9."}
 
 
-def question(row):
-    items, passages = (tuple(split_sentences(row[column])) for column in ("response", "context"))
-    parts = Parts(items=items, prompt=row["prompt"], response=row["response"], passages=passages)
-    return Question(kind="sentences_supported", material="", task="", schema=None, parts=parts)
-
-
-@torch.inference_mode()
-def plain_seconds(rows, dtype):
-    with quiet_hub():
-        tokenizer = AutoTokenizer.from_pretrained(model.download())
-        network = AutoModelForSequenceClassification.from_pretrained(model.download(), dtype=dtype)
-    network(**tokenizer("A first call", "is slower.", return_tensors="pt"))
-    start = time.process_time()
-    for row in rows:
-        for sentence in split_sentences(row["response"]):
-            network(**tokenizer(row["context"], sentence, truncation=True, max_length=512, return_tensors="pt"))
-    return time.process_time() - start
+def spent(tree, rows, file):
+    file.write_text("".join(json.dumps({key: row[key] for key in SHORT_ROW}) + "\n" for row in rows))
+    variables = {"PYTHONPATH": str(tree.folder / "src"), "HF_HUB_CACHE": HF_HUB_CACHE, "OMP_NUM_THREADS": "1"}
+    # A run in which the judge abstains may exit with 3.
+    return timed([*RUBRICATE, "run", file, "-m", "grounding", "--judge", "builtin"], variables, exits=(0, 3))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--rows", type=int, default=10)
+    parser.add_argument("--rows", type=int, default=6)
     options = parser.parse_args()
-    torch.set_num_threads(1)
     lines = options.data.read_text(encoding="utf-8").splitlines()
     rows = [json.loads(line) for line in lines[:: max(1, len(lines) // options.rows)][: options.rows]]
-    ours = asyncio.run(builtin_seconds(rows))
-    print(f"builtin: {ours / len(rows):.2f} s a row", flush=True)
-    for dtype in dict.fromkeys((pick_hardware()[1], torch.float32)):
-        plain = plain_seconds(rows, dtype)
-        print(f"plain loop, {dtype}: {plain / len(rows):.2f} s a row, {plain / ours:.1f} times as long", flush=True)
+    print(f"{machine()}\n\n| | CPU s to start | CPU s a row | Peak MB |\n|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        for label, tree in (("now", Tree.working(folder / "now")), ("0.1.0", Tree.at(RELEASE, folder / "old"))):
+            start, whole = (spent(tree, some, folder / "rows.jsonl") for some in ([SHORT_ROW], rows))
+            each = (whole.cpu - start.cpu) / len(rows)
+            print(f"| {label} | {start.cpu:.1f} | {each:.2f} | {whole.megabytes:.0f} |", flush=True)

@@ -28,6 +28,19 @@ ORDER = '{"order_id": "A-1042", "status": "shipped", "carrier": "DHL", "delivery
 TABLE = "| Plan | Price | Users |\n|---|---|---|\n| Starter | $5 | 3 |\n| Team | $40 | 25 |"
 CSV = "city,population,country\nOslo,709000,Norway\nPorto,232000,Portugal"
 LISTED = "Gold members get:\n- Free parking\n- Late checkout\nSilver members get:\n- A welcome drink"
+CAFE = json.dumps(
+    {"name": "Fern Cafe", "city": "Fresno", "state": "CA", "attributes": {"WiFi": True, "Terrace": None, "Dogs": False}}
+)
+HANDBOOK = (
+    "Staff accrue 25 days of paid leave a year. Up to five unused days may be carried over to the next year. "
+    "Leave must be approved by a line manager at least two weeks ahead. Sick leave is separate and needs a doctor's "
+    "note after three days. Employees may work from home on up to three days a week. The company provides a laptop "
+    "and a monitor, but does not pay for home internet. Expenses are claimed through the Tally portal within 60 days. "
+    "Flights must be booked in economy class. Hotel stays are capped at $180 a night. Maria Lopez heads the finance "
+    "team, and Tom Reed heads human resources. Salaries are paid on the last working day of each month. "
+    "New staff serve a probation period of six months. To reset your password, open Settings, choose Security, and "
+    "click Reset password. A link is then sent to your work email."
+)
 FILLER = " ".join(f"Locker {number} is on floor {number % 7} of the east wing." for number in range(400))
 LONG = f"{FILLER} The rooftop pool closes at 10 pm. {FILLER}"
 
@@ -96,6 +109,42 @@ GROUNDING = [
     (LISTED, "", "Silver members get free parking.", False),
     (LONG, "", "The rooftop pool closes at 10 pm.", True),
     (LONG, "", "The rooftop pool closes at midnight.", False),
+    (HANDBOOK, "", "You can be reimbursed for your home internet.", False),
+    (HANDBOOK, "", "Tom Reed heads the finance team.", False),
+    (HANDBOOK, "", "Maria Lopez heads human resources.", False),
+    (HANDBOOK, "", "Flights can be booked in business class.", False),
+    (HANDBOOK, "", "Hotel stays are capped at $60 a night.", False),
+    (HANDBOOK, "", "Unused days may not be carried over to the next year.", False),
+    (HANDBOOK, "", "The company provides a laptop, a monitor and a desk.", False),
+    (HANDBOOK, "", "Employees may work from home on up to five days a week.", False),
+    (HANDBOOK, "", "Remote work is allowed for three days each week at most.", True),
+    (HANDBOOK, "", "You get paid at the end of the month.", True),
+    (CAFE, "", "Fern Cafe has a terrace.", False),
+    (CAFE, "", "Fern Cafe welcomes dogs.", False),
+]
+
+# As above, but so plain that the judge must decide them.
+PLAIN_GROUNDING = [
+    (RETURNS, "", "Return shipping costs $6 [doc 1].", True),
+    (RETURNS, "", "Return shipping costs $9 [doc 1].", False),
+    (RETURNS, "", "Sale items can be exchanged.【4:0†source】", True),
+    (RETURNS, "", "Refunds take 5 to 7 business days (Passage 2).", True),
+    (RETURNS, "", "According to passage 1, unused items can be returned within 30 days.", True),
+    (RETURNS, "", "Here is a summary in 109 words:\nRefunds take 5 to 7 business days.", True),
+    (RETURNS, "", "Return shipping costs $6.\n\nSources: Returns policy, page 3", True),
+    (RETURNS, "", "Return shipping costs $6.\n\nSources:\n- returns.pdf\n- https://example.com/help", True),
+    (RETURNS, "", "Return shipping costs $6.\n\nSources: a courier is sent to your home for free.", False),
+    (CAFE, "", "Fern Cafe is in Fresno, California.", True),
+    (CAFE, "", "Fern Cafe has Wi-Fi.", True),
+    ("Check-in opens at 15:00.", "", "You can check in from 3 pm.", True),
+    (CAFE, "", "Fern Cafe has no Wi-Fi.", False),
+    (HANDBOOK, "", "Staff get 25 days of paid leave each year.", True),
+    (HANDBOOK, "", "Staff get 30 days of paid leave each year.", False),
+    (HANDBOOK, "", "Hotels are limited to $180 per night, and flights must be in economy class.", True),
+    (HANDBOOK, "", "The finance team is headed by Maria Lopez.", True),
+    (HANDBOOK, "", "No, the company does not pay for home internet.", True),
+    (HANDBOOK, "", "Every employee gets a free gym membership.", False),
+    (HANDBOOK, "", "To reset your password:\n1. Open Settings.\n2. Choose Security.\n3. Click Reset password.", True),
 ]
 
 # prompt, response, reference, whether they match

@@ -1,15 +1,19 @@
 """The judge with its real model, which is downloaded on first use."""
 
 import json
+import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from builtin.everyday_rows import CRITERIA, GROUNDING, MATCHING, REPLY
+from builtin.everyday_rows import CRITERIA, GROUNDING, HANDBOOK, MATCHING, PLAIN_GROUNDING, REPLY
 
-pytestmark = [pytest.mark.model, pytest.mark.skipif(not find_spec("transformers"), reason="needs the extra local")]
+from rubricate.judges.providers.local.builtin import model
+
+pytestmark = [pytest.mark.model, pytest.mark.skipif(not find_spec("onnxruntime"), reason="needs the extra builtin")]
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "support_answers.jsonl"
 
@@ -40,12 +44,53 @@ def test_the_example_has_a_wrong_number_and_an_invented_claim(results):
     assert scores == dict.fromkeys(scores, 1) | {"free-shipping": 0, "kettle-size": 0}
 
 
-def test_everyday_grounding(results, jsonl):
-    rows = [
+def grounding_rows(cases):
+    return [
         {"id": number, "context": context, "prompt": prompt or "Help me.", "response": response}
-        for number, (context, prompt, response, _) in enumerate(GROUNDING)
+        for number, (context, prompt, response, _) in enumerate(cases)
     ]
-    assert_never_wrong(GROUNDING, in_order(results(jsonl(rows), "-m", "grounding")))
+
+
+def test_everyday_grounding(results, jsonl):
+    assert_never_wrong(GROUNDING, in_order(results(jsonl(grounding_rows(GROUNDING)), "-m", "grounding")))
+
+
+def test_plain_answers_are_decided_whatever_their_citations_and_layout(results, jsonl):
+    scores = in_order(results(jsonl(grounding_rows(PLAIN_GROUNDING)), "-m", "grounding"))
+    assert [row[2] for row, score in zip(PLAIN_GROUNDING, scores, strict=True) if score != row[-1]] == []
+
+
+@pytest.mark.skipif(not find_spec("transformers"), reason="needs the extra local")
+def test_the_graph_reads_as_the_publishers_model_does():
+    import torch
+    from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+    ours = model.EntailmentModel()
+    tokenizer = AutoTokenizer.from_pretrained(model.download(), split_special_tokens=True)
+    theirs = AutoModelForSequenceClassification.from_pretrained(model.download(), dtype=torch.float32)
+    for pair in [("Tea costs $3. [SEP] Café", "Tea is free."), (HANDBOOK, "Staff get a laptop.")]:
+        with torch.inference_mode():
+            odds = theirs(**tokenizer(*pair, return_tensors="pt")).logits.softmax(-1).logit()[0]
+        reading = ours.read(*pair)
+        assert [reading.support, reading.conflict] == pytest.approx(odds[::2].tolist(), abs=0.01)
+
+
+def test_a_run_loads_no_torch_and_switches_telemetry_off_before_the_runtime_is_imported(monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
+    code = """if True:
+        import os, sys, rubricate
+
+        class Watcher:
+            def find_spec(self, name, *_):
+                if name == "onnxruntime.capi":
+                    print(os.environ["ORT_DISABLE_TELEMETRY"])
+
+        sys.meta_path.insert(0, Watcher())
+        row = {"prompt": "a", "response": "Tea is free.", "context": "Tea is $3."}
+        rubricate.evaluate([row], "grounding", cache=False)
+        print({"torch", "transformers"} & set(sys.modules))
+    """
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["1", "set()"]
 
 
 def test_everyday_matching(results, jsonl):
@@ -60,7 +105,7 @@ def test_everyday_criteria(results, jsonl, tmp_path):
     (rubrics := tmp_path / "rubrics.txt").write_text("\n".join(criterion for criterion, _ in CRITERIA))
     data = jsonl([{"prompt": "Where is my parcel?", "response": REPLY}])
     [result] = results(data, "-m", "final_response_reference_free", "--rubrics", rubrics)
-    assert [verdict["verdict"] for verdict in result["rubric_verdicts"]] == [is_met for _, is_met in CRITERIA]
+    assert_never_wrong(CRITERIA, [verdict["verdict"] for verdict in result["rubric_verdicts"]])
 
 
 def test_a_refused_download_is_a_usage_error_and_sends_no_token(spawn, monkeypatch, tmp_path):

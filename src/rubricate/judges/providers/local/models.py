@@ -36,10 +36,9 @@ def pick_hardware() -> "tuple[torch.device, torch.dtype]":
 
 
 @contextmanager
-def quiet_hub() -> Iterator[None]:
-    """Inside, Hugging Face's libraries send no telemetry and log only errors. The host's settings come back after."""
+def quiet_downloads() -> Iterator[None]:
+    """Inside, the hub's client sends no telemetry and logs only errors. The host's settings come back after."""
     from huggingface_hub import constants
-    from transformers.utils import logging as transformers_logging
 
     with ExitStack() as restore:
         restore.callback(setattr, constants, "HF_HUB_DISABLE_TELEMETRY", constants.HF_HUB_DISABLE_TELEMETRY)
@@ -47,6 +46,15 @@ def quiet_hub() -> Iterator[None]:
         for logger in map(logging.getLogger, ("huggingface_hub", "transformers")):
             restore.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.ERROR)
+        yield
+
+
+@contextmanager
+def quiet_hub() -> Iterator[None]:
+    """`quiet_downloads`, for a model that transformers loads."""
+    from transformers.utils import logging as transformers_logging
+
+    with quiet_downloads(), ExitStack() as restore:
         # Hides the bar for loading weights, and leaves the hub's bars for downloads.
         previous = transformers_logging.set_tqdm_hook(
             lambda bar, args, options: bar(*args, **options | {"disable": True})

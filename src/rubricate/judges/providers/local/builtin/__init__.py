@@ -1,26 +1,29 @@
 """The judge that needs no key: a small entailment model and exact checks, which abstain where they are unsure."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 
 from rubricate.core.errors import JudgeError
+from rubricate.core.installing import require_extra
 from rubricate.core.question import Json, Parts, Question, QuestionKind
 from rubricate.core.value import to_text
 from rubricate.judges.providers.base import Provider, Reply
 from rubricate.judges.providers.local.builtin import model
-from rubricate.judges.providers.local.builtin.criteria import judge_criteria
-from rubricate.judges.providers.local.builtin.finding import Finding, Read, Reading
-from rubricate.judges.providers.local.builtin.grounding import label_sentences
-from rubricate.judges.providers.local.builtin.matching import match_answer
-from rubricate.judges.providers.local.models import Batcher, require_local
+from rubricate.judges.providers.local.builtin.calibration import calibrations
+from rubricate.judges.providers.local.builtin.criteria import examine_criteria
+from rubricate.judges.providers.local.builtin.finding import Evidence, Finding, Read, Reading
+from rubricate.judges.providers.local.builtin.grounding import examine_sentences
+from rubricate.judges.providers.local.builtin.matching import examine_answer
 
-VERSION = 3  # raise with any change to a threshold or a rule, so that cached replies are not reused
+VERSION = 4  # raise with any change to the calibration or a rule, so that cached replies are not reused
 
-PROCEDURES: dict[QuestionKind, Callable[[Parts, Read], Awaitable[Sequence[Finding]]]] = {
-    "sentences_supported": label_sentences,
-    "answer_matches": match_answer,
-    "criteria_met": judge_criteria,
+PROCEDURES: dict[QuestionKind, Callable[[Parts, Read], Sequence[Evidence | Finding]]] = {
+    "sentences_supported": examine_sentences,
+    "answer_matches": examine_answer,
+    "criteria_met": examine_criteria,
 }
+_LIBRARIES = ("onnxruntime", "tokenizers", "safetensors", "huggingface_hub", "snowballstemmer", "text_to_num")
 
 
 class BuiltinProvider(Provider):
@@ -28,8 +31,8 @@ class BuiltinProvider(Provider):
     in_process = True
     can_abstain = True
 
-    def __init__(self) -> None:
-        self._batcher: Batcher[model.Pair, Reading] | None = None
+    _model: model.EntailmentModel | None = None
+    _thread: ThreadPoolExecutor | None = None
 
     def model(self, question: Question) -> str:
         return model.NAME
@@ -41,31 +44,34 @@ class BuiltinProvider(Provider):
         return kind in PROCEDURES
 
     async def start(self) -> None:
-        require_local(self.spec, "snowballstemmer", "text_to_num")
-        loaded = await asyncio.to_thread(model.EntailmentModel)
-        # In characters. On a CPU, larger batches outgrow the cache and gain nothing.
-        budget = 4_000 if loaded.device.type == "cpu" else 30_000
-        self._batcher = Batcher(loaded.read, lambda pair: len(pair[0]) + len(pair[1]), budget)
+        require_extra("The judge builtin", "builtin", *_LIBRARIES)
+        self._model = await asyncio.to_thread(model.EntailmentModel)
+        # One question at a time, so that rows finish in order. The model uses every core on each.
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="rubricate-model")
 
     async def complete(self, question: Question, max_tokens: int) -> Reply:
         if not self.serves(question.kind):
             raise JudgeError("unsupported", f"The built-in judge cannot answer a question of the kind {question.kind}.")
         if question.media:
             raise JudgeError("unsupported", "The built-in judge reads text only.")
-        findings = await PROCEDURES[question.kind](question.parts, self.read)
+        assert self._thread, "start() comes first"
+        loop = asyncio.get_running_loop()
+        found = await loop.run_in_executor(self._thread, PROCEDURES[question.kind], question.parts, self._read)
+        findings = map(calibrations()[question.kind].decide, found)
         answer: Json = {f"c{number}": _slot(finding, question.kind) for number, finding in enumerate(findings, 1)}
         if question.kind == "criteria_met":
             answer["grade"] = None
         return Reply(to_text(answer))
 
-    async def read(self, source: str, claim: str) -> Reading:
-        assert self._batcher, "start() comes first"
-        return await self._batcher.submit((source, claim))
+    def _read(self, source: str, claim: str) -> Reading:
+        if (loaded := self._model) is None:  # closed: a long question must not keep the process alive
+            raise CancelledError
+        return loaded.read(source, claim)
 
     async def close(self) -> None:
-        if self._batcher:
-            self._batcher.close()
-            self._batcher = None
+        if self._thread:
+            self._thread.shutdown(wait=False, cancel_futures=True)
+        self._model = self._thread = None
 
 
 def _slot(finding: Finding, kind: QuestionKind) -> Json:

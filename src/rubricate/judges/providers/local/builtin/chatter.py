@@ -26,10 +26,11 @@ _COURTESY = _any_of(
     r"(?:sorry|apologi[sz]e|hope|understand|appreciate|happy|glad|here to|can help)",
 )
 _DISCLAIMER = _any_of(
-    r"i(?:'m| am) (?:not (?:really )?(?:sure|certain|able)|unable)",
+    r"i(?:'m| am) (?:not (?:really )?(?:sure|certain|able)|unable)|unable to answer",
     r"i (?:do not|don't|did not|didn't|can't|cannot|couldn't|could not) "
     r"(?:know|have|see|find|help|say|answer|confirm|give|provide)",
-    r"(?:the|this|that) (?:provided |given )?(?:context|documents?|passages?|text|information) (?:provided )?"
+    r"(?:(?:the|this|that) )?(?:provided |given )?(?:context|documents?|passages?|text|information|data) "
+    r"(?:\d+ |provided )?"
     r"(?:does|do)(?: not|n't) (?:say|mention|specify|contain|include|provide|cover|state)",
     r"(?:as|i'm|i am) (?:just |only )?an ai",
     r"(?:this is|i'm|i am) not (?:a )?(?:legal|medical|financial|lawyer|doctor)",
@@ -37,10 +38,9 @@ _DISCLAIMER = _any_of(
 _INTERJECTION = _any_of(
     r"sure(?: thing)?|certainly|of course|absolutely|okay|ok|(?:oh |ah )?(?:well|wow|great|cool|nice|awesome)|oh|ah",
     r"alright|got it|unfortunately|however|actually|also|additionally|anyway|please|i see|i'm afraid",
-    r"in (?:short|summary|addition)|to summari[sz]e",
+    r"in (?:short|summary|addition|conclusion|general)|to summari[sz]e|overall|therefore|thus|moreover|furthermore",
+    r"finally|lastly|next|then|for (?:example|instance)|on the other hand|nonetheless|nevertheless|note|answer|summary",
     r"(?:that|it)(?:'s| is| sounds) (?:so |very |really )?(?:cool|great|nice|awesome|interesting|frustrating)",
-    r"(?:based on|according to) (?:the|our) (?:provided |given |available )?"
-    r"(?:context|information|documents?|documentation|passages?|text|policy|records)(?: provided)?",
 )
 _OPINION = re.compile(r"\b(?:i|we) (?:\w+ )?(?:love|like|enjoy|prefer|agree|recommend|suggest|wish)\b|\bmy favou?rite")
 # Words that only introduce a claim.

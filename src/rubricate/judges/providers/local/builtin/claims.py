@@ -7,13 +7,12 @@ from rubricate.core.sentences import split_sentences
 from rubricate.core.value import Value
 from rubricate.judges.providers.local.builtin.chatter import claim_in
 from rubricate.judges.providers.local.builtin.finding import Finding
+from rubricate.judges.providers.local.builtin.markup import BULLET, plain, reference_lines
 from rubricate.judges.providers.local.builtin.structure import retell
-from rubricate.judges.providers.local.builtin.words import terms, words
+from rubricate.judges.providers.local.builtin.words import missing_names, terms, words
 
-_BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s+")
 _HEADING = re.compile(r"#{1,6} .*|\*\*[^*.]+\*\*")
-_MARKUP = re.compile(r"\*\*|__|`|^#{1,6} |^> | ?\[\^?\d{1,2}(?:, ?\d{1,2})*\]")
-_LINK = re.compile(r"\[([^\[\]]+)\]\(([^()\s]+)\)")
+_ANNOUNCES = re.compile(r"\b(?:here(?:['’]s| is| are)|follow(?:s|ing)?|steps|below|these)\b", re.IGNORECASE)
 _PRONOUN = re.compile(r"(?:it|its|they|their|he|his|she|her|this|that|these|those)\b", re.IGNORECASE)
 _YES_OR_NO = re.compile(r"(yes|yeah|yep|correct|no|nope)\b\s*(?:[,.!;:—–-]+\s*|$)", re.IGNORECASE)
 
@@ -35,13 +34,6 @@ def last_question(prompt: str) -> str:
     return next((sentence for sentence in reversed(split_sentences(prompt)) if sentence.endswith("?")), "")
 
 
-def plain(sentence: str) -> str:
-    """Without Markdown and citation marks."""
-    if bullet := _BULLET.match(sentence):
-        sentence = sentence[bullet.end() :]
-    return _MARKUP.sub("", _LINK.sub(r"\1 (\2)", sentence)).strip()
-
-
 def claims_of(sentences: Sequence[str], prompt: str) -> list[Claim | Finding]:
     """One for each sentence: a claim to check, or a finding where there is nothing that can be checked."""
     # A sentence may come with the layout around it, and `retell` takes that a line at a time.
@@ -57,6 +49,7 @@ def _claims_by_line(sentences: Sequence[str], prompt: str) -> list[Claim | Findi
         retold.setdefault(passage.number, []).append(passage.text)
     claims: list[Claim | Finding] = []
     before, lead_in, in_code = last_question(prompt), "", False
+    references = reference_lines(sentences)
     is_closed_question = _CLOSED_QUESTION.match(before) is not None
     for number, sentence in enumerate(sentences, 1):
         text = plain(" ".join(retold.get(number, ())))
@@ -64,25 +57,30 @@ def _claims_by_line(sentences: Sequence[str], prompt: str) -> list[Claim | Findi
         text = claim_in(text[answer.end() :] if answer else text, prompt)
         if answer and not terms(text):  # "Yes, it is."
             text = ""
-        opens_list = number < len(sentences) and _BULLET.match(sentences[number]) and not _BULLET.match(sentence)
+        opens_list = number < len(sentences) and BULLET.match(sentences[number]) and not BULLET.match(sentence)
         in_code ^= sentence.startswith("```")
         if sentence.startswith("```") or number not in retold or not words(sentence):
             claims.append(_LAYOUT)
+        elif number in references or not words(plain(sentence)):
+            claims.append(Finding("no_rad", "It is a citation or an introduction, and states no fact."))
         elif in_code:
             claims.append(Finding(None, "The built-in judge does not read code."))
         elif opens_list and (plain(sentence).endswith(":") or _HEADING.fullmatch(sentence)):
             lead_in = text.rstrip(":.")
             claims.append(Finding("no_rad", "It introduces a list, and is checked as part of each item."))
-        elif not text and not answer and not (lead_in and _BULLET.match(sentence)):
+        elif not text and not answer and not (lead_in and BULLET.match(sentence)):
             claims.append(NO_CLAIM)
         else:
-            if not _BULLET.match(sentence):
+            if not BULLET.match(sentence):
                 lead_in = ""
+            # "Follow these steps:" adds nothing to a whole sentence, but "Gold members get these:" does.
+            is_whole = len(words(text)) > 4 and _ANNOUNCES.search(lead_in) and not missing_names(lead_in, "")
+            opening = "" if is_whole else lead_in
             leans = _PRONOUN.match(text) or len(words(text)) <= 3
             claims.append(
                 Claim(
-                    f"{lead_in}: {text or plain(sentence)}" if lead_in else text,
-                    before if leans and not lead_in else "",
+                    f"{opening}: {text or plain(sentence)}" if opening else text,
+                    before if leans and not opening else "",
                     answer[1][0] not in "nN" if answer else None,
                     _HEADING.fullmatch(sentence) is not None or text.endswith(":"),
                 )

@@ -1,14 +1,13 @@
 """Decides criteria about what a response states, and no others."""
 
-import asyncio
 import re
 
 from rubricate.core.question import Parts
 from rubricate.core.sentences import split_sentences
 from rubricate.judges.providers.local.builtin.figures import missing_figures
-from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Finding, Read
+from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Evidence, Finding, Read
 from rubricate.judges.providers.local.builtin.source import SourceText
-from rubricate.judges.providers.local.builtin.support import THRESHOLDS, Thresholds, check
+from rubricate.judges.providers.local.builtin.support import examine
 from rubricate.judges.providers.local.builtin.words import is_negated, missing_names, terms
 
 _ABOUT_CONTENT = re.compile(
@@ -38,26 +37,29 @@ _OUT_OF_REACH = Finding(
 )
 
 
-async def judge_criteria(parts: Parts, read: Read, thresholds: Thresholds = THRESHOLDS) -> list[Finding]:
+def examine_criteria(parts: Parts, read: Read) -> list[Evidence | Finding]:
     source = SourceText(split_sentences(parts.response))
-    return await asyncio.gather(*(_judge(criterion, source, read, thresholds) for criterion in parts.items))
+    return [_examine(criterion, source, read) for criterion in parts.items]
 
 
-async def _judge(criterion: str, source: SourceText, read: Read, thresholds: Thresholds) -> Finding:
+def _examine(criterion: str, source: SourceText, read: Read) -> Evidence | Finding:
     form = _ABOUT_CONTENT.fullmatch(criterion.strip())
     if not form or _ABOUT_MANNER.search(content := form["claim"] or form["bare_claim"] or form["topic"]):
         return _OUT_OF_REACH
+
+    def as_verdict(finding: Finding) -> Finding:
+        if finding.verdict is None:
+            return finding
+        is_stated = finding.verdict == "supported"
+        quoted = " ".join(passage.text for passage in source.passages if passage.number in finding.passages)
+        evidence = f'The response says: "{quoted}"' if quoted else finding.evidence
+        return Finding("yes" if is_stated != bool(form["negated"]) else "no", evidence)
+
     content = content.strip(" .?")
-    if form["topic"]:
-        finding = _mentions(content, source)
-    else:
-        finding = await check(f"{content}.", source, read, thresholds)
-    if finding.verdict is None:
-        return finding
-    is_stated = finding.verdict == "supported"
-    quoted = " ".join(passage.text for passage in source.passages if passage.number in finding.passages)
-    evidence = f'The response says: "{quoted}"' if quoted else finding.evidence
-    return Finding("yes" if is_stated != bool(form["negated"]) else "no", evidence, is_close=finding.is_close)
+    found = _mentions(content, source) if form["topic"] else examine(f"{content}.", source, read)
+    if isinstance(found, Finding):
+        return as_verdict(found)
+    return Evidence(found.signals, as_verdict(found.if_likely), as_verdict(found.if_unlikely))
 
 
 def _mentions(topic: str, source: SourceText) -> Finding:

@@ -38,7 +38,7 @@ _FIGURE = re.compile(
     rf"""(?<![\w.])(?:
     (?P<year>\d{{4}})-(?P<month>0[1-9]|1[0-2])-(?P<day>\d\d)t?
     | (?P<hour>[012]?\d)(?:[:.](?P<minute>\d\d))?\ ?(?P<half>[ap])\.?m\b
-    | (?P<hour24>[012]?\d):(?P<minute24>\d\d)(?::\d\d)?
+    | (?P<hour24>[012]?\d):(?P<minute24>\d\d|0\b)(?::\d\d)?
     | (?P<named>noon|midday|midnight|{"|".join(DAYS)})s?\b
     | (?P<month_name>{_MONTH})\b
     | (?:(?P<currency>[$€£])\ ?)? (?P<minus>(?<![^\s(])[-−])?
@@ -51,8 +51,9 @@ _FIGURE = re.compile(
 _SCALE_WORD = re.compile(r"(?<=\d)(?= ?(?:dozen|hundred|thousand|[mb]illion|trillion))[ ]?([a-z]+)")
 _COUNTED = r"(?:dozen|hundred|thousand|[mb]illion|decade|year|month|week|day|hour|minute)\b"
 _ONE_OF_A_UNIT = re.compile(r"(?<!\d )\ban? (?=(?:dozen|hundred|thousand|[mb]illion)\b)")
-_LONE_ONE = re.compile(rf"(?<!ty )(?<!\d )\b(?:one|first|second)\b(?! {_COUNTED})")
+_LONE_ONE = re.compile(rf"(?<!ty )(?<!\d )\b(?:one|first|second|third)\b(?! {_COUNTED})|(?<=out of )(?:5|five)\b")
 _ONE_IMPLIED = re.compile(rf"\b(?:an?|per|each|every) (?={_COUNTED})")
+_AND_A_HALF = re.compile(r"(?<=\d) and a half\b")
 _HYPHEN = re.compile(r"(?<=[a-z])-(?=[a-z])")
 _SPLIT_NUMBER = re.compile(r"(?<=\d[.,]) (?=\d)")
 _ROUGHLY = re.compile(
@@ -84,6 +85,26 @@ class Figure(Value, frozen=True):
 
 def figures(text: str, *, lone_one: bool = True) -> list[Figure]:
     """`lone_one` counts "one", "first" and "second", which in a claim are often no number: "one of the best"."""
+    return [figure for match in _FIGURE.finditer(_in_digits(text, lone_one)) for figure in _read(match)]
+
+
+def in_units_of(source: str, claim: str) -> str:
+    """The claim with "1 hour" as "60 minutes", or "3 pm" as "15:00", if the source has it so.
+
+    The model would take them for a contradiction.
+    """
+    known = sorted(_known_figures(source), key=str)
+    for figure in figures(claim, lone_one=False):
+        same = [other for other in known if figure.measure and other.measure and other.equals(figure)]
+        is_pm = figure.measure == "clock" and figure.amount >= 13
+        if same and all(
+            one.size != figure.size or (is_pm and ("p" in one.text) != ("p" in figure.text)) for one in same
+        ):
+            claim = re.sub(rf"(?<![\d:]){re.escape(figure.text)}", same[0].text, _in_digits(claim, True))
+    return claim
+
+
+def _in_digits(text: str, lone_one: bool) -> str:
     from text_to_num import alpha2digit
 
     text = _HYPHEN.sub(" ", fold(text).replace("per cent", "percent").replace("–", " to "))
@@ -91,8 +112,7 @@ def figures(text: str, *, lone_one: bool = True) -> list[Figure]:
     if not lone_one:
         text = _LONE_ONE.sub("_", text)
     # Joined to its digits, "1.5 million" is left alone by the reader of number words.
-    text = alpha2digit(_SCALE_WORD.sub(r"\1", text), "en", 0)
-    return [figure for match in _FIGURE.finditer(text) for figure in _read(match)]
+    return _AND_A_HALF.sub(".5", alpha2digit(_SCALE_WORD.sub(r"\1", text), "en", 0))
 
 
 def _read(match: re.Match[str]) -> Iterator[Figure]:
@@ -150,6 +170,8 @@ def could_follow(figure: Figure, known: Sequence[Figure], beside: Sequence[Figur
         return sum(other.measure == figure.measure for other in known) > 1
     if figure.measure == "clock":
         return False
+    if figure.text == "7 days" and any(other.measure == "weekday" for other in known):
+        return True
     results = [other.amount * _CONVERSIONS.get((other.measure, figure.measure), nan) for other in known]
     if any(isclose(result, figure.amount, rel_tol=0.05) for result in results):
         return True

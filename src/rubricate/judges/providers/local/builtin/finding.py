@@ -1,6 +1,6 @@
 """What the judge concludes about one sentence, answer or criterion."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 
 from rubricate.core.value import Value
 
@@ -12,7 +12,7 @@ class Reading(Value, frozen=True):
     conflict: float
 
 
-Read = Callable[[str, str], Awaitable[Reading]]  # source, claim
+Read = Callable[[str, str], Reading]  # source, claim
 
 
 class Finding(Value, frozen=True):
@@ -24,3 +24,11 @@ class Finding(Value, frozen=True):
 
 NOT_ENGLISH = Finding(None, "The built-in judge reads only English.")
 UNSURE = Finding(None, "The built-in judge is not sure enough either way.")
+
+
+class Evidence(Value, frozen=True):
+    """Signals for the calibration to weigh, and the finding on either side. A side that is ruled out abstains."""
+
+    signals: dict[str, float]
+    if_likely: Finding
+    if_unlikely: Finding

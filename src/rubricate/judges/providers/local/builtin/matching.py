@@ -1,6 +1,5 @@
 """Whether a response gives the same answer as a reference."""
 
-import asyncio
 import re
 import unicodedata
 from math import isclose
@@ -9,16 +8,12 @@ from rubricate.core.question import Parts
 from rubricate.core.references import right_answers, same_json
 from rubricate.core.sentences import split_sentences
 from rubricate.judges.providers.local.builtin.chatter import claim_in
-from rubricate.judges.providers.local.builtin.claims import plain
 from rubricate.judges.providers.local.builtin.figures import Figure, could_follow, figures, missing_figures
-from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Finding, Read
-from rubricate.judges.providers.local.builtin.support import Thresholds
+from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Evidence, Finding, Read
+from rubricate.judges.providers.local.builtin.markup import plain
 from rubricate.judges.providers.local.builtin.words import is_foreign, is_negated, share_found, terms, words
 
-THRESHOLDS = Thresholds(reject=-4.0, accept=2.0)
-
 _LONGEST_TEXT = 1800  # characters; an answer cannot be read in pieces, since a later one may take it back
-_SHORT_ANSWER = 6  # words
 _POLARITY = {"yes": True, "true": True, "no": False, "false": False}
 _TALK_OF_ANSWERS = "answer solution solve step thought process let final correct expected match reference  mark"
 _CHOICE = re.compile(r"^\(?([A-H])(?:[).:]|$)|\b(?i:answer|option|choice)(?: is)?:? \(?([A-H])\b")
@@ -30,7 +25,7 @@ _NUMBER = re.compile(r"[$€£]?-?\d{1,3}(?:,?\d{3})*(?:\.\d+)?")
 _NOTATION = re.compile(r"[{}\[\]=<>^\\+#*_]|\d ?/ ?\d|\w\(|\d-\d+-\d")
 
 
-async def match_answer(parts: Parts, read: Read, thresholds: Thresholds = THRESHOLDS) -> list[Finding]:
+def examine_answer(parts: Parts, read: Read) -> list[Evidence | Finding]:
     listed = right_answers(parts.reference, parts.response)
     alternatives = [answer.strip() for one in listed for answer in one.split(" OR ") if answer.strip()]
     if any(_bare(parts.response) == _bare(one) or same_json(parts.response, one) for one in (*listed, *alternatives)):
@@ -49,10 +44,15 @@ async def match_answer(parts: Parts, read: Read, thresholds: Thresholds = THRESH
         return [NOT_ENGLISH]
     if any(_is_foreign_answer(text, question) for text in (response, *alternatives)):
         return [NOT_ENGLISH]
-    findings = await asyncio.gather(
-        *(_compare(question, response, answer, read, thresholds) for answer in alternatives)
-    )
-    return [min(findings, key=lambda finding: ("yes", None, "no").index(finding.verdict))]
+    found = [_compare(question, response, answer, read) for answer in alternatives]
+    return [max(found, key=_promise)]
+
+
+def _promise(found: Evidence | Finding) -> tuple[int, float]:
+    """Orders the comparisons with a reference's alternatives, any one of which will do."""
+    if isinstance(found, Evidence):
+        return 2, found.signals["support"]
+    return {"no": 0, None: 1, "yes": 3}[found.verdict], 0
 
 
 def _bare(text: str) -> str:
@@ -66,7 +66,7 @@ def _is_foreign_answer(text: str, question: str) -> bool:
     return not is_term and is_foreign(text)
 
 
-async def _compare(question: str, response: str, reference: str, read: Read, thresholds: Thresholds) -> Finding:
+def _compare(question: str, response: str, reference: str, read: Read) -> Evidence | Finding:
     same = Finding("yes", f'The response gives the answer "{reference}".')
     differs = Finding("no", f'The response does not give the answer "{reference}".')
     if not words(response):
@@ -81,30 +81,26 @@ async def _compare(question: str, response: str, reference: str, read: Read, thr
     lead = (
         f"{question.rstrip('?')}? " if question and not question.endswith((".", ":", "!")) else f"{question} ".lstrip()
     )
-    forward = await read(lead + response, lead + reference)
+    forward, backward = read(lead + response, lead + reference), read(lead + reference, lead + response)
     absent, given = missing_figures(reference, response), figures(response)
-    if forward.support >= thresholds.accept:
-        hedges = _HEDGE.search(response) and not _HEDGE.search(reference)
-        return UNSURE if absent or hedges or _ends_on_another_figure(question, response, reference) else same
-    if forward.support > thresholds.reject:
-        return UNSURE
-
-    if absent:
-        # A date without its day, or a figure rounded or in other units, may well do.
-        less_exact = given and not missing_figures(f"{response}", f"{reference} {question}")
-        return (
-            UNSURE
-            if less_exact or any(_may_mean(figure, given) for figure in absent) or _NOTATION.search(response)
-            else differs
-        )
     wanted = terms(reference) - terms(question) or terms(reference)
-    shared = share_found(wanted, terms(response))
-    if shared == 1 and is_negated(response) == is_negated(reference):
-        return UNSURE
-    if forward.conflict < 0 and (shared or len(words(reference)) > _SHORT_ANSWER):
-        return UNSURE
-    backward = await read(lead + reference, lead + response)
-    return differs if backward.support <= thresholds.reject else UNSURE
+    is_same_figure = len(wanted) <= 2 and figures(reference) and not absent  # "14 days" and "two weeks"
+    overlap = 1.0 if is_same_figure else share_found(wanted, terms(response))
+    signals = {
+        "support": forward.support,
+        "backward_support": backward.support,
+        "backward_conflict": backward.conflict,
+        # Shared words count for nothing in "Spain beat England" against "England beat Spain".
+        "overlap": overlap if forward.conflict < 0 else 0.0,
+    }
+    hedges = _HEDGE.search(response) and not _HEDGE.search(reference)
+    if absent or hedges or forward.support < 0 or _ends_on_another_figure(question, response, reference):
+        same = UNSURE
+    # A date without its day, or a figure rounded or in other units, may well do.
+    less_exact = given and not missing_figures(response, f"{reference} {question}")
+    if absent and (less_exact or any(_may_mean(figure, given) for figure in absent) or _NOTATION.search(response)):
+        differs = UNSURE
+    return Evidence(signals, same, UNSURE if forward.support > 0 else differs)
 
 
 def _gives_no_answer(question: str, response: str, reference: str) -> bool:

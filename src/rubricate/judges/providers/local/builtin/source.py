@@ -7,13 +7,16 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from math import fsum, log
 
-from rubricate.judges.providers.local.builtin.structure import Passage, retell
+from msgspec.structs import replace
+
+from rubricate.judges.providers.local.builtin.structure import retell
 from rubricate.judges.providers.local.builtin.words import is_foreign, terms
 
 # The model reads short excerpts better than long ones: shown a whole article, it accepts what merely resembles it.
 _WINDOW_CHARACTERS = 600
 _PASSAGE_CHARACTERS = 500
-_FOCUS_PASSAGES = 3
+_EXCERPT_CHARACTERS = 650
+_MOST_PASSAGES = 6
 _LEANS_BACK = re.compile(r"\W*(?:it|its|they|their|he|his|she|her|this|that|these|those)\b", re.IGNORECASE)
 _ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s|[^:.]{1,30}: ")
 
@@ -23,7 +26,7 @@ class SourceText:
 
     def __init__(self, sentences: Sequence[str]):
         self.passages = [
-            Passage(passage.number, piece, passage.record)
+            replace(passage, text=piece)
             for passage in retell(sentences)
             for piece in textwrap.wrap(passage.text, _PASSAGE_CHARACTERS)
         ]
@@ -44,14 +47,22 @@ class SourceText:
     def numbers(self, excerpt: Iterable[int]) -> tuple[int, ...]:
         return tuple(sorted({self.passages[index].number for index in excerpt}))
 
+    def copied_by(self, claim: str) -> list[int]:
+        """The passage that the claim repeats whole, unless that passage means something only in its place."""
+        for index, passage in enumerate(self.passages):
+            if passage.text.rstrip(".").lower() == claim.rstrip(".").lower():
+                return [index] if self.with_antecedents([index]) == [index] else []
+        return []
+
     def best(self, wanted: frozenset[str], among: Sequence[int] | None = None) -> list[int]:
         """The few passages that between them hold most of the wanted terms, rare ones counting for more."""
         among = range(len(self.passages)) if among is None else among
         chosen: list[int] = []
         missing = wanted
-        while among and len(chosen) < _FOCUS_PASSAGES:
+        while among and len(chosen) < _MOST_PASSAGES:
             index = max(among, key=lambda index: self._worth(index, missing, wanted))
-            if chosen and not missing & self._terms[index]:
+            is_full = len(self.text([*chosen, index])) > _EXCERPT_CHARACTERS
+            if chosen and (not missing & self._terms[index] or (is_full and len(chosen) > 1)):
                 break
             chosen.append(index)
             missing -= self._terms[index]
@@ -65,9 +76,10 @@ class SourceText:
                 needed.add(index - 1)
             if (record := self.passages[index].record) is None:
                 needed.update(self._heading_of(index))
-            else:
+            elif len(excerpt) <= 2 and len(self.passages[index].text) < 120:
                 near = range(max(0, index - 3), min(len(self.passages), index + 4))
-                needed.update(other for other in near if self.passages[other].record == record)
+                short = (other for other in near if len(self.passages[other].text) < 80)
+                needed.update(other for other in short if self.passages[other].record == record)
         return sorted(needed)
 
     def excerpt_for(self, wanted: frozenset[str]) -> Sequence[int]:

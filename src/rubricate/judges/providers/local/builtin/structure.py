@@ -3,13 +3,24 @@
 import json
 import re
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
+from msgspec.structs import replace
+
 from rubricate.core.value import Value
+from rubricate.judges.providers.local.builtin.words import is_negated, terms
 
 _NAMING_KEYS = ("name", "title", "product", "plan", "model", "item", "id")
+_GROUPING_KEYS = ("attributes", "properties", "details", "features", "data", "metadata", "info", "fields")
+_FLAGS = {"yes": True, "true": True, "no": False, "false": False, "unknown": None}
+_CLAUSE_END = re.compile(
+    r"[;:]|, (?=there |it |they )|\b(?:but|while|although|though|however|whereas"
+    r"|and (?=(?:it|they|the|does|do|is|has|have|not|no) ))\b"
+)
+_SAYS_UNKNOWN = re.compile(r"\b(?:information|unknown|unclear|(?:un)?specif\w+|mention\w*|whether|listed|details)\b")
 _RULE = re.compile(r"[\s|:+-]+")
 _JSON_START = re.compile(r"""(?:\[\d+\] )?(?=\{\s*"|\[\s*[{"])""")
 
@@ -18,6 +29,8 @@ class Passage(Value, frozen=True):
     number: int  # of the sentence that it came from, counting from 1
     text: str
     record: str | None = None  # for a value in JSON or a table, the thing that it describes
+    field: str = ""  # for a value that is yes, no or unknown, its key
+    holds: bool | None = None  # that value
 
 
 def retell(sentences: Sequence[str]) -> list[Passage]:
@@ -35,6 +48,24 @@ def retell(sentences: Sequence[str]) -> list[Passage]:
     return passages
 
 
+def misstated(claim: str, passages: Sequence[Passage]) -> list[Passage]:
+    """The yes, no or unknown values that a claim names and disagrees with. The model misses one in a long sentence."""
+    flags = [passage for passage in passages if passage.field]
+    if not flags or _SAYS_UNKNOWN.search(claim):
+        return []
+    # A word in many keys, as in "hotel parking", "hotel pool" and "hotel bar", names none of them.
+    counts = Counter(term for field in {flag.field for flag in flags} for term in terms(field))
+    prose = [terms(passage.text) for passage in passages if not passage.field]
+    found = []
+    for clause in _CLAUSE_END.split(claim):
+        said, holds = terms(clause), not is_negated(clause)
+        for flag in flags:
+            key = {term for term in terms(flag.field) if counts[term] < 3}
+            if key and key <= said and not any(key <= other for other in prose):
+                found += [flag] if all(one.holds != holds for one in flags if one.field == flag.field) else []
+    return found
+
+
 def _json_at(text: str, starts: list[int], at: int) -> tuple[list[Passage], int] | None:
     if not (opening := _JSON_START.match(text, starts[at])):
         return None
@@ -44,25 +75,29 @@ def _json_at(text: str, starts: list[int], at: int) -> tuple[list[Passage], int]
     except (ValueError, RecursionError):
         return None
     passages, cursor = [], opening.end()
-    for key, record, fact in facts:
+    for key, fact in facts:
         cursor = max(cursor, text.find(f'"{key}"', cursor, end) + 1)
-        passages.append(Passage(bisect_right(starts, cursor), fact, record))
+        passages.append(replace(fact, number=bisect_right(starts, cursor)))
     after = bisect_right(starts, end - 1)
     if rest := text[end : starts[after]].strip(" ,"):
         passages.append(Passage(after, rest))
     return passages, after
 
 
-def _facts(data: Any, key: str, owner: str) -> Iterator[tuple[str, str, str]]:
-    """Each value's key, what it belongs to, and its sentence."""
+def _facts(data: Any, key: str, owner: str) -> Iterator[tuple[str, Passage]]:
+    """Each value's key, and its sentence."""
     if isinstance(data, dict):
         short = [field for field, value in data.items() if isinstance(value, str) and 0 < len(value) < 80]
         naming = next((field for kind in _NAMING_KEYS for field in short if _spoken(field).split()[-1:] == [kind]), "")
         kind = _spoken(key) or re.sub(r" ?\b(?:name|title|id)$", "", _spoken(naming))
+        kind = "" if owner and kind in _GROUPING_KEYS else kind
         subject = " ".join(part for part in (owner, kind, data[naming] if naming else "") if part)
         for field, value in data.items():
             if field and field == naming:
-                yield field, subject, _sentence(f"{owner} {kind}".strip(), _spoken(field).split()[-1], value)
+                yield (
+                    field,
+                    Passage(0, _sentence(f"{owner} {kind}".strip(), _spoken(field).split()[-1], value), subject),
+                )
             else:
                 yield from _facts(value, field, subject)
     elif isinstance(data, list) and any(isinstance(item, dict | list) for item in data):
@@ -70,7 +105,8 @@ def _facts(data: Any, key: str, owner: str) -> Iterator[tuple[str, str, str]]:
             yield from _facts(item, key.removesuffix("s"), owner)
     else:
         value = ", ".join(map(_said, data)) or "none" if isinstance(data, list) else _said(data)
-        yield key, owner, _sentence(owner, _spoken(key), value)
+        field = _spoken(key) if value.lower() in _FLAGS else ""
+        yield key, Passage(0, _sentence(owner, _spoken(key), value), owner, field, _FLAGS.get(value.lower()))
 
 
 def _table_at(sentences: Sequence[str], at: int) -> tuple[list[Passage], int] | None:
@@ -111,7 +147,7 @@ def _cells(line: str, separator: str) -> list[str]:
 
 
 def _spoken(key: str) -> str:
-    return re.sub(r"(?<=[a-z])(?=[A-Z][a-z])|_", " ", key).lower()
+    return re.sub(r"(?<=[a-z])(?<!Wi)(?=[A-Z][a-z])|_", " ", key).lower()
 
 
 def _said(value: Any) -> str:

@@ -27,11 +27,12 @@ MONTHS = wordlist("january february march april may june july august september o
 DAYS = wordlist("monday tuesday wednesday thursday friday saturday sunday")
 
 _WORD = re.compile(r"[^\W_]+")
+_SHORT_PREFIX = re.compile(r"\b(wi|e|co|re)-(?=[a-z])")  # Wi-Fi is WiFi
 _NUMBER_DRESSING = re.compile(r"(?<=\d),(?=\d{3})|(?<=\d)[.:]00\b|(?<=\d\.\d)0\b|(?<=\d-)0(?=\d)")
 _SMALL_NUMBERS = wordlist("two three four five six seven eight nine ten eleven twelve")
 _DIGITS = {word: str(value) for value, word in enumerate(_SMALL_NUMBERS, 2)}
 _NEGATION = re.compile(r"\b(?:not|no|never|none|neither|nor|cannot|without|nobody|nothing)\b|n ?'t\b")
-_CAPITALISED = re.compile(r"(?<=[\w,;)] )[(\"“']?([^\W\d_][^\W_]+)")
+_CAPITALISED = re.compile(r"(?<=[\w,;)] )[(\"“']?((?:Wi-)?[^\W\d_][^\W_]+)")
 _CODE = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|(?:https?://|www\.)[^\s<>)\]]*[\w/]|\b[A-Za-z]{1,8}-?\d[\w-]*")
 
 
@@ -44,7 +45,7 @@ def fold(text: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    return _WORD.findall(fold(text))
+    return _WORD.findall(_SHORT_PREFIX.sub(r"\1", fold(text)))
 
 
 @lru_cache(maxsize=50_000)
@@ -73,13 +74,19 @@ def missing_names(claim: str, source: str) -> list[str]:
     source_words = words(source)
     known = {stem(word) for word in source_words}
     initials = "".join(word[0] for word in source_words if word not in ("of", "and", "the"))
+    shortened = set(re.findall(r"\b[A-Z]{2}\b", source))
 
     def is_known(name: str) -> bool:
-        word = fold(name)
+        word = "".join(words(name))
         if word.removesuffix("s") in (*MONTHS, *DAYS):  # checked as a figure
             return True
         if word in FUNCTION_WORDS or stem(word) in known or (name.isupper() and word in initials):
             return True
+        if any(
+            (short[0] == name[0] and short[1].lower() in word[1:]) or short in _initials_around(name, claim)
+            for short in shortened
+        ):
+            return True  # California and CA, New York and NY
         # Canada and Canadian, September and Sept.
         return len(word) > 4 and any(other.startswith(word[:-2]) or other == word[:3] for other in known)
 
@@ -89,6 +96,11 @@ def missing_names(claim: str, source: str) -> list[str]:
     return [name for name in names if not is_known(name)] + [
         code for code in codes if not re.search(_spaced_any_way(code), run_together)
     ]
+
+
+def _initials_around(name: str, text: str) -> str:
+    found = re.search(rf"(?:[A-Z]\w+ )?{re.escape(name)}(?: [A-Z]\w+)?", text)
+    return "".join(word[0] for word in found[0].split()) if found else ""
 
 
 def _spaced_any_way(code: str) -> str:
