@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed.scale [SMALL LARGE]
 
-Costs are the slope between the two sizes, so starting Ray is left out. They are CPU time, sampled ten times a second.
+Costs are the slope between the two sizes, so starting Ray is left out. They are CPU time, sampled twice a second.
 """
 
 import json
@@ -41,7 +41,7 @@ def run(rows, judge, *flags):
                     if title := " ".join(child.cmdline()):
                         role = "workers" if title.startswith("ray::MapWorker") else "other"
                         seen[child.pid] = role, sum(child.cpu_times()[:2])
-            time.sleep(0.1)
+            time.sleep(0.5)
         assert driver.returncode == 0
         seconds = Counter()
         for role, used in seen.values():

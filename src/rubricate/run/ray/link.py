@@ -15,18 +15,20 @@ from rubricate.core.loading import load_object, spec_of
 from rubricate.core.value import Value
 
 CLOSED = (asyncio.IncompleteReadError, OSError)
+_GAP = 0.004  # seconds between sends, at least; a send costs the driver as much as dozens of its messages
 
 
 class Link:
-    """Messages that are sent in one turn of the event loop travel together, along with the sender's `status()`."""
+    """Messages travel in batches, each with the sender's `status()`."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, status: Callable[[], Any]) -> None:
         self._reader, self._writer, self._status = reader, writer, status
         self._outbox: list[tuple[Any, ...]] = []
+        self._loop, self._next_send = asyncio.get_running_loop(), 0.0
 
     def send(self, *message: Any) -> None:
         if not self._outbox:
-            asyncio.get_running_loop().call_soon(self._flush)
+            self._loop.call_at(self._next_send, self._flush)
         self._outbox.append(message)
 
     async def receive(self) -> Any:
@@ -39,6 +41,7 @@ class Link:
 
     def _flush(self) -> None:
         body, self._outbox = pickle.dumps((self._status(), self._outbox)), []
+        self._next_send = self._loop.time() + _GAP
         if not self._writer.is_closing():
             self._writer.write(len(body).to_bytes(8) + body)
 
