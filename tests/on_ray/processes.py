@@ -3,6 +3,7 @@
 import asyncio
 import multiprocessing
 import os
+import socket
 import sys
 from contextlib import suppress
 from multiprocessing.connection import wait
@@ -36,12 +37,14 @@ class Processes:
     def run_workers(self, port, secret):
         self.port, self.running = port, []
         try:
-            while not any(one.exitcode == 0 for one in self.running):
-                self.running = [one for one in self.running if one.exitcode is None or one.exitcode == 0]
-                while len(self.running) < self.workers:
-                    (process := _context.Process(target=_work, args=(port, secret, self.cannot_see))).start()
-                    self.running.append(process)
-                wait([one.sentinel for one in self.running])
+            with socket.create_connection((self.host, port)) as driver:
+                while driver not in wait(
+                    [driver, *(one.sentinel for one in self.running)], None if self.running else 0
+                ):
+                    self.running = [one for one in self.running if one.is_alive()]
+                    while len(self.running) < self.workers:
+                        (process := _context.Process(target=_work, args=(port, secret, self.cannot_see))).start()
+                        self.running.append(process)
         finally:
             for one in self.running:
                 one.kill()

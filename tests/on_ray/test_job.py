@@ -238,6 +238,14 @@ def test_a_row_that_kills_every_worker_ends_the_job():
         rubricate.evaluate(rows(1), [types.Metric(name="crash", custom_function=crash, scale=(0, 1))], ray="local")
 
 
+def test_code_that_kills_every_worker_on_loading_ends_the_job(workers, tmp_path):
+    code = f"import os\nif os.getpid() != {os.getpid()}:\n    os.kill(os.getpid(), 9)\ndef one(row):\n    return 1\n"
+    (tmp_path / "fatal.py").write_text(code)
+    workers.workers = 1
+    with pytest.raises(RubricateError, match="Workers keep dying"):
+        rubricate.evaluate(rows(1), [f"{tmp_path}/fatal.py:one"], ray="local")
+
+
 def test_the_driver_tells_nothing_to_a_peer_without_the_secret(workers, simulator):
     judge = simulator("--latency-ms", 200)
     result = in_background(rows(8), **judge.options, concurrency=2)

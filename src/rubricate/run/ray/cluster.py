@@ -2,6 +2,8 @@
 
 import asyncio
 import os
+import socket
+from contextlib import suppress
 from typing import Any
 
 import ray
@@ -39,11 +41,11 @@ class Cluster:
         self.workers = max(1, min(int(fit), rows, MOST_WORKERS))
 
     def run_workers(self, port: int, secret: bytes) -> None:
-        """Returns once the driver has let a worker go. Ray Data restarts those that die."""
+        """Returns once the driver closes its connections. Ray Data restarts workers that die before that."""
         workers = ray.data.from_items(list(range(self.workers)), override_num_blocks=self.workers)
         workers.context.enable_progress_bars = workers.context.print_on_execution_start = False
         workers.context.execution_no_progress_timeout_s = -1
-        workers.map_batches(
+        working = workers.map_batches(
             _Worker,  # type: ignore[arg-type]
             fn_args=(self.host, port, secret, max(1, self._threads)),
             batch_size=1,
@@ -53,10 +55,19 @@ class Cluster:
             num_gpus=self._needs.get("GPU", 0),
             memory=self._needs.get("memory"),
             resources=self._place,
-        ).take(1)  # the rest may be waiting for a node that is gone
+        )
+        # Ray Data stops only when it has its output, and the workers may be stuck or waiting for a node.
+        ending = ray.data.from_items([0]).map(_wait_for_driver, fn_args=(self.host, port), num_cpus=0)
+        working.union(ending).take(1)
 
     def lost_nodes(self) -> set[str]:
         return {node["NodeID"] for node in ray.nodes() if not node["Alive"]}
+
+
+def _wait_for_driver(row: dict[str, Any], host: str, port: int) -> dict[str, Any]:
+    with socket.create_connection((host, port)) as connection, suppress(ConnectionError):
+        connection.recv(1)
+    return row
 
 
 class _Worker:

@@ -24,9 +24,10 @@ from rubricate.run.ray.session import Session
 from rubricate.run.row import Row
 from rubricate.targets.answerer import Answerer
 
-SHARD_ROWS = 256  # at most; but a question's tries stay together
+SHARD_ROWS = 256
 MOST_ATTEMPTS = 6  # at one shard, which may hold a row that kills its worker
-_WAIT = 5  # seconds between looks for lost nodes, and that workers get to close their apps
+_WIND_DOWN = 60  # seconds for Ray Data to stop
+_WAIT = 5  # seconds between looks for lost nodes
 
 
 @dataclass
@@ -54,8 +55,9 @@ class Driver:
         self._job, self._run, self._deliver, self._paced = job, run, deliver, answerer or router
         self._secret = secrets.token_bytes(32)
         self._sessions: dict[Session, asyncio.StreamWriter] = {}
+        self._connections: set[asyncio.StreamWriter] = set()
         self._open: deque[_Shard] = deque()  # read and not yet delivered
-        self._lent, self._rows_left = 0, run.count
+        self._lent, self._deaths, self._rows_left = 0, 0, run.count  # deaths since a shard was last graded
         self._changed, self._ended = asyncio.Event(), asyncio.get_running_loop().create_future()
         self._notes: dict[str, str] = {}
 
@@ -78,7 +80,7 @@ class Driver:
     async def _run_on(self, cluster: Cluster) -> None:
         server = await asyncio.start_server(self._serve, cluster.host, 0, limit=1 << 24, backlog=cluster.workers + 16)
         working = in_thread(lambda: cluster.run_workers(server.sockets[0].getsockname()[1], self._secret))
-        cut_off = "A worker was cut off from the driver."
+        cut_off = "A connection to the driver broke."
         working.add_done_callback(lambda _: self.end(RubricateError(f"Ray failed. {working.exception() or cut_off}")))
         try:
             while not (await asyncio.wait([self._ended], timeout=_WAIT))[0]:
@@ -89,18 +91,19 @@ class Driver:
         finally:
             self._ended.cancel()
             server.close()
-            for writer in self._sessions.values():
+            for writer in self._connections:
                 writer.close()
-            await asyncio.wait([working], timeout=4 * _WAIT)
+            await asyncio.wait([working], timeout=_WIND_DOWN)
 
     def end(self, error: BaseException | None = None) -> None:
         if not self._ended.done():
             self._ended.set_exception(error) if error else self._ended.set_result(None)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._connections.add(writer)
         with closing(writer), suppress(*CLOSED):
             # Nothing is unpickled before the peer has shown the secret, which only Ray gives out.
-            if secrets.compare_digest(await reader.readexactly(32), self._secret) and not self._ended.done():
+            if not self._ended.done() and secrets.compare_digest(await reader.readexactly(32), self._secret):
                 writer.write(len(self._packed).to_bytes(8) + self._packed)
                 node = (await reader.readline()).decode().strip()
                 self._sessions[session := Session(self, Link(reader, writer, self._status), node)] = writer
@@ -109,6 +112,9 @@ class Driver:
                 except Exception as error:
                     self.end(error)
                 del self._sessions[session]
+                self._deaths += 1
+                if self._deaths > MOST_ATTEMPTS * self._workers:
+                    self.end(RubricateError("Workers keep dying. Loading your code or model may crash them."))
 
     def _status(self) -> object:
         """A worker's share of the rows in flight, and any stop."""
@@ -150,7 +156,7 @@ class Driver:
         shard.is_lent, self._lent = bool(outcome), self._lent - 1
         self._changed.set()
         if outcome and not self._ended.done():
-            shard.graded = unpack(outcome[0], "A score")
+            shard.graded, self._deaths = unpack(outcome[0], "A score"), 0
             self._notes |= {re.sub(r"[\d,]+ s\b", "", note): note for note in outcome[1]}  # each times an outage itself
             while self._open and (graded := self._open[0].graded):
                 self._open.popleft()

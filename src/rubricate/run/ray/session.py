@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 # Takes back what was granted, with the outcome: None if it went unused, or the worker died.
 TakeBack = Callable[[Any, Any], Awaitable[Any]]
-Request = tuple[Awaitable[Any], TakeBack | None]  # those that each call to a judge makes use no task, which is costly
+Request = tuple[Awaitable[Any], TakeBack | None]  # a future where it can be, since a task costs far more
 
 
 class Session:
@@ -46,7 +46,10 @@ class Session:
                     await self._end(number, arguments)
                 elif name != "keep" and (request := getattr(self, name)(*arguments)):
                     self._open[number] = name, (granted := asyncio.ensure_future(request[0])), request[1]
-                    granted.add_done_callback(partial(self._reply, number))
+                    if granted.done():
+                        self._reply(number, granted)
+                    else:
+                        granted.add_done_callback(partial(self._reply, number))
         # Each call in flight may have been billed in full. Other reservations were still waiting for a turn.
         held = [(name, one.result(), number) for number, (name, one, _) in self._open.items() if _is_granted(one)]
         in_flight = sum(name == "turn" for name, _, _ in held)
