@@ -115,7 +115,7 @@ def test_mistakes_are_found_before_ray_starts(cli, simulator, jsonl, monkeypatch
 
 @pytest.mark.model
 def test_the_built_in_judge_gives_the_same_verdicts_on_workers(cluster):
-    pytest.importorskip("transformers")
+    pytest.importorskip("onnxruntime")
     context = "The shop opens at nine. It is closed on Sundays."
     answers = ["The shop opens at nine.", "The shop is open on Sundays.", "The shop opens at eleven."]
     data = [{"prompt": "When is it open?", "context": context, "response": answer} for answer in answers]
