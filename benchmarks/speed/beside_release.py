@@ -78,12 +78,11 @@ def compare(job):
 
 
 def compare_unlike(job):
-    """The candidate's rows are in another order, so the two cannot be read in step."""
-    new = job.saved("new", 7)
-    lines = new.read_bytes().splitlines(keepends=True)
-    lines[1:-1] = lines[-2:0:-1]  # the first and the last have the run's record
-    new.write_bytes(b"".join(lines))
-    return partial(job.tree.timed, [*RUBRICATE, "compare", job.saved("old", 5), new])
+    """The baseline lacks one row, so the two cannot be read in step."""
+    fewer = job.folder / "fewer.jsonl"
+    with job.saved("old", 5).open("rb") as lines, fewer.open("wb") as file:
+        file.writelines(line for number, line in enumerate(lines) if number != 1)
+    return partial(job.tree.timed, [*RUBRICATE, "compare", fewer, job.saved("new", 7)])
 
 
 def report(job):
