@@ -4,11 +4,12 @@ import json
 import os
 import signal
 import socket
+import sqlite3
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
+from contextlib import closing, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 
@@ -124,6 +125,29 @@ def test_a_function_judges_in_every_worker_and_writes_a_rubric_once(workers, tmp
     alone = rubricate.evaluate(data, [TONE], judge=lambda text: {"explanation": "Seen.", "score": 1 + len(text) % 5})
     assert [(s.id, s.score, s.case) for s in spread.scores] == [(s.id, s.score, s.case) for s in alone.scores]
     assert (spread.usage.calls, spread.usage.cached) == (501, 499)
+
+
+def test_votes_and_a_second_judge_are_as_in_one_process(both, simulator, jsonl):
+    summary = both(simulator("--random-values"), jsonl(rows(30)), "--votes", 3, "--second-judge", "openai:other")
+    assert summary["usage"]["calls"] > 30 * 3
+
+
+def test_a_cached_reply_that_no_longer_fits_is_replaced(simulator, tmp_path):
+    run = partial(rubricate.evaluate, rows(20), cache=tmp_path, **simulator().options)
+    run()
+    with closing(sqlite3.connect(tmp_path / "replies.sqlite")) as cache, cache:
+        cache.execute("UPDATE replies SET reply = '{}'")
+    assert [run(ray=ray).usage.calls for ray in ("local", None)] == [40, 0]
+
+
+def test_an_outage_is_waited_out_even_by_workers_that_start_during_it(workers, simulator):
+    judge = simulator("--outage-s", 6, "--outage-after", 50)
+    running = in_background(rows(100), **judge.options)
+    wait_until(lambda: "503" in judge.stats()["status"])
+    for process in list(workers.running):
+        process.kill()
+    assert running.result(120).complete
+    assert sum("the run waited" in note for note in running.result().notes) <= 1
 
 
 def test_a_rate_limit_holds_for_the_whole_job(cli, simulator, jsonl):
@@ -314,6 +338,19 @@ def test_targets_keep_their_tries_their_limit_and_their_answers(app, simulator):
         ]
         assert "Reused 90 answers from the last run of the same questions, and asked the app 0 times." in resumed.notes
         assert (resumed.usage.calls, len(calls()[0])) == (0, 90)
+
+
+def test_an_address_gets_the_variables_of_its_headers(simulator, monkeypatch):
+    monkeypatch.setenv("APP_TOKEN", KEY)
+    judge = simulator("--text", "Hello.")
+    target = {
+        "url": f"{judge.url}/chat/completions",
+        "headers": {"Authorization": "Bearer ${APP_TOKEN}"},
+        "body": {"model": "sim", "messages": "{messages}"},
+        "response": "choices.0.message.content",
+    }
+    result = rubricate.evaluate(questions(5), target=target, **judge.options, ray="local")
+    assert [score.case.response for score in result.scores] == ["Hello."] * 5
 
 
 def test_a_simulated_user_plays_as_in_one_process(app):

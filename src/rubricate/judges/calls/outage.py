@@ -49,7 +49,7 @@ class Outages:
         self._given_up = self.suspected = False
 
     def would_wait(self, error: JudgeError) -> bool:
-        is_there = self.up_at > -math.inf or isinstance(error, LoadingError)
+        is_there = self.up_at > -math.inf or self._pacing.has_answered or isinstance(error, LoadingError)
         return is_there and not self._given_up and (error.retry_after or 0) < self._longest
 
     async def wait(self) -> None:

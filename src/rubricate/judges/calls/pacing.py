@@ -23,6 +23,10 @@ class Pacing(Protocol):
     @property
     def concurrency(self) -> int: ...
 
+    @property
+    def has_answered(self) -> bool:
+        """Whether the judge has answered any call, of any of those routers."""
+
     async def acquire(self, *, first: bool = False) -> int:
         """Waits for a turn to send, with `first` at the head of the queue. Returns a ticket."""
 
@@ -46,7 +50,7 @@ class Pacer:
     """Pacing for one event loop. `fixed` sets the concurrency; otherwise it is found, up to `ceiling`."""
 
     def __init__(self, fixed: int | None = None, ceiling: int = MOST_IN_FLIGHT, timeout: float | None = None) -> None:
-        self._fixed = fixed
+        self._fixed, self.has_answered = fixed, False
         self._adaptive = AdaptiveConcurrency(ceiling, longest=0.4 * timeout if timeout else MOST_TIMEOUT / 4)
         self._rate = SendRate()
         self._tickets = count()
@@ -80,7 +84,9 @@ class Pacer:
         now = loop.time()
         sent_at, round_ = self._in_flight.pop(ticket)
         self._adaptive.finished(round_, now, now - sent_at if ending == "answered" else None)
-        if ending == "rate_limited":
+        if ending == "answered":
+            self.has_answered = True
+        elif ending == "rate_limited":
             self._rate.refused(ticket, sent_at, now, retry_after)
         elif ending == "swamped":
             self._adaptive.halve()

@@ -117,11 +117,12 @@ class Driver:
                     self.end(RubricateError("Workers keep dying. Loading your code or model may crash them."))
 
     def _status(self) -> object:
-        """A worker's share of the rows in flight, and any stop."""
+        """A worker's share of the rows in flight, any stop, and the judges that have answered."""
         share = self._paced.rows_in_flight / max(1, min(len(self._sessions), self._lent))
         # In a small job, or near a cap, the first workers to start must leave some rows to the others.
         stop, left = self.router.breaker.state, min(self._run.count, self.router.calls_left() / 2)
-        return max(1, share if stop else min(share, left / self._workers)), stop
+        answered = [provider.spec for provider, pacing in self.router.pacings.items() if pacing.has_answered]
+        return max(1, share if stop else min(share, left / self._workers)), stop, answered
 
     def _tell_of_stop(self, *_: object) -> None:
         for session in self._sessions:

@@ -47,13 +47,14 @@ class Worker:
         self._is_near = writer.get_extra_info("sockname")[0] == writer.get_extra_info("peername")[0]
         self._usage, self.turns, self._rows_in_flight = Usage(), 0, 1
         self._breaker = CircuitBreaker()  # the router's, once there is one
+        self.answered: list[str] = []
         self._numbers = count(1)
         self._replies: dict[int, asyncio.Future[Any]] = {}
 
     async def run(self, job: bytes) -> None:
         grading = asyncio.create_task(self._grade_or_report(job))
         while received := await self._link.receive():
-            (self._rows_in_flight, stop), replies = received
+            (self._rows_in_flight, stop, self.answered), replies = received
             if stop:
                 self._breaker.set(*stop)
             for number, reply in replies:
@@ -101,7 +102,7 @@ class Worker:
             self._router = JudgeRouter(
                 job.settings,
                 budget=_Budget(self) if job.has_caps else None,
-                pacing=lambda provider: _Pacing(self, job.judges.index(provider)),
+                pacing=lambda provider: _Pacing(self, job.judges.index(provider), provider.spec),
                 guests=job.guests,
                 providers=job.providers,
                 around=lambda provider, source: partial(self._obtain, job, provider, source),
@@ -178,8 +179,12 @@ class Worker:
 class _Pacing:
     concurrency = MOST_IN_FLIGHT  # the driver says how many rows to keep in flight
 
-    def __init__(self, worker: Worker, judge: int) -> None:
-        self._worker, self._judge = worker, judge
+    def __init__(self, worker: Worker, judge: int, spec: str) -> None:
+        self._worker, self._judge, self._spec = worker, judge, spec
+
+    @property
+    def has_answered(self) -> bool:
+        return self._spec in self._worker.answered
 
     async def acquire(self, *, first: bool = False) -> int:
         lease, _ = await self._worker.lease("turn", self._judge, first)
