@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import ray
@@ -57,14 +58,14 @@ class Cluster:
             resources=self._place,
         )
         # Ray Data stops only when it has its output, and the workers may be stuck or waiting for a node.
-        ending = ray.data.from_items([0]).map(_wait_for_driver, fn_args=(self.host, port), num_cpus=0)
+        ending = ray.data.from_items([0]).map(partial(_wait_for_driver, self.host, port), num_cpus=0)
         working.union(ending).take(1)
 
     def lost_nodes(self) -> set[str]:
         return {node["NodeID"] for node in ray.nodes() if not node["Alive"]}
 
 
-def _wait_for_driver(row: dict[str, Any], host: str, port: int) -> dict[str, Any]:
+def _wait_for_driver(host: str, port: int, row: dict[str, Any]) -> dict[str, Any]:
     with socket.create_connection((host, port)) as connection, suppress(ConnectionError):
         connection.recv(1)
     return row
