@@ -128,8 +128,10 @@ def test_a_function_judges_in_every_worker_and_writes_a_rubric_once(workers, tmp
 
 
 def test_votes_and_a_second_judge_are_as_in_one_process(both, simulator, jsonl):
-    summary = both(simulator("--random-values"), jsonl(rows(30)), "--votes", 3, "--second-judge", "openai:other")
-    assert summary["usage"]["calls"] > 30 * 3
+    # Votes are the same request, so the simulator's draws for them depend on the order in which they arrive.
+    flags = ["--votes", 3, "--second-judge", "openai:other", "--concurrency", 1]
+    summary = both(simulator("--random-values"), jsonl(rows(12)), *flags)
+    assert summary["usage"]["calls"] > 12 * 3
 
 
 def test_a_cached_reply_that_no_longer_fits_is_replaced(simulator, tmp_path):
@@ -166,7 +168,8 @@ def test_caps_are_reached_and_never_passed(simulator, monkeypatch):
     capped = run(max_calls=101, ray="local")
     assert judge.stats()["requests"] == capped.usage.calls == 101
     assert Counter(score.error_kind for score in capped.scores).keys() == {None, "budget"}
-    assert sum(score.score is not None for score in capped.scores) >= 45  # few rows got rubrics and no verdict
+    # Of 50 at best. At worst two workers stall, each with rubrics and no verdicts for its third of those rows.
+    assert sum(score.score is not None for score in capped.scores) >= 30
     alone, spread = (run(max_cost=0.03, ray=ray).usage for ray in (None, "local"))
     assert 0.95 * alone.cost < spread.cost <= 0.03 and spread.calls < 600
 
