@@ -53,6 +53,28 @@ FUNCTIONS = [
     " def __call__(s, t):\n  s.n += 1\n  s.seen.append(t)\n  return s.k\nf = A()",
     "def f(t, memo={}):\n memo[t] = @@\n return memo[t]",
     "f = functools.partial(lambda log, t: log.append(t) or @@, [])",
+    "class A:\n @functools.cached_property\n def n(s): return @@\na = A()\ndef f(t): return a.n",
+    "class A:\n def __contains__(s, t): return @@\na = A()\ndef f(t): return t in a",
+    "class A:\n def __init__(s, n): s.d = {'a': n}\n def __getitem__(s, k): return s.d[k]\n"
+    " def __setitem__(s, k, v): s.d[k] = v\na = A(@@)\ndef f(t): return a[t]",
+    "import enum\nclass E(enum.Enum):\n A = 0\n def n(s): return @@\nX = E.A\ndef f(t): return X.n()",
+    "import typing\nclass A(typing.NamedTuple):\n a: int\n def n(s): return @@\nX = A(0)\ndef f(t): return X.n()",
+    "class A(dict):\n def n(s): return @@\na = A()\ndef f(t): return a.n()",
+    "import html.parser\nclass A(html.parser.HTMLParser):\n def handle_data(s, t): s.n = @@\ndef f(t): A().feed(t)",
+    "import pydantic\nclass A(pydantic.BaseModel):\n n: str = pydantic.Field(max_length=@@)\ndef f(t): return A(n=t)",
+    "import pydantic\nclass A(pydantic.BaseModel):\n n: str\n @pydantic.field_validator('n')\n"
+    " def v(cls, t): return t * @@\ndef f(t): return A(n=t)",
+    "import types\nM = types.MappingProxyType({'a': @@})\ndef f(t): return M[t]",
+    "import string\nT = string.Template('$a @@')\ndef f(t): return T.substitute(a=t)",
+    "import numpy\nW = numpy.array([@@])\ndef f(t): return W[0]",
+    "import argparse\nA = argparse.Namespace(n=@@)\ndef f(t): return A.n",
+    "class A:\n n = @@\ndef f(t): return getattr(A, 'n')",
+    "class A:\n n = @@\nclass B: pass\ndef f(t):\n b = B()\n b.n = A.n\n return b",
+    "class A:\n def score(s): return @@\nclass B:\n def g(s): s.score = A().score()\ndef f(t): B().g()",
+    "class A:\n def add(s, t): return @@\nclass B:\n a = A()\n def g(s, t): return s.a.add(t)\nf = B().g",
+    "class D:\n def __init__(s, g): functools.update_wrapper(s, g)\n def __call__(s, t): return @@\nf = D(len)",
+    "N = 10**5000 + @@\ndef f(t): return N",
+    "X = @@\nfor _ in range(2000): X = [X]\ndef f(t): return len(X)",
 ]
 
 
@@ -72,6 +94,7 @@ def test_a_digest_follows_what_a_function_does_and_not_its_place_or_its_own_stat
     [
         "from helpers import is_short\ndef brief(case) -> bool: return is_short(case['response_text'])",
         "import helpers\ndef brief(case) -> bool: return helpers.is_short(case['response_text'])",
+        "import bare.rules\ndef brief(case) -> bool: return bare.rules.is_short(case['response_text'])",
         "from helpers import Rule\ndef brief(case) -> bool: return Rule().holds(case['response_text'])",
     ],
 )
@@ -79,11 +102,29 @@ def test_a_baseline_is_graded_again_when_a_helper_in_another_module_changes(metr
     helpers = "LIMIT = {}\ndef is_short(t): return len(t) < LIMIT\nclass Rule:\n def holds(s, t): return is_short(t)"
     data = jsonl([{"id": str(n), "prompt": f"Q{n}?", "response": "Twelve chars"} for n in range(30)])
     (tmp_path / "metric.py").write_text(metric)
+    (tmp_path / "bare").mkdir()  # a package with no __init__.py
+    (tmp_path / "bare/rules.py").write_text("from helpers import is_short")
     command = [sys.executable, "-B", "-m", "rubricate", "run", data, "-m", "metric.py:brief", "--json"]
     for limit, options in (5, ["--out", "old.jsonl"]), (50, ["--baseline", "old.jsonl"]):
         (tmp_path / "helpers.py").write_text(helpers.format(limit))
         printed = subprocess.check_output([*command, *options], cwd=tmp_path)
     assert json.loads(printed)["decisions"][0]["decision"] == "cannot_tell"  # the answers are the same
+
+
+def test_a_digest_is_the_same_in_another_checkout_and_with_another_key(tmp_path, monkeypatch):
+    source = "import os, pathlib\nWORDS = pathlib.Path(__file__).parents[1] / '{}'\nHERE = os.path.dirname(__file__)\n"
+    source += "KEY, MODEL = os.environ['MY_API_KEY'], os.environ['MY_MODEL']\ndef f(t): return WORDS, HERE, KEY, MODEL"
+
+    def digest_in(checkout, words="a.txt", model="the-first-of-the-models"):
+        (tmp_path / checkout / ".git").mkdir(parents=True, exist_ok=True)
+        monkeypatch.setenv("MY_API_KEY", f"the-key-that-is-for-{checkout}")
+        monkeypatch.setenv("MY_MODEL", model)
+        return code_digest(load(source.format(words), str(tmp_path / checkout / "evals/metrics.py")))
+
+    assert digest_in("laptop") == digest_in("ci")
+    assert (
+        len({digest_in("ci"), digest_in("ci", words="b.txt"), digest_in("ci", model="the-second-of-the-models")}) == 3
+    )
 
 
 def test_a_digest_ignores_a_docstring_and_tells_builtins_apart():

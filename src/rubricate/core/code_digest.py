@@ -2,20 +2,24 @@
 
 import dis
 import inspect
+import os
 import re
 import sys
 from bisect import bisect_left
+from collections import ChainMap, UserDict, UserList, deque
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import date, timedelta
 from enum import Enum
-from functools import partial
+from functools import cache, cached_property, partial
 from itertools import pairwise
 from numbers import Number
-from pathlib import PurePath
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from pathlib import Path, PurePath
+from string import Template
+from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.value import digest
 
 _MUTATING_METHODS = frozenset(
@@ -28,14 +32,23 @@ _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
 _PLACE = frozenset({"__file__", "__name__"})
 _INSTALLED = frozenset({"site-packages", "dist-packages"})
 _LIBRARIES = (PurePath(inspect.__file__).parent, PurePath(__file__).parents[1])  # Python's own, and rubricate
+_PROJECT_MARKS = (".git", "pyproject.toml", "rubricate.toml")
+_SECRET_NAME = lazy_pattern(r"(API_?KEY|ACCESS_KEY|TOKEN|SECRET|SECRET_KEY|PASSWORD)$")
+_SHORTEST_SECRET = 16
+_ADDRESS = lazy_pattern(r" at 0x[0-9a-fA-F]+")
+_PLAIN = (str, bytes, Number, Enum, range, slice, date, timedelta, PurePath)
+_CONTAINERS = (list, set, dict, deque, ChainMap, UserDict, UserList)
+_NAMESPACES = ("types", "argparse")  # the modules of SimpleNamespace and Namespace
+_CALLS_NO_METHOD = ("builtins", "abc", "typing")  # the modules of base classes that call no method by its name
+_DEEPEST = 40  # values within values, well inside Python's limit on recursion
 
 
 def code_digest(function: Callable[..., Any], *, one_module: bool = False) -> str:
     """Covers the body, defaults and partial arguments, and the values and helpers that the function reads.
 
-    It leaves out the function's name, place, comments and docstring, and state that it changes itself, such as a call
-    counter. What comes from installed packages counts by name alone, and with `one_module` so does what comes from the
-    user's other modules. Each minor version of Python gives another digest.
+    It leaves out the function's name, place, comments and docstring, keys from the environment, and state that it
+    changes itself, such as a call counter. What comes from installed packages counts by name alone, and with
+    `one_module` so does what comes from the user's other modules. Each minor version of Python gives another digest.
     """
     reader = _Reader(one_module)
     # Reading finds attributes that are used, and state that is changed, which bear on what was read before.
@@ -53,53 +66,91 @@ class _Reader:
         self._one_module = one_module
         self._attributes = {"__call__", "__init__", "__post_init__"}  # those that some code reads
         self._changed: set[object] = set()  # attributes' names, (module, name) of globals, ids of cells and containers
+        self._mutated: set[str] = set()  # attributes that are not assigned, but whose value may be changed in place
+        self._hooks: set[str] = set()  # the names of methods that may run though no code names them
+        self._projects: dict[str, str] = {}  # the project's folder, for each of the user's files that was read
+        self._secrets = {
+            value for name, value in os.environ.items() if len(value) >= _SHORTEST_SECRET and _SECRET_NAME.search(name)
+        }
+        self._depth = 0
+        self._waiting: deque[tuple[object, str | None]] = deque()  # values that lay too deep to read where they were
         self._digests: dict[tuple[int, str | None], tuple[object, str]] = {}  # holds each value, to keep its id taken
 
     def facts(self) -> int:
-        return len(self._attributes) + len(self._changed)
+        return len(self._attributes) + len(self._changed) + len(self._mutated) + len(self._projects)
 
     def read(self, function: object) -> str:
         self._digests.clear()
-        return self._digest(function, None)
+        result = self._digest(function, None)
+        while self._waiting:
+            result = digest(result, self._digest(*self._waiting.popleft()))
+        return result
 
     def _follows(self, namespace: Mapping[str, Any]) -> bool:
         """Whether a module is the user's own, and not installed or part of rubricate."""
-        file = namespace.get("__file__")
-        if self._one_module or not isinstance(file, str):
-            return False
-        path = PurePath(file)
-        return _INSTALLED.isdisjoint(path.parts) and not any(map(path.is_relative_to, _LIBRARIES))
+        place = _place_of(namespace)
+        return not self._one_module and place is not None and not _is_installed(place)
 
     def _digest(self, value: object, home: str | None) -> str:
-        if value is None or isinstance(
-            value, str | bytes | Number | Enum | range | slice | date | timedelta | PurePath
-        ):
-            return ascii(value)
+        if value is None or (isinstance(value, _PLAIN) and not isinstance(value, Enum)):
+            return self._plain(value)
         key = id(value), home
         if key not in self._digests:
+            if self._depth == _DEEPEST:
+                self._waiting.append((value, home))
+                return "later"
             self._digests[key] = value, "recursion"
-            self._digests[key] = value, digest(self._parts(value, home))
+            self._depth += 1
+            parts = self._parts(value, home)
+            if isinstance(value, (*_CONTAINERS, tuple, Enum)) and not _is_library_class(type(value)):
+                parts = parts, self._object(value, home)  # a subclass may have methods
+            self._depth -= 1
+            self._digests[key] = value, digest(parts)
         return self._digests[key][1]
+
+    def _plain(self, value: object) -> str:
+        """The same wherever the project is checked out, and whoever's key is set."""
+        if isinstance(value, str | PurePath):
+            if (text := str(value)) in self._secrets:
+                return "secret"
+            folders = self._projects.values() if os.path.isabs(text) else ()
+            if inside := [folder for folder in folders if (text + os.sep).startswith(folder + os.sep)]:
+                return "project" + ascii(text.removeprefix(min(inside, key=len)))
+        return hex(value) if isinstance(value, int) and value.bit_length() > 64 else ascii(value)
+
+    def _is_state(self, name: str, value: object) -> bool:
+        """Whether the attribute is one that some code changes. A method never is, whatever else has its name."""
+        if isinstance(value, FunctionType | property | cached_property | staticmethod | classmethod):
+            return False
+        return name in self._changed or (name in self._mutated and _is_container(value))
 
     def _parts(self, value: Any, home: str | None) -> object:
         def each(*values: object) -> list[str]:
             return [self._digest(one, home) for one in values]
 
         match value:
-            case list() | set() | dict() if id(value) in self._changed:
+            case _ if id(value) in self._changed and _is_container(value):
                 return "state"
-            case list() | tuple():
+            case Enum():
+                return value.name, each(value.value)
+            case list() | tuple() | deque() | UserList():
                 return each(*value)
             case set() | frozenset():
                 return "set", sorted(each(*value))
-            case dict():
+            case dict() | MappingProxyType() | ChainMap() | UserDict():
                 return "dict", each(*value.items())
             case re.Pattern():
                 return each(value.pattern, int(value.flags))
+            case Template():
+                return each(value.template)
+            case _ if _is_array(value):
+                return str(value.dtype), value.shape, each(value.tolist() if value.dtype.hasobject else value.tobytes())
             case ModuleType() if self._follows(names := vars(value)):
-                read = self._attributes.intersection(names) - self._changed - _PLACE
-                kept = sorted(name for name in read if (value.__name__, name) not in self._changed)
-                return {name: self._digest(names[name], value.__name__) for name in kept}
+                return {
+                    name: self._digest(names[name], value.__name__)
+                    for name in sorted(self._attributes.intersection(names) - _PLACE)
+                    if (value.__name__, name) not in self._changed and not self._is_state(name, names[name])
+                }
             case ModuleType():
                 return value.__name__
             case CodeType():
@@ -114,6 +165,8 @@ class _Reader:
                 return value.__qualname__, each(value.__self__)
             case property():
                 return each(value.fget)
+            case cached_property():
+                return each(value.func)
             case staticmethod() | classmethod():
                 return each(value.__func__)
         return self._object(value, home)
@@ -129,9 +182,13 @@ class _Reader:
             # It may be a decorator's wrapper, which encloses one of the user's own.
             return module, code.co_qualname, self._digest(tuple(enclosed.values()), home)
 
+        if (file := _place_of(function.__globals__)) and file not in self._projects and not _is_installed(file):
+            self._projects[file] = _project_of(file)
         steps = list(_all_instructions(code))
         self._attributes.update(step.argval for step in steps if step.opname in _READS_ATTRIBUTE)
         names = [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
+        if "getattr" in names:
+            self._attributes.update(step.argval for step in steps if _is_text_constant(step))
         shared = {name: function.__globals__[name] for name in names if name in function.__globals__}
         positional = reversed(code.co_varnames[: code.co_argcount])
         defaults = dict(zip(positional, reversed(function.__defaults__ or ()), strict=False))
@@ -142,7 +199,8 @@ class _Reader:
                 self._changed.add((module, step.argval))
             elif step.opname == "STORE_DEREF" and step.argval in cells:
                 self._changed.add(id(cells[step.argval]))
-        self._note_mutations(code, shared | enclosed | defaults)
+        if code.co_name in self._attributes or code.co_name not in self._hooks:  # a setter may never be called
+            self._note_mutations(code, shared | enclosed | defaults)
 
         shared = {
             name: value for name, value in shared.items() if (module, name) not in self._changed and name not in _PLACE
@@ -165,21 +223,31 @@ class _Reader:
     def _object(self, value: Any, home: str | None) -> object:
         """A class or an instance, by the attributes that some code reads and none changes."""
         kind = value if isinstance(value, type) else type(value)
-        if (wrapped := inspect.getattr_static(value, "__wrapped__", None)) is not None:
+        wrapped = inspect.getattr_static(value, "__wrapped__", None)
+        if wrapped is not None and _is_library_class(kind):
             return self._digest(wrapped, home)
         if kind.__module__ == "operator":  # itemgetter and the like show their arguments only here
             return repr(value)
         is_own = self._follows(getattr(sys.modules.get(kind.__module__), "__dict__", {}))
-        if home not in (None, kind.__module__) and kind.__module__ != "types" and not is_own:
+        if home not in (None, kind.__module__) and kind.__module__ not in _NAMESPACES and not is_own:
             return kind.__module__, kind.__qualname__
         found = {"": getattr(value, "__qualname__", "") if kind.__module__ == "builtins" else ""}
-        for name in sorted(self._attributes - self._changed):
+        if wrapped is not None:
+            found["__wrapped__"] = self._digest(wrapped, home)
+        for name, field in vars(kind).get("__pydantic_fields__", {}).items():
+            found[f"field {name}"] = _ADDRESS.sub("", repr(field)) + self._digest(field.annotation, kind.__module__)
+        hooks = set(_called_unnamed(kind))
+        self._hooks |= hooks
+        for name in sorted(self._attributes | hooks):
             members = [vars(base)[name] for base in kind.__mro__[:-1] if name in vars(base)]
             if members and inspect.ismemberdescriptor(members[0]):  # a slot
                 members = [getattr(value, name, None)]
-            if value is not kind and name in getattr(value, "__dict__", ()):
+            is_computed = members and isinstance(members[0], cached_property)
+            if value is not kind and name in getattr(value, "__dict__", ()) and not is_computed:
+                if name in self._changed:  # so it may have been a function only since the first call
+                    continue
                 members = [vars(value)[name]]
-            if members:
+            if members and not self._is_state(name, members[0]):
                 found[name] = self._digest(members, None if callable(members[0]) else kind.__module__)
         return found
 
@@ -192,12 +260,18 @@ class _Reader:
                 for step in steps
                 if step.opname in _WRITES_PART or (step.opname in _READS_ATTRIBUTE and step.argval in _MUTATING_METHODS)
             }
+            # An object that the function holds only in a variable of its own is taken to be one that it made.
+            own = inner.co_varnames[inner.co_argcount + inner.co_kwonlyargcount :]
+            starts -= {_start(step) for step in steps if step.opname.startswith("LOAD_FAST") and step.argval in own}
             for step in steps:
                 if _start(step) not in starts or not isinstance(step.argval, str):
                     continue
                 if step.opname in _READS_ATTRIBUTE or step.opname == "STORE_ATTR":
                     if inner.co_name not in ("__init__", "__post_init__"):
-                        self._changed.add(step.argval)
+                        if step.opname == "STORE_ATTR":
+                            self._changed.add(step.argval)
+                        else:
+                            self._mutated.add(step.argval)
                 elif step.argval in values:
                     self._changed.add(id(values[step.argval]))
 
@@ -216,6 +290,61 @@ class _Reader:
         ]
         parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         return parameters, [(step.opname, argument(step)) for step in steps], handlers
+
+
+def _place_of(namespace: Mapping[str, Any]) -> str | None:
+    """A module's file, or the folder of a package that has none."""
+    try:
+        place = namespace.get("__file__") or next(iter(namespace.get("__path__", ())), None)
+    except KeyError:  # the package around it was unloaded
+        return None
+    return place if isinstance(place, str) else None
+
+
+@cache
+def _is_installed(place: str) -> bool:
+    path = PurePath(place)
+    return not _INSTALLED.isdisjoint(path.parts) or any(map(path.is_relative_to, _LIBRARIES))
+
+
+def _project_of(file: str) -> str:
+    path = Path(file).absolute()
+    marked = (folder for folder in path.parents if any(os.path.exists(folder / mark) for mark in _PROJECT_MARKS))
+    return str(next(marked, path.parent))
+
+
+def _is_library_class(kind: type) -> bool:
+    if kind.__module__.partition(".")[0] in sys.builtin_module_names:
+        return True
+    place = _place_of(getattr(sys.modules.get(kind.__module__), "__dict__", {}))
+    return place is not None and _is_installed(place)
+
+
+def _called_unnamed(kind: type) -> Iterator[str]:
+    """The user's methods that run though none of their code names them: `__getitem__`, or a library's hooks."""
+    libraries = [base for base in kind.__mro__ if _is_library_class(base)]
+    has_hooks = any(base.__module__ not in _CALLS_NO_METHOD for base in libraries)
+    for base in (base for base in kind.__mro__ if base not in libraries):
+        for name, member in vars(base).items():
+            method = member.__func__ if isinstance(member, staticmethod | classmethod) else member
+            if not isinstance(method, FunctionType) or name == "__repr__":
+                continue
+            is_generated = "__create_fn__" in method.__code__.co_qualname  # by dataclasses
+            is_written = method.__module__ == base.__module__ and not is_generated
+            if is_written and (has_hooks or name.startswith("__")):
+                yield name
+
+
+def _is_array(value: object) -> bool:
+    return (type(value).__module__, type(value).__name__) == ("numpy", "ndarray")
+
+
+def _is_container(value: object) -> bool:
+    return isinstance(value, _CONTAINERS) or _is_array(value)
+
+
+def _is_text_constant(step: dis.Instruction) -> bool:
+    return step.opcode in dis.hasconst and isinstance(step.argval, str)
 
 
 def _instructions(code: CodeType) -> list[dis.Instruction]:
