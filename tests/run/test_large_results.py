@@ -1,6 +1,7 @@
 """A result keeps its scores in a temporary file, and reads as if they were in memory."""
 
 import copy
+import os
 import pickle
 import random
 import tracemalloc
@@ -85,3 +86,24 @@ def test_a_spool_gives_back_what_it_was_given(seed):
             spool.append(case)
     for spool in spools:
         assert list(spool) == [spool.at(place) for place, _ in spool.places()] == cases
+
+
+def test_forked_processes_read_one_spool_at_once():
+    spool = Spool(str, SpoolFile(1))
+    for number in range(300):
+        spool.append(f"{number:04}" * 2000)
+    expected = list(spool.places())
+
+    def reads_right():
+        return all(spool.at(place) == text for place, text in random.Random().choices(expected, k=20_000))
+
+    children = []
+    for _ in range(3):
+        if not (child := os.fork()):
+            status = 1
+            try:
+                status = int(not reads_right())
+            finally:
+                os._exit(status)
+        children.append(child)
+    assert [os.waitpid(child, 0)[1] for child in children] == [0, 0, 0]

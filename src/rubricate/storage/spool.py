@@ -1,9 +1,11 @@
 """Values set aside in a temporary file, so that memory does not grow with their number."""
 
 import io
+import os
 import pickle
 import sqlite3
 import struct
+import sys
 import threading
 from array import array
 from collections.abc import Iterator
@@ -42,6 +44,7 @@ class SpoolFile:
 
     def __init__(self, in_memory: int = _BLOCK_BYTES) -> None:
         self._file = SpooledTemporaryFile(in_memory)  # noqa: SIM115
+        self._in_memory, self._size = in_memory, 0
         self._lock = threading.Lock()
         self.close = finalize(self, self._file.close)
 
@@ -51,9 +54,12 @@ class SpoolFile:
             start = self._file.seek(0, io.SEEK_END)
             self._file.write(data)
             self._file.flush()
+            self._size = start + len(data)
             return start
 
     def read(self, start: int, size: int) -> bytes:
+        if self._size > self._in_memory and sys.platform != "win32":
+            return os.pread(self._file.fileno(), size, start)  # forked processes share the file's position
         with self._lock:
             self._file.seek(start)
             return self._file.read(size)
