@@ -121,6 +121,24 @@ def test_close_calls_count_for_a_team_that_fails_them_until_it_turns_that_off():
     assert (found.after, read_standard(path).metrics[METRIC].count_close_calls) == (0.5, False)
 
 
+def test_what_a_team_writes_about_close_calls_stays():
+    judge, rows, path = Hesitant("Carry on."), answers(), Path("standard.yaml")
+    plain = judge.run(rows)
+
+    def learned(labels):
+        judge.learn(plain, labels)
+        return read_standard(path).metrics[METRIC].count_close_calls
+
+    path.write_text(f"metrics: {{{METRIC}: {{count_close_calls: false}}}}")
+    assert learned(labels_for(rows)) is False
+    path.unlink()
+    assert learned(labels_for(rows)) is True
+    path.write_text(path.read_text().replace("count_close_calls: true", ""))
+    assert learned(labels_for(rows)) is False
+    path.write_text(path.read_text().replace("count_close_calls: false", "count_close_calls: true"))
+    assert learned([{"id": row["id"], "label": "pass" if n % 4 else "fail"} for n, row in enumerate(rows)]) is True
+
+
 def test_close_calls_keep_passing_for_a_team_that_passes_them():
     judge, rows = Hesitant("Carry on."), answers()
     labels = [{"id": row["id"], "label": "fail" if place % 4 == 0 else "pass"} for place, row in enumerate(rows)]

@@ -64,7 +64,7 @@ class MetricStandard(Value, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     guide: Annotated[str, msgspec.Meta(max_length=MAX_STORED_GUIDE)] | None = None  # the team's own
     learned_guide: Annotated[str, msgspec.Meta(max_length=MAX_STORED_GUIDE)] | None = None
     precedents: tuple[Precedent, ...] = ()
-    count_close_calls: bool = False  # a close call against a response fails it, where by default it would pass
+    count_close_calls: bool | None = None  # whether a close call against a response fails it; None lets learning choose
     record: Record = Record()
 
 

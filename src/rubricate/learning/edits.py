@@ -32,9 +32,11 @@ def lasting_part(standard: MetricStandard, metric: str, examples: Sequence[Examp
         lasting = MetricStandard(guide=_paragraphs(standard.guide, learned), record=Record(guide_from=sources))
     elif learned and _mostly_missing(record.learned_guide_from, examples):
         lasting = with_learned(lasting, Guide(learned, record.learned_guide_from))
-    if standard.count_close_calls:
-        lasting = replace(lasting, count_close_calls=_COUNTED not in written)
-        written.discard(_COUNTED)
+    if _COUNTED not in written:
+        lasting = replace(lasting, count_close_calls=standard.count_close_calls)
+    elif not standard.count_close_calls:  # the team turned it off, or deleted it
+        lasting = replace(lasting, count_close_calls=False)
+    written.discard(_COUNTED)
     if len(lasting.guide or "") > MAX_STORED_GUIDE or len(lasting.learned_guide or "") > _ROOM_FOR_MORE:
         raise InputError(f"The guides for {metric} leave no room to learn more. Shorten `learned_guide`, or delete it.")
 
@@ -68,8 +70,8 @@ def with_learned(lasting: MetricStandard, guide: Guide | None, precedents: Seque
 
 
 def with_close_calls_counted(standard: MetricStandard) -> MetricStandard:
-    """Unchanged if the team has turned that on, or off again."""
-    if standard.count_close_calls or _COUNTED in standard.record.written:
+    """Unchanged if the team has turned that on or off."""
+    if standard.count_close_calls is not None:
         return standard
     record = replace(standard.record, written=(*standard.record.written, _COUNTED))
     return replace(standard, count_close_calls=True, record=record)

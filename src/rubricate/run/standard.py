@@ -56,7 +56,7 @@ class AppliedStandard:
     def __init__(self, standard: MetricStandard) -> None:
         guides = guides_in(standard)
         guide = guides and join(prompt("follow_guide"), fence("team_guide", guides))
-        self._general = Briefing(guide, count_close_calls=standard.count_close_calls)
+        self._general = Briefing(guide, count_close_calls=bool(standard.count_close_calls))
         self._precedents: defaultdict[str, list[Precedent]] = defaultdict(list)
         for precedent in standard.precedents:
             self._precedents[precedent.prompt_key].append(precedent)
