@@ -80,6 +80,21 @@ def test_a_baseline_is_not_graded_again_on_a_picture_that_has_replaced_its_own(t
         assert any("rubrics differ" in reason for reason in decision["reasons"]) != compared
 
 
+def test_a_picture_that_has_replaced_the_graded_one_is_not_shown_or_learned_from(tmp_path, cli):
+    file, saved, page = tmp_path / "flag.png", tmp_path / "saved.jsonl", tmp_path / "report.html"
+    graded_picture(file, "red", out=saved)
+    for colour, changed in (("red", False), ("blue", True)):
+        graded_picture(file, colour)
+        cli("report", saved, "--html", page)
+        assert ("picture-1" in page.read_text()) != changed
+        cli("calibrate", saved, "--export", tmp_path / f"{colour}.csv")
+        assert (tmp_path / f"{colour}.csv").exists() != changed
+        labels = [{"id": "q0", "label": "pass"}]
+        learning = rubricate.learn(saved, labels, judge=ScriptedJudge(), out=tmp_path / "standard.yaml")
+        assert learning.standards[0].labelled == (not changed)
+        assert any("file that has changed" in note for note in learning.notes) == changed
+
+
 def test_a_label_that_knows_only_the_file_name_stands_until_it_is_replaced_or_undone(path, tmp_path):
     score = graded_picture(tmp_path / "flag.png", "red")
     by_name = replace(Label.of(score, "pass"), response_key="key:388098bb3071190f")

@@ -114,6 +114,7 @@ def test_close_calls_count_for_a_team_that_fails_them_until_it_turns_that_off():
     for _ in range(2):  # learning again measures from the judge's default once more
         (found,) = judge.learn(plain, labels_for(rows)).standards
         assert (found.before, found.after, found.proved) == (0.5, 1, True)
+        assert "counts close calls as failures" in found.notes[-1]
         assert [score.score for score in judge.run(answers(2, start=100), standard="standard.yaml").scores] == [1, 0]
     path = Path("standard.yaml")
     path.write_text(path.read_text().replace("count_close_calls: true", "count_close_calls: false"))

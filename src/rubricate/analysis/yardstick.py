@@ -60,6 +60,8 @@ def mismatch(before: Score, after: Score) -> str | None:
     if old == new:
         return None
     again = f"To grade the baseline's answers again, pass it to a run as {option('baseline')}."
+    if before.case and before.case.answer.media:
+        again += " That needs its files as they were graded, so give each version a folder of its own."
     vouch = f"If it is the same judge, give both runs one {option('judge_name')}."
     if _differ(old.judge, new.judge):
         return f"the baseline's judge was {old.judge} and the candidate's {new.judge}. {again}"

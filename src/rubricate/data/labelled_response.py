@@ -35,7 +35,11 @@ def with_file_digests(case: Case) -> Case:
 
 def has_changed_file(case: Case) -> bool:
     """Whether a file in a saved response is no longer the one that was graded."""
-    return any(media.sha256 and _with_digest(media) != media for media in case.answer.media)
+    return any(map(is_changed_file, case.answer.media))
+
+
+def is_changed_file(media: Media) -> bool:
+    return bool(media.sha256) and _with_digest(media) != media
 
 
 def _with_digest(media: Media) -> Media:

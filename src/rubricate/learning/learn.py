@@ -18,6 +18,7 @@ from rubricate.core.text import plural
 from rubricate.core.value import Value
 from rubricate.data.cases.media_paths import MediaFolders
 from rubricate.data.label_tables import NoLabelsError
+from rubricate.data.labelled_response import has_changed_file
 from rubricate.data.labels import Labels, is_labels_file
 from rubricate.data.results_file import HasScores, Results, scores_in
 from rubricate.data.standard_file import MetricStandard, Standard, read_standard, write_standard
@@ -81,8 +82,9 @@ async def learn(config: LearnConfig) -> Learning:
         raise InputError(f"{run.source}: no labelled row matches a result. {run.mismatch}")
     if run.judged.isdisjoint(wanted):
         raise InputError(f"No judge graded {' or '.join(wanted) or 'anything'} here, so there is nothing to learn.")
-    agreed = {name: undisputed(rows[name]) for name in wanted}
-    disputes = {name: len(rows[name]) - len(agreed[name]) for name in wanted}
+    intact = {name: list(filter(_is_intact, rows[name])) for name in wanted}
+    agreed = {name: undisputed(intact[name]) for name in wanted}
+    disputes = {name: len(intact[name]) - len(agreed[name]) for name in wanted}
     examples = {name: found for name in wanted if (found := examples_of(agreed[name]))}
 
     router = JudgeRouter(config.judge)
@@ -105,6 +107,9 @@ async def learn(config: LearnConfig) -> Learning:
             (Learned(metric=name, labelled=0, notes=(too_few(0, 0),)), None) for name in wanted if name in run.judged
         ]
     notes = [*run.notes, *_left_out(run, agreed, examples, disputes), *router.notes()]
+    for name in wanted:
+        if count := len(rows[name]) - len(intact[name]):
+            notes.append(f"{name}: left out {plural(count, 'label')} on a file that has changed since it was graded.")
     standards = [replace(one, label_next=_label_next(results, run, one)) for one, _ in outcomes]
     complete = all(one.complete for one in standards)
     if router.estimate:  # its verdicts are placeholders
@@ -125,6 +130,11 @@ def _labelled_run(results: Results, labels: Any, config: LearnConfig) -> Labelle
         return LabelledRun(results, labels, only, config.candidate)
     except NoLabelsError as error:
         return LabelledRun(results, Labels(notes=[str(error)]), only, config.candidate)
+
+
+def _is_intact(row: LabelledRow) -> bool:
+    """Whether the judge would be shown the picture or clip that was labelled."""
+    return not (row.score.case and has_changed_file(row.score.case))
 
 
 def _stored(path: Path) -> Standard:

@@ -115,6 +115,9 @@ class Trial:
             notes=(*found.notes, *[f"Left out {plural(left_out, 'label')} that went unjudged."] * (left_out > 0)),
         )
         standard = self.standard(best, guides.get(None), before) if kept else self._own
+        if standard.count_close_calls and not self._own.count_close_calls:
+            counted = "That figure counts close calls as failures, as the standard now does (count_close_calls)."
+            found = replace(found, notes=(*found.notes, counted))
         measured = f"{found.verdict} The judge was {self._router.fingerprint}."
         return found, replace(standard, record=replace(standard.record, measured=measured))
 

@@ -11,7 +11,7 @@ from rubricate.core.case import Case
 from rubricate.core.errors import InputError
 from rubricate.core.score import Score
 from rubricate.core.value import digest
-from rubricate.data.labelled_response import response_key
+from rubricate.data.labelled_response import has_changed_file, response_key
 from rubricate.data.results_file import Results, scores_in
 from rubricate.data.tables.writing import table_writer, write_table
 from rubricate.metrics.prompting.rendering import Renderer
@@ -45,6 +45,8 @@ def export_sample(
     scores = [score for _, _, score in sorted(drawn, key=lambda entry: (entry[0], -entry[1]), reverse=True)]
     if not scores:
         raise InputError("There are no results to sample.")
+    if changed := next((score for score in scores if score.case and has_changed_file(score.case)), None):
+        raise InputError(f"The file of row {changed.row_name!r} has changed since it was graded. Grade it again first.")
     rows = [_row(score) for score in scores]
     material = [name for name in _MATERIAL if any(row.get(name) for row in rows)]
     write_table(path, ["id", *material, "label", "note", "label_meaning", "metric", "candidate", "response_key"], rows)

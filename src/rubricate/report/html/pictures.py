@@ -3,10 +3,13 @@
 from pathlib import PurePath
 from typing import Any
 
+from msgspec.structs import replace
+
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.value import digest
 from rubricate.data.cases.media_paths import MediaFolders
+from rubricate.data.labelled_response import is_changed_file
 from rubricate.media import thumbnails
 from rubricate.report.html.blocks import Blocks
 
@@ -34,12 +37,14 @@ class Pictures:
 
     def _stills(self, media: Media) -> list[dict[str, str]]:
         if media.path is not None and self.folders:
-            media = self.folders.named(media.path)
+            media = replace(self.folders.named(media.path), sha256=media.sha256)
         if media.path is None and media.data is None:
             # The address is left out, as a signed one is a secret.
             raise ValueError("It is only an address, which is never fetched.")
-        key = media.path or digest(media.data)
+        key = f"{media.path} {media.sha256}" if media.path else digest(media.data)
         if key not in self._shown:
+            if is_changed_file(media):
+                raise ValueError("The file has changed since it was graded.")
             if self._bytes > MAX_PICTURE_BYTES:
                 raise ValueError(f"The report already holds its limit of {MAX_PICTURE_BYTES // 10**6} MB of pictures.")
             side = _FRAME_SIDE if media.mime_type.startswith("video/") else _SIDE
