@@ -95,6 +95,8 @@ def test_a_digest_follows_what_a_function_does_and_not_its_place_or_its_own_stat
         "from helpers import is_short\ndef brief(case) -> bool: return is_short(case['response_text'])",
         "import helpers\ndef brief(case) -> bool: return helpers.is_short(case['response_text'])",
         "import bare.rules\ndef brief(case) -> bool: return bare.rules.is_short(case['response_text'])",
+        "def brief(case) -> bool:\n from helpers import is_short\n return is_short(case['response_text'])",
+        "def brief(case) -> bool:\n import os\n from bare import rules\n return rules.is_short(case['response_text'])",
         "from helpers import Rule\ndef brief(case) -> bool: return Rule().holds(case['response_text'])",
     ],
 )
@@ -125,6 +127,18 @@ def test_a_digest_is_the_same_in_another_checkout_and_with_another_key(tmp_path,
     assert (
         len({digest_in("ci"), digest_in("ci", words="b.txt"), digest_in("ci", model="the-second-of-the-models")}) == 3
     )
+
+
+def test_what_a_function_imports_as_it_runs_is_read_and_not_run(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (package := tmp_path / "late_rules").mkdir()
+    (package / "__init__.py").write_text("from . import limits\nraise SystemExit")
+    function = load("def f(t):\n import late_rules, no_such_module")
+    digests = []
+    for text in "import late_rules\nN = 1", "import late_rules\nN = 2", "N = (", "import late_rules\nN = 1":
+        (package / "limits.py").write_text(text)
+        digests.append(code_digest(function))
+    assert len(set(digests)) == 3 and digests[0] == digests[-1]
 
 
 def test_a_digest_ignores_a_docstring_and_tells_builtins_apart():

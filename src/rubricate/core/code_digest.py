@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from datetime import date, timedelta
 from enum import Enum
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from itertools import pairwise
 from numbers import Number
 from pathlib import Path, PurePath
@@ -20,6 +20,7 @@ from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType,
 from typing import Any
 
 from rubricate.core.patterns import lazy_pattern
+from rubricate.core.user_modules import imported_names, is_installed, own_sources
 from rubricate.core.value import digest
 
 _MUTATING_METHODS = frozenset(
@@ -30,8 +31,6 @@ _READS_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD", "LOAD_SUPER_ATTR")
 _WRITES_PART = ("STORE_SUBSCR", "DELETE_SUBSCR", "STORE_SLICE", "STORE_ATTR", "DELETE_ATTR")
 _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
 _PLACE = frozenset({"__file__", "__name__"})
-_INSTALLED = frozenset({"site-packages", "dist-packages"})
-_LIBRARIES = (PurePath(inspect.__file__).parent, PurePath(__file__).parents[1])  # Python's own, and rubricate
 _PROJECT_MARKS = (".git", "pyproject.toml", "rubricate.toml")
 _SECRET_NAME = lazy_pattern(r"(API_?KEY|ACCESS_KEY|TOKEN|SECRET|SECRET_KEY|PASSWORD)$")
 _SHORTEST_SECRET = 16
@@ -56,7 +55,8 @@ def code_digest(function: Callable[..., Any], *, one_module: bool = False) -> st
         known = reader.facts()
         result = reader.read(function)
         if reader.facts() == known:
-            return result
+            sources = {} if one_module else own_sources(reader.imports)
+            return digest(result, sorted(sources.items())) if sources else result
 
 
 class _Reader:
@@ -67,6 +67,7 @@ class _Reader:
         self._attributes = {"__call__", "__init__", "__post_init__"}  # those that some code reads
         self._changed: set[object] = set()  # attributes' names, (module, name) of globals, ids of cells and containers
         self._mutated: set[str] = set()  # attributes that are not assigned, but whose value may be changed in place
+        self.imports: set[str] = set()  # what functions import as they run, which counts by its whole text
         self._hooks: set[str] = set()  # the names of methods that may run though no code names them
         self._projects: dict[str, str] = {}  # the project's folder, for each of the user's files that was read
         self._secrets = {
@@ -89,7 +90,7 @@ class _Reader:
     def _follows(self, namespace: Mapping[str, Any]) -> bool:
         """Whether a module is the user's own, and not installed or part of rubricate."""
         place = _place_of(namespace)
-        return not self._one_module and place is not None and not _is_installed(place)
+        return not self._one_module and place is not None and not is_installed(place)
 
     def _digest(self, value: object, home: str | None) -> str:
         if value is None or (isinstance(value, _PLAIN) and not isinstance(value, Enum)):
@@ -182,11 +183,16 @@ class _Reader:
             # It may be a decorator's wrapper, which encloses one of the user's own.
             return module, code.co_qualname, self._digest(tuple(enclosed.values()), home)
 
-        if (file := _place_of(function.__globals__)) and file not in self._projects and not _is_installed(file):
+        if (file := _place_of(function.__globals__)) and file not in self._projects and not is_installed(file):
             self._projects[file] = _project_of(file)
         steps = list(_all_instructions(code))
         self._attributes.update(step.argval for step in steps if step.opname in _READS_ATTRIBUTE)
         names = [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
+        if not (file and is_installed(file)):
+            for level, members, step in zip(steps, steps[1:], steps[2:], strict=False):
+                if step.opname == "IMPORT_NAME":
+                    package = function.__globals__.get("__package__")
+                    self.imports.update(imported_names(step.argval, level.argval, members.argval or (), package))
         if "getattr" in names:
             self._attributes.update(step.argval for step in steps if _is_text_constant(step))
         shared = {name: function.__globals__[name] for name in names if name in function.__globals__}
@@ -301,12 +307,6 @@ def _place_of(namespace: Mapping[str, Any]) -> str | None:
     return place if isinstance(place, str) else None
 
 
-@cache
-def _is_installed(place: str) -> bool:
-    path = PurePath(place)
-    return not _INSTALLED.isdisjoint(path.parts) or any(map(path.is_relative_to, _LIBRARIES))
-
-
 def _project_of(file: str) -> str:
     path = Path(file).absolute()
     marked = (folder for folder in path.parents if any(os.path.exists(folder / mark) for mark in _PROJECT_MARKS))
@@ -317,7 +317,7 @@ def _is_library_class(kind: type) -> bool:
     if kind.__module__.partition(".")[0] in sys.builtin_module_names:
         return True
     place = _place_of(getattr(sys.modules.get(kind.__module__), "__dict__", {}))
-    return place is not None and _is_installed(place)
+    return place is not None and is_installed(place)
 
 
 def _called_unnamed(kind: type) -> Iterator[str]:
