@@ -155,7 +155,7 @@ def metric(name: AnyMetric, **options: Unpack[MetricOptions]) -> Metric:
 
 
 class Comparisons(list[Comparison]):
-    """What `compare` returns: a comparison for each metric and candidate, and what they add up to."""
+    """What `compare` returns: a list of each `Comparison`, with `decisions`, `gates`, `complete` and `notes`."""
 
     def __init__(self, summary: RunSummary) -> None:
         super().__init__(summary.comparisons)

@@ -39,6 +39,9 @@ class EvaluationResult:
 
     It has `scores`, `decisions`, `comparisons`, `gates`, `causes`, `win_rates`, `usage`, `notes`, `record` and
     `exit_status`. `complete` is false if a failure left a row unjudged, and a dry run has an `estimate`.
+
+    Editing a score does not change what is saved or shown. `to_rows`, `to_pandas` and `eval_case_results` build
+    everything in memory.
     """
 
     def __init__(self, config: RunConfig, summary: RunSummary, rows: ScoreSpool, agent_info: object = None) -> None:
@@ -60,7 +63,7 @@ class EvaluationResult:
 
     @cached_property
     def scores(self) -> Sequence[Score]:
-        """By row, candidate and metric. A list, or past 10,000 a sequence that reads each from a temporary file."""
+        """By row, candidate and metric. A list, or past 10,000 a read-only sequence over a temporary file."""
         is_long = any(islice(self._kept, SCORES_LISTED, SCORES_LISTED + 1))
         return self._kept if is_long else list(iter(self._kept))
 
