@@ -101,7 +101,7 @@ class Driver:
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._connections.add(writer)
-        with closing(writer), suppress(*CLOSED):
+        with closing(writer), suppress(asyncio.CancelledError, *CLOSED):  # asyncio would print a cancelled one
             # Nothing is unpickled before the peer has shown the secret, which only Ray gives out.
             if not self._ended.done() and secrets.compare_digest(await reader.readexactly(32), self._secret):
                 writer.write(len(self._packed).to_bytes(8) + self._packed)
