@@ -32,7 +32,7 @@ _HOMES = {
     "analysis.judge_fitness": ("JudgeCheck",),
     "analysis.means": ("Summary",),
     "metrics.metric": ("Metric",),
-    "judges.cost.dry_run": ("Estimate",),
+    "judges.cost.estimate": ("Estimate",),
     "data.results_file": ("read_results",),
     "core.case": ("Case",),
     "core.errors": ("InputError", "RubricateError", "UsageError"),
@@ -85,7 +85,7 @@ if TYPE_CHECKING:
     from rubricate.google.client.inference import run_inference as run_inference
     from rubricate.google.client.rubrics import agenerate_rubrics as agenerate_rubrics
     from rubricate.google.client.rubrics import generate_rubrics as generate_rubrics
-    from rubricate.judges.cost.dry_run import Estimate as Estimate
+    from rubricate.judges.cost.estimate import Estimate as Estimate
     from rubricate.learning.learn import Learning as Learning
     from rubricate.learning.sources import calibrate as calibrate
     from rubricate.learning.trial import Learned as Learned

@@ -34,7 +34,6 @@ from rubricate.run.config import (
 from rubricate.run.history import PROJECT_FILE
 from rubricate.run.kept_scores import row_spool
 from rubricate.run.project import project_reports, read_project
-from rubricate.run.runner import run
 from rubricate.run.saved import summarise_saved
 from rubricate.run.scenarios import ScenarioOptions, Scenarios, draft_scenarios
 
@@ -71,6 +70,8 @@ async def aevaluate(
     **options: Unpack[RunOptions],
 ) -> EvaluationResult:
     """`evaluate` as a coroutine."""
+    from rubricate.run.runner import run
+
     if not options.get("dry_run"):
         reports = project_reports() if dataset is None else {}
         remove_old_reports(reports | report_paths(options))  # first, so that none outlives a mistyped option

@@ -1,8 +1,6 @@
 """Running the async core from ordinary code."""
 
-import asyncio
 from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -22,6 +20,9 @@ def blocking(call: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
 
 def wait_for(work: Coroutine[Any, Any, T]) -> T:
     """Uses a loop of its own on another thread, so that it works in a notebook and leaves the caller's loop alone."""
+    import asyncio  # here, since importing the API starts no loop, and `compare` needs none
+    from concurrent.futures import ThreadPoolExecutor
+
     loop = asyncio.new_event_loop()
     task = loop.create_task(work)
 

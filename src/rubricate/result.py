@@ -15,13 +15,13 @@ from rubricate.analysis.sides import JoinedScores
 from rubricate.analysis.summary import RunSummary, WinRates
 from rubricate.core.errors import UsageError
 from rubricate.core.score import Score, Usage
-from rubricate.data.cases.media_paths import MediaFolders
 from rubricate.data.flat_results import FlatResults
+from rubricate.data.media_paths import MediaFolders
 from rubricate.data.results_writer import ResultsWriter, results_output
 from rubricate.report.files import Reports, report_outputs
 from rubricate.run.config import RunConfig
 from rubricate.run.kept_scores import KeptScores
-from rubricate.run.prepare import baseline_media
+from rubricate.run.saved import baseline_media
 from rubricate.storage.outputs import check_outputs
 from rubricate.storage.places import as_place
 from rubricate.storage.spool import ScoreSpool

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from rubricate.core.functions import in_thread
+from rubricate.core.threads import in_thread
 
 
 def test_no_call_waits_for_another_to_end():

@@ -36,7 +36,7 @@ from rubricate.core.errors import UsageError
 from rubricate.core.score import RunRecord, Scale, Score, Usage
 from rubricate.core.text import column_key, did_you_mean
 from rubricate.core.value import to_text
-from rubricate.judges.cost.dry_run import Estimate
+from rubricate.judges.cost.estimate import Estimate
 
 WORST_KEPT = 5
 NO_VALUE = "(none)"

@@ -7,7 +7,7 @@ import os
 import signal
 import sys
 import threading
-from functools import partial
+from functools import cache, partial
 from types import FrameType
 from typing import Any
 
@@ -37,7 +37,20 @@ COMMANDS = {
 }
 
 
+@cache
+def _load(name: str) -> click.Command:
+    command: click.Command = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").command
+    # Collecting the modules at exit takes a tenth of a short run. The user's own code is loaded later, and so is still
+    # collected, which flushes any file that it left open.
+    gc.freeze()
+    return command
+
+
 class Commands(click.Group):
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        gc.freeze()  # as `_load` does, for --help and --version
+        return super().__call__(*args, **options)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -45,8 +58,7 @@ class Commands(click.Group):
         if cmd_name != "serve":
             # Imports and rows leave few cycles, and at Python's own threshold looking takes a sixth of a run's time.
             gc.set_threshold(50_000)
-        module = f"{__name__}.{cmd_name.replace('-', '_')}"
-        return importlib.import_module(module).command if cmd_name in COMMANDS else None
+        return _load(cmd_name) if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -9,7 +9,6 @@ from rubricate.core.text import one_line
 from rubricate.core.value import to_json
 from rubricate.report import wording
 from rubricate.report.files import remove_old_reports, report_paths
-from rubricate.run.project import project_reports
 
 FILE = click.Path(path_type=Path)
 
@@ -54,13 +53,17 @@ _JSON_KEYS = (
 class DecidingCommand(click.Command):
     """Removes an earlier run's reports first of all, so that none outlives even a mistyped option."""
 
+    def default_reports(self) -> dict[str, Path]:
+        """Those that it writes with no option."""
+        return {}
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         lenient = click.Context(
             self, resilient_parsing=True, ignore_unknown_options=True, help_option_names=ctx.help_option_names
         )
         given = self.make_parser(lenient).parse_args(list(args))[0]
         if not (ctx.resilient_parsing or given.get("dry_run") is True or given.get("help") is True):
-            remove_old_reports((project_reports() if self.name == "run" else {}) | report_paths(given))
+            remove_old_reports(self.default_reports() | report_paths(given))
         return super().parse_args(ctx, args)
 
 

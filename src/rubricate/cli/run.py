@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
+from pathlib import Path
 from typing import Any
 
 import click
@@ -15,13 +16,18 @@ from rubricate.cli.project import typed
 from rubricate.cli.reading import reading_options
 from rubricate.configuring import configure_project, configure_run
 from rubricate.run.config import DEFAULT_METRIC, name_candidates
-from rubricate.run.project import Project, read_project
+from rubricate.run.project import Project, project_reports, read_project
 from rubricate.run.runner import run
 from rubricate.storage.places import Place, as_place
 from rubricate.targets.settings import DEFAULT_CONCURRENCY, DEFAULT_MAX_TURNS, DEFAULT_TIMEOUT
 
 
-@click.command("run", cls=deciding.DecidingCommand)
+class _RunCommand(deciding.DecidingCommand):
+    def default_reports(self) -> dict[str, Path]:
+        return project_reports()
+
+
+@click.command("run", cls=_RunCommand)
 @click.argument("data", nargs=-1, type=as_place)
 @click.option(
     "-m",

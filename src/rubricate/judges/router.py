@@ -20,7 +20,8 @@ from rubricate.judges.calls.cached_judge import CachedJudge, ReplySource
 from rubricate.judges.calls.caller import Caller
 from rubricate.judges.calls.pacing import MOST_IN_FLIGHT, ModelPacer, Pacer, Pacing, connection_ceiling
 from rubricate.judges.cost.budget import Budget, Caps, worst_case
-from rubricate.judges.cost.dry_run import DryRun, Estimate
+from rubricate.judges.cost.dry_run import DryRun
+from rubricate.judges.cost.estimate import Estimate
 from rubricate.judges.providers.base import Provider
 from rubricate.judges.providers.function import FunctionProvider
 from rubricate.judges.settings import JudgeSettings

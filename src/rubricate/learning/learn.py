@@ -16,13 +16,13 @@ from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import Usage
 from rubricate.core.text import plural
 from rubricate.core.value import Value
-from rubricate.data.cases.media_paths import MediaFolders
 from rubricate.data.label_tables import NoLabelsError
 from rubricate.data.labelled_response import has_changed_file
 from rubricate.data.labels import Labels, is_labels_file
+from rubricate.data.media_paths import MediaFolders
 from rubricate.data.results_file import HasScores, Results, scores_in
 from rubricate.data.standard_file import MetricStandard, Standard, read_standard, write_standard
-from rubricate.judges.cost.dry_run import Estimate
+from rubricate.judges.cost.estimate import Estimate
 from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
 from rubricate.learning.edits import lasting_part

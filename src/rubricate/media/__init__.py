@@ -3,7 +3,6 @@
 Pillow and PyAV are imported only when there is something to open.
 """
 
-import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -25,6 +24,8 @@ async def prepare_media(media: Sequence[Media], *, video: bool) -> list[Media | 
 
     Raises JudgeError, of kind "bad_input" or "unsupported".
     """
+    import asyncio  # here, since a report needs no event loop
+
     return await asyncio.to_thread(_prepare, media, video) if media else []
 
 

@@ -10,7 +10,7 @@ from zlib import crc32
 from rubricate.analysis.sides import Sides
 from rubricate.analysis.summary import RunSummary
 from rubricate.core.score import Score
-from rubricate.data.cases.media_paths import MediaFolders
+from rubricate.data.media_paths import MediaFolders
 from rubricate.storage.drafts import replacing
 from rubricate.storage.outputs import Output, first_bytes, has_content, is_damaged
 from rubricate.storage.places import Place

@@ -11,7 +11,7 @@ from rubricate.analysis.means import SliceMean, Summary
 from rubricate.analysis.summary import RunSummary
 from rubricate.core.score import Scale, Usage
 from rubricate.core.text import one_line, option, plural, shorten
-from rubricate.judges.cost.dry_run import Estimate
+from rubricate.judges.cost.estimate import Estimate
 from rubricate.judges.spec import EXAMPLE_JUDGE
 
 SLICES_SHOWN = 20

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from rubricate.core.case import Case, row_number
 from rubricate.core.score import Usage
 from rubricate.core.value import Value
-from rubricate.judges.cost.dry_run import Estimate
+from rubricate.judges.cost.estimate import Estimate
 from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
 from rubricate.run.streaming import stream

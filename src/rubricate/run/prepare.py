@@ -17,7 +17,6 @@ from rubricate.core.errors import InputError, UsageError
 from rubricate.core.score import Score
 from rubricate.core.text import column_key, option
 from rubricate.data.cases import read_cases
-from rubricate.data.cases.media_paths import MediaFolders
 from rubricate.data.labelled_response import has_changed_file
 from rubricate.data.notes import ReadingNotes
 from rubricate.judges.router import JudgeRouter
@@ -25,6 +24,7 @@ from rubricate.run.config import RunConfig
 from rubricate.run.grader import explain_gaps
 from rubricate.run.plan import Plan
 from rubricate.run.row import Row
+from rubricate.run.saved import baseline_media
 from rubricate.targets.questions import Questions, as_played, as_question, is_scenario
 
 
@@ -183,10 +183,3 @@ def _no_baseline_yet(config: RunConfig) -> str:
     makes_it = config.tag == name or config.out in (Path(name), Path(name).absolute())
     step = "This run will be it, if it is complete." if makes_it else f"Make it with {option('tag', name)}."
     return f"There is no baseline {name!r} yet, so nothing is compared. {step}"
-
-
-def baseline_media(config: RunConfig) -> MediaFolders:
-    """A baseline may be someone else's file, so it may name media only where this run's own inputs lie."""
-    paths = [Path(one).expanduser() for one in config.inputs]
-    folders = [str(path if path.is_dir() else path.parent) for path in paths if path.parent.is_dir()]
-    return MediaFolders(Path.cwd(), [*folders, *config.read.allow_media])

@@ -11,10 +11,10 @@ from rubricate.analysis.gates import require_baseline
 from rubricate.analysis.sides import Sides
 from rubricate.analysis.summary import RunSummary, SummaryBuilder
 from rubricate.core.errors import UsageError
-from rubricate.core.functions import in_thread
 from rubricate.core.installing import require_extra
 from rubricate.core.score import RunRecord, Score
 from rubricate.core.text import option
+from rubricate.core.threads import in_thread
 from rubricate.core.value import to_plain
 from rubricate.data.results_writer import ResultsWriter, results_output
 from rubricate.judges.router import JudgeRouter

@@ -3,16 +3,20 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rubricate.analysis.gates import parse_gate
 from rubricate.analysis.sides import Sides, join_results
 from rubricate.analysis.summary import RunSummary, slices_for, summarise
 from rubricate.core.errors import InputError, UsageError
-from rubricate.data.cases.media_paths import MediaFolders
+from rubricate.data.media_paths import MediaFolders
 from rubricate.data.results_file import Results
 from rubricate.report.files import Reports, report_outputs
 from rubricate.run.history import find_results
 from rubricate.storage.outputs import check_outputs
+
+if TYPE_CHECKING:
+    from rubricate.run.config import RunConfig
 
 
 def summarise_saved(
@@ -51,6 +55,13 @@ def saved_media(
     """Where each side may name pictures."""
     own, saved = _media_folders(results, allowed), _media_folders(baseline, allowed)
     return dict.fromkeys(sides.own, own) | dict.fromkeys(sides.saved, saved)
+
+
+def baseline_media(config: "RunConfig") -> MediaFolders:
+    """A baseline may be someone else's file, so it may name media only where this run's own inputs lie."""
+    paths = [Path(one).expanduser() for one in config.inputs]
+    folders = [str(path if path.is_dir() else path.parent) for path in paths if path.parent.is_dir()]
+    return MediaFolders(Path.cwd(), [*folders, *config.read.allow_media])
 
 
 def _media_folders(results: Results | None, allowed: Sequence[str]) -> MediaFolders:

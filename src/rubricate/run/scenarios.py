@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -14,7 +14,6 @@ from rubricate.core.text import option
 from rubricate.core.value import to_json
 from rubricate.data.cases import declared_tools
 from rubricate.data.tables.writing import write_table
-from rubricate.judges.router import JudgeRouter
 from rubricate.judges.spec import EXAMPLE_JUDGE
 from rubricate.metrics.procedures.asking import together
 from rubricate.metrics.prompting import fence, join, numbered, prompt
@@ -22,6 +21,9 @@ from rubricate.metrics.prompting.rendering import Renderer
 from rubricate.run.config import FilePath, JudgeOptions, RunConfig, checked_options
 from rubricate.storage.drafts import replacing
 from rubricate.storage.outputs import Output, check_outputs, has_content
+
+if TYPE_CHECKING:
+    from rubricate.judges.router import JudgeRouter
 
 DEFAULT_COUNT, MOST_SCENARIOS = 20, 100
 
@@ -56,13 +58,15 @@ class ScenarioOptions(JudgeOptions, total=False):
 class Scenarios(list[dict[str, str]]):
     """Rows with `id`, `title`, `starting_prompt` and `conversation_plan`. A dry run has none, and an `estimate`."""
 
-    def __init__(self, rows: list[dict[str, str]], router: JudgeRouter) -> None:
+    def __init__(self, rows: list[dict[str, str]], router: "JudgeRouter") -> None:
         super().__init__(rows)
         self.usage, self.estimate, self.notes = router.usage, router.estimate, router.notes()
 
 
 async def draft_scenarios(options: Mapping[str, Any]) -> Scenarios:
     """Raises UsageError before any call for bad settings, and RubricateError unless every scenario was written."""
+    from rubricate.judges.router import JudgeRouter
+
     given = checked_options(options, ScenarioOptions)
     count, guidelines, out = given.pop("count", DEFAULT_COUNT), given.pop("guidelines", None), given.pop("out", None)
     if not 1 <= count <= MOST_SCENARIOS:
@@ -112,7 +116,7 @@ async def _agent(target: object, config: RunConfig) -> Conversation:
     return agent
 
 
-async def write_scenarios(router: JudgeRouter, material: str, count: int) -> list[dict[str, str]] | JudgeError:
+async def write_scenarios(router: "JudgeRouter", material: str, count: int) -> list[dict[str, str]] | JudgeError:
     """First all the situations in one call, so that they differ. A failure is returned, so that a batch is written."""
 
     async def ask(task: str, schema: Json) -> Json:

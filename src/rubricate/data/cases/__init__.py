@@ -23,11 +23,11 @@ from rubricate.data.cases.columns import Columns, column_option, list_names
 from rubricate.data.cases.exports import CANDIDATE
 from rubricate.data.cases.flat_rows import flat_conversation
 from rubricate.data.cases.google_cells import google_cells
-from rubricate.data.cases.media_paths import MediaFolders
 from rubricate.data.cases.options import ReadOptions as ReadOptions
 from rubricate.data.cases.records import dataset_records
 from rubricate.data.cases.selection import Selection
 from rubricate.data.cases.trace_rows import kept_columns, trace_cases
+from rubricate.data.media_paths import MediaFolders
 from rubricate.data.notes import OnNote, ReadingNotes
 from rubricate.data.rubric_files.criteria import read_rubric_groups, read_rubric_list
 from rubricate.data.tables import read_records, source_name

@@ -7,7 +7,7 @@ from rubricate.core.json import decode_cell
 from rubricate.core.patterns import lazy_pattern
 from rubricate.core.text import column_key
 from rubricate.core.value import to_text
-from rubricate.data.cases.media_paths import MediaFolders, is_data_url
+from rubricate.data.media_paths import MediaFolders, is_data_url
 from rubricate.data.tables.records import cell_text, is_blank
 from rubricate.data.traces.chats.messages import is_message, read_content
 

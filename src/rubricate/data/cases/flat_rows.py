@@ -18,7 +18,7 @@ from rubricate.data.cases.cells import (
     structured,
     text_and_media,
 )
-from rubricate.data.cases.media_paths import MediaFolders, is_data_url
+from rubricate.data.media_paths import MediaFolders, is_data_url
 from rubricate.data.tables.records import is_blank
 from rubricate.data.traces.builder import NO_TOOL_LIST, Builder
 from rubricate.data.traces.chats.messages import is_reply, read_reply

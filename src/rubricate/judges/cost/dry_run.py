@@ -1,25 +1,14 @@
 """What a run would send and cost, found without calling anything."""
 
 from rubricate.core.question import Answer, Question
-from rubricate.core.value import Value
 from rubricate.judges.calls.cache import Cache
 from rubricate.judges.calls.cached_judge import CachedJudge
 from rubricate.judges.cost import tokens
+from rubricate.judges.cost.estimate import Estimate
 from rubricate.judges.cost.prices import price
 from rubricate.judges.providers.base import Reply
 from rubricate.judges.schemas import placeholder, slot_count
 from rubricate.judges.voting import doubtful, vote, vote_range
-
-
-class Estimate(Value, frozen=True, kw_only=True):
-    """What a run would send and cost. Ranges are (low, high). Retries are not foreseen."""
-
-    calls: int
-    most_calls: int  # if every vote were split, and every call close
-    cached: int
-    input_tokens: tuple[int, int]
-    output_tokens: tuple[int, int]
-    cost: tuple[float, float] | None  # US dollars; None when a price is unknown
 
 
 class DryRun:

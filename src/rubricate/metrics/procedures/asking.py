@@ -1,6 +1,5 @@
 """Putting several things to a judge at once."""
 
-import asyncio
 from collections.abc import Awaitable, Sequence
 from math import ceil
 from typing import TypeVar
@@ -15,6 +14,8 @@ MOST_SLOTS = 60
 
 async def together(work: Sequence[Awaitable[T]]) -> list[T]:
     """Lets every call finish, so that what was paid for is cached, and then raises the first failure."""
+    import asyncio  # here, since saved results need the metrics and no event loop
+
     if len(work) == 1:
         return [await work[0]]
     results: list[T] = []

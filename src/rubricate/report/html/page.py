@@ -13,7 +13,7 @@ from rubricate.analysis.scales import is_missing
 from rubricate.analysis.sides import Sides
 from rubricate.analysis.summary import RunSummary
 from rubricate.core.score import Score
-from rubricate.data.cases.media_paths import MediaFolders
+from rubricate.data.media_paths import MediaFolders
 from rubricate.report.html.blocks import Blocks
 from rubricate.report.html.details import Details
 from rubricate.report.html.index import Index

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from rubricate.core.conversation import Media
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.value import digest
-from rubricate.data.cases.media_paths import MediaFolders
 from rubricate.data.labelled_response import is_changed_file
+from rubricate.data.media_paths import MediaFolders
 from rubricate.media import thumbnails
 from rubricate.report.html.blocks import Blocks
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from rubricate.core.errors import JudgeError, RubricateError
-from rubricate.core.functions import in_thread
+from rubricate.core.threads import in_thread
 from rubricate.data.labelled_response import with_file_digests
 from rubricate.judges.calls.pacing import ModelPacer
 from rubricate.judges.router import JudgeRouter

@@ -8,6 +8,7 @@ from math import isfinite
 from typing import Any, Literal
 
 from rubricate.core.errors import FailureKind, JudgeError
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.question import Json
 from rubricate.core.text import shorten
 from rubricate.core.value import Value, to_text
@@ -49,24 +50,24 @@ _STATUS_OF_CODE = {
     "rate_limit_error": 429,
     "invalid_request_error": 400,
 }
-_OVERFLOW = re.compile(
+_OVERFLOW = lazy_pattern(
     r"context_length_exceeded|exceed_context_size|(prompt|input) is too long|maximum (context|model) length"
     r"|exceeds? (the |this model's )?(available |maximum )?context|maximum number of tokens|request too large"
     r"|(longer|larger) than the (max )?context"
 )
-_ACCOUNT = re.compile(
+_ACCOUNT = lazy_pattern(
     r"anthropic-workspace-id|organization_on_hold|(organization|account|workspace) (has been|is) "
     r"(disabled|deactivated|suspended|archived)"
 )
-_LOADING = re.compile(r"loading (the )?model|model .{0,80}is (currently |still )?loading")
-_ALLOWANCE = re.compile(r"request too large.*limit:? (\d{1,12}), requested:? (\d{1,12})")
-_BLIND = re.compile(
+_LOADING = lazy_pattern(r"loading (the )?model|model .{0,80}is (currently |still )?loading")
+_ALLOWANCE = lazy_pattern(r"request too large.*limit:? (\d{1,12}), requested:? (\d{1,12})")
+_BLIND = lazy_pattern(
     r"(image|video|vision|multi-?modal)[^.]{0,80}(not |only |un)(supported|enabled)"
     r"|(not support|that support|unknown variant|missing data required for)[^.]{0,40}(image|video|vision|multi-?modal)"
     r"|not a multi-?modal|input modality is not enabled"
 )
-_NO_SUCH_MODEL = re.compile(r"model_not_found|not a valid model|invalid model|unknown model|model (does )?not exist")
-_CAP_TOO_HIGH = re.compile(
+_NO_SUCH_MODEL = lazy_pattern(r"model_not_found|not a valid model|invalid model|unknown model|model (does )?not exist")
+_CAP_TOO_HIGH = lazy_pattern(
     r"max_?(completion_|output_?)?tokens.{0,80}(too large|exceed|at most|maximum|less than|range|not be greater)"
     r"|\d in the completion|requested \d+ output tokens"
 )
