@@ -54,6 +54,9 @@ class _RowKey(NamedTuple):
     answer: int  # a hash of the response
 
 
+_NO_KEY = _RowKey(None, "", 0)
+
+
 def _key_of(item: Case | Score) -> _RowKey:
     case = item.case if isinstance(item, Score) else item
     if case is None:
@@ -162,7 +165,7 @@ class Join:
             for name, side in self._sides.items():
                 if not side.is_checked and side.ids.may_repeat():
                     side.may_be_scattered = True
-                    self._index(name)
+                    self._index(name, with_keys=False)
                     query = """SELECT group_concat(place) FROM items WHERE side = ? GROUP BY id, attempt
                                HAVING count(*) > 1 ORDER BY min(place)"""
                     for (places,) in self._database.execute(query, [name]):
@@ -193,14 +196,13 @@ class Join:
         return is_whole and len({side.requests.signature for side in sides}) == 1 and not requests.may_repeat()
 
     def _match(self, baselines: Mapping[str, str], *, by_id: bool) -> None:
-        self._database.execute("DELETE FROM items")  # so that they come in the order of the sides
-        for name in self._sides:
-            self._index(name)
-        self._database.execute("CREATE INDEX by_row ON items (side, id, attempt)")
+        self._index_all(with_keys=not self._all_have_ids)
         on_id = by_id or self._all_have_ids or self._any("request IS NULL")
         first: _Method = "id" if on_id else "prompt"
         overlaps = self._join_on(first, baselines)
         problem = next(filter(None, (one.problem(first) for one in overlaps)), None)
+        if problem and self._all_have_ids:
+            self._index_all(with_keys=True)
         if problem and first == "id" and not by_id and not self._any("NOT has_prompt"):
             overlaps = self._join_on("prompt", baselines)
         if not by_id and (problem or self._method == "prompt") and not self._any("cluster IS NULL"):
@@ -260,9 +262,17 @@ class Join:
                 items[side] += self._sides[side].spool.at(place)
             yield row_id, items
 
-    def _index(self, name: str) -> None:
+    def _index_all(self, *, with_keys: bool) -> None:
+        self._database.execute("DELETE FROM items")  # so that they come in the order of the sides
+        for name in self._sides:
+            self._index(name, with_keys=with_keys)
+        self._database.execute("CREATE INDEX IF NOT EXISTS by_row ON items (side, id, attempt)")
+
+    def _index(self, name: str, *, with_keys: bool) -> None:
+        """Without keys, which take most of the time, rows can be joined only on their ids."""
+
         def values(place: int, item: Case | Score) -> tuple[object, ...]:
-            key = _key_of(item)
+            key = _key_of(item) if with_keys else _NO_KEY
             has_prompt = key.request is not None and not has_no_prompt(key.request)
             return name, item.id, item.attempt or 1, *key, item.cluster, place, has_prompt
 

@@ -8,6 +8,7 @@ import struct
 import sys
 import threading
 from array import array
+from bisect import bisect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from operator import itemgetter
@@ -76,7 +77,8 @@ class Spool(Generic[T]):
         self._functions = functions = _Functions()
         self._encode = msgspec.msgpack.Encoder(enc_hook=functions.to_extension).encode
         self._decode = msgspec.msgpack.Decoder(kind, ext_hook=functions.from_extension).decode
-        self._blocks = array("Q")  # the start and the size of each
+        self._starts, self._lengths = array("Q"), array("Q")  # of each block
+        self._latest = 0, memoryview(b"")  # the block that `at` last read, since the next value is often in it too
         self._parts: list[bytes] = []  # of the next block
         self._size = 0
 
@@ -93,7 +95,7 @@ class Spool(Generic[T]):
     def places(self) -> Iterator[tuple[int, T]]:
         """Each value, after the place where `at` finds it."""
         self._flush()
-        for start, length in zip(self._blocks[::2], self._blocks[1::2], strict=True):
+        for start, length in zip(self._starts, self._lengths, strict=True):
             block, end = memoryview(self._file.read(start, length)), 0
             while end < length:
                 begin = end + _SIZE.size
@@ -101,13 +103,20 @@ class Spool(Generic[T]):
                 yield start + begin, self._unpack(block[begin:end])
 
     def at(self, place: int) -> T:
-        (size,) = _SIZE.unpack(self._file.read(place - _SIZE.size, _SIZE.size))
-        value: T = self._unpack(self._file.read(place, size))
+        start, block = self._latest
+        if not start < place < start + len(block):
+            number = bisect(self._starts, place) - 1
+            start = self._starts[number]
+            block = memoryview(self._file.read(start, self._lengths[number]))
+            self._latest = start, block
+        begin = place - start
+        value: T = self._unpack(block[begin : begin + _SIZE.unpack_from(block, begin - _SIZE.size)[0]])
         return value
 
     def _flush(self) -> None:
         if block := b"".join(self._parts):
-            self._blocks.extend((self._file.write(block), len(block)))
+            self._starts.append(self._file.write(block))
+            self._lengths.append(len(block))
             self._parts, self._size = [], 0
 
     def _pack(self, value: Any) -> bytes:
