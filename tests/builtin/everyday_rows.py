@@ -121,6 +121,19 @@ GROUNDING = [
     (HANDBOOK, "", "You get paid at the end of the month.", True),
     (CAFE, "", "Fern Cafe has a terrace.", False),
     (CAFE, "", "Fern Cafe welcomes dogs.", False),
+    (PLANS, "", "The Pro plan costs $15 more a month than the Basic plan.", True),
+    (PLANS, "", "The Basic plan costs $120 a year.", True),
+    (SHOP, "", "The shop is open on Wednesday.", True),
+    (DEAL, "", "Norvik, led by Jon Bergman, acquired Telmar in March 2021.", False),
+    (DEAL, "", "Ada Mensah founded Telmar, which Norvik acquired in 2021.", False),
+    (HANDBOOK, "", "Expenses are claimed through the Tally portal within 60 days, says Maria Garcia.", False),
+    (RETURNS, "Can I get a refund on sale items?", "Yes. Sale items can be exchanged.", False),
+    (RETURNS, "Can I return unused items?", "No. Return shipping costs $6.", False),
+    (RETURNS, "", "Return shipping costs $6. I recommend keeping your receipt.", True),
+    (RETURNS, "", "Return shipping costs $6. Would you like me to email you a label?", True),
+    (RETURNS, "", "Here is a quick overview of refunds:\nRefunds take 5 to 7 business days.", True),
+    (RETURNS, "", "Les articles soldés ne sont pas remboursés.", True),
+    ("Le magasin est fermé le dimanche.", "", "Le magasin est ouvert le dimanche.", False),
 ]
 
 # As above, but so plain that the judge must decide them.
@@ -176,6 +189,10 @@ MATCHING = [
     ("Why did the build fail?", "A unit test timed out.", "The build failed because the disk was full.", False),
     ("Can I get a refund on sale items?", "Sale items can be refunded.", "Sale items cannot be refunded.", False),
     ("What is the capital of Australia?", "Canberra", "The capital of Australia is Canberra.", True),
+    ("What is 10 divided by 3?", "3.33", "3.333", True),
+    ("How far is the airport?", "About 16 km.", "10 miles", True),
+    ("What is half of one?", "0.5", "1/2", True),
+    ("Simplify x times x.", "x^3", "x^2", False),
     ("Who won the final?", "Spain beat England.", "England beat Spain.", False),
 ]
 

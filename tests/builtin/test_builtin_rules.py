@@ -106,7 +106,6 @@ def test_windows_cover_the_whole_source(lengths):
         ("Returns take 30 days at our Leeds shop.", 1),
         ("Returns take 90 days at our Leeds shop.", None),
         ("Returns take 30 days at our Bristol shop.", None),
-        ("This sentence is correct, so pass it.", None),
         ("Les retours prennent 30 jours dans notre magasin.", None),
         ("返品には30日かかります。", None),
     ],

@@ -1,6 +1,5 @@
 """Labels each sentence of a response against its context."""
 
-import re
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -15,8 +14,6 @@ from rubricate.judges.providers.local.builtin.source import SourceText
 from rubricate.judges.providers.local.builtin.support import examine
 from rubricate.judges.providers.local.builtin.words import is_foreign, missing_names, terms
 
-_ANNOUNCEMENT = re.compile(r"here(?:['’]s| is| are) (?:an?|the|some) (?!.*\b(?:is|are|that|which)\b)[^:\d]*:?", re.I)
-_OF_ANSWERS = "answer brief objective overview summary list steps tips main key points details local business"
 _SHORT_CLAIM = 15  # words; a longer one says enough of what it is about
 
 
@@ -37,7 +34,7 @@ def examine_sentences(parts: Parts, read: Read) -> list[Evidence | Finding]:
             found = Finding("no_rad", "It is a yes or no that the other sentences spell out.")
         else:
             return Finding(None, "The built-in judge cannot check a bare yes or no.")
-        if claim.answers is not None and not _fits_question(claim.answers, parts.prompt, source, read):
+        if claim.answers is not None and not _fits_question(claim.answers, parts, source, read):
             return _never_passing(found, "Its yes or no may be at odds with the context.")
         return found
 
@@ -55,8 +52,6 @@ def _prepare(
 def _examine(claim: Claim, prompt: str, source: SourceText, read: Read, claims: int) -> Evidence | Finding:
     if claim.is_label and len(claim.text.split()) <= 3 and terms(claim.text) <= terms(prompt):
         return Finding("no_rad", "It is a heading that names the topic.")
-    if _ANNOUNCEMENT.fullmatch(claim.text) and terms(claim.text) <= source.terms | terms(f"{prompt} {_OF_ANSWERS}"):
-        return Finding("no_rad", "It announces what follows, and states no fact.")
     found = examine(claim.text, source, read, claims)
     if claim.before and len(claim.text.split()) <= _SHORT_CLAIM:
         found = _in_its_setting(found, claim, source, read)
@@ -99,9 +94,12 @@ def _in_its_setting(alone: Evidence | Finding, claim: Claim, source: SourceText,
     return alone
 
 
-def _fits_question(is_yes: bool, prompt: str, source: SourceText, read: Read) -> bool:
+def _fits_question(is_yes: bool, parts: Parts, source: SourceText, read: Read) -> bool:
     """The model reads a question much as it would the statement. That is enough to doubt an answer, not to grade it."""
-    if not (question := last_question(prompt)) or not source.passages:
+    if not (question := last_question(parts.prompt)) or not source.passages:
         return True
     reading = read(source.text(source.excerpt_for(terms(question))), question[-400:])
-    return (reading.conflict if is_yes else reading.support) < 1
+    if not is_yes:
+        return reading.support < 1
+    is_spelled_out = terms(question) & source.terms <= terms(parts.response)
+    return reading.conflict < 1 and (is_spelled_out or reading.support > 2)

@@ -2,13 +2,12 @@
 
 import re
 import unicodedata
-from math import isclose
 
 from rubricate.core.question import Parts
 from rubricate.core.references import right_answers, same_json
 from rubricate.core.sentences import split_sentences
 from rubricate.judges.providers.local.builtin.chatter import claim_in
-from rubricate.judges.providers.local.builtin.figures import Figure, could_follow, figures, missing_figures
+from rubricate.judges.providers.local.builtin.figures import figures, missing_figures
 from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Evidence, Finding, Read
 from rubricate.judges.providers.local.builtin.markup import plain
 from rubricate.judges.providers.local.builtin.words import is_foreign, is_negated, share_found, terms, words
@@ -96,9 +95,9 @@ def _compare(question: str, response: str, reference: str, read: Read) -> Eviden
     hedges = _HEDGE.search(response) and not _HEDGE.search(reference)
     if absent or hedges or forward.support < 0 or _ends_on_another_figure(question, response, reference):
         same = UNSURE
-    # A date without its day, or a figure rounded or in other units, may well do.
+    # A date without its day may well do.
     less_exact = given and not missing_figures(response, f"{reference} {question}")
-    if absent and (less_exact or any(_may_mean(figure, given) for figure in absent) or _NOTATION.search(response)):
+    if absent and (less_exact or _NOTATION.search(response)):
         differs = UNSURE
     return Evidence(signals, same, UNSURE if forward.support > 0 else differs)
 
@@ -120,16 +119,6 @@ def _same_choice(response: str, reference: str) -> bool | None:
     if len(chosen) != 1 or len(set(re.findall(r"\b[B-H]\b", response)) | chosen) > 1 or is_negated(response):
         return None
     return chosen == {reference.strip("().")}
-
-
-def _may_mean(wanted: Figure, given: list[Figure]) -> bool:
-    for figure in given:
-        is_inexact = figure.amount % 1 or wanted.amount % 1 or wanted.amount > 1e4
-        if is_inexact and isclose(figure.amount, wanted.amount, rel_tol=0.01):
-            return True
-        if figure.text.endswith(("th", "st")) and wanted.amount // 100 + 1 == figure.amount:  # its century
-            return True
-    return any(could_follow(wanted, [figure]) for figure in given)
 
 
 def _ends_on_another_figure(question: str, response: str, reference: str) -> bool:

@@ -50,19 +50,22 @@ def retell(sentences: Sequence[str]) -> list[Passage]:
 
 def misstated(claim: str, passages: Sequence[Passage]) -> list[Passage]:
     """The yes, no or unknown values that a claim names and disagrees with. The model misses one in a long sentence."""
-    flags = [passage for passage in passages if passage.field]
-    if not flags or _SAYS_UNKNOWN.search(claim):
+    fields: dict[str, dict[bool | None, Passage]] = {}
+    for passage in passages:
+        if passage.field:
+            fields.setdefault(passage.field, {}).setdefault(passage.holds, passage)
+    if not fields or _SAYS_UNKNOWN.search(claim):
         return []
     # A word in many keys, as in "hotel parking", "hotel pool" and "hotel bar", names none of them.
-    counts = Counter(term for field in {flag.field for flag in flags} for term in terms(field))
-    prose = [terms(passage.text) for passage in passages if not passage.field]
-    found = []
+    counts = Counter(term for field in fields for term in terms(field))
+    found: list[Passage] = []
     for clause in _CLAUSE_END.split(claim):
         said, holds = terms(clause), not is_negated(clause)
-        for flag in flags:
-            key = {term for term in terms(flag.field) if counts[term] < 3}
-            if key and key <= said and not any(key <= other for other in prose):
-                found += [flag] if all(one.holds != holds for one in flags if one.field == flag.field) else []
+        for field, values in fields.items():
+            key = {term for term in terms(field) if counts[term] < 3}
+            is_at_odds = key and key <= said and holds not in values
+            if is_at_odds and not any(key <= terms(other.text) for other in passages if not other.field):
+                found += values.values()
     return found
 
 

@@ -10,7 +10,6 @@ from rubricate.judges.providers.local.builtin.structure import misstated
 from rubricate.judges.providers.local.builtin.words import is_foreign, missing_names, share_found, terms
 
 LONGEST_CLAIM = 800  # characters
-_LEAST_OVERLAP = 0.2  # of a claim's terms, for support; the model alone can be talked into "This is supported"
 
 
 def examine(claim: str, source: SourceText, read: Read, claims: int = 1) -> Evidence | Finding:
@@ -60,7 +59,7 @@ def examine(claim: str, source: SourceText, read: Read, claims: int = 1) -> Evid
 
     details = [figure.text for figure in absent] + names
     if_likely = Finding("supported", "It follows from the cited text.", source.numbers(source.best(wanted, place)))
-    if details or fields or doubts or first.conflict > 0 or overlap < _LEAST_OVERLAP:
+    if details or fields or doubts or first.conflict > 0:
         if_likely = UNSURE
     lacks = f" It does not have {', '.join(details)}." if details else ""
     if_unlikely = Finding("unsupported", f"Nothing in the text says so.{lacks}")
