@@ -27,12 +27,13 @@ from rubricate.judges.providers.local.builtin.calibration import FILE, Calibrati
 from rubricate.judges.providers.local.builtin.finding import Evidence
 from rubricate.metrics.prompting.passages import Passages
 
-# The bar, which must hold on the other half.
-LEAST_RIGHT, MOST_GOOD_FAILED = 0.88, 0.10
+# The bar, with a margin on the 88% right that must hold on the other half.
+LEAST_RIGHT, MOST_GOOD_FAILED = 0.92, 0.10
 LEAST_DECIDED = defaultdict(lambda: 1 / 2, ragtruth=1 / 3)
 SIGNALS = {
     "sentences_supported": """support conflict contradiction short_contradiction missing_figure misstated_field
-        doubt_and_new_words doubt_of_whole_source doubt_of_data doubt_among_claims""",
+        doubt_and_new_words doubt_of_whole_source doubt_of_data doubt_among_claims belief_of_excerpt
+        belief_among_claims""",
     "answer_matches": "support backward_support backward_conflict overlap",
     "criteria_met": "support missing_figure excerpt_overlap passages_needed",
 }

@@ -60,8 +60,8 @@ _PLEASANTRIES = """
     clear concern confusion contact context day detail else enough evening experience explain feel find frustrating
     frustration further get give glad good great happy hear help helpful hesitate hope inconvenience info information
     interest kind know language let like little look lovely many matter model moment more morning much need nice other
-    patience please point proceed provide question quick reach regarding rest share sorry specific start step summary
-    sure talk tell thank thing topic touch trouble try understand useful want weekend wonderful write
+    overview patience please point proceed provide question quick reach regarding rest share sorry specific start step
+    summary sure talk tell thank thing topic touch trouble try understand useful want weekend wonderful write
 """
 # Harmless in "Thanks for your order", but not in "I'm glad that your order is on its way".
 _ERRANDS = """

@@ -40,7 +40,7 @@ def examine(claim: str, source: SourceText, read: Read, claims: int = 1) -> Evid
     derived = [one for one in absent if could_follow(one, known, [other for other in stated if other != one])]
     # On a plain yes or no, the model is the better reader of negation.
     fields = [one for one in misstated(claim, source.passages) if one.holds is None or best.support < 0]
-    # What the model's doubt is worth depends on how much it saw, and on how much else the response says.
+    # What the model's doubt or belief is worth depends on how much it saw, and on how much else the response says.
     doubts = best.support < 0
     signals = {
         "support": best.support,
@@ -53,6 +53,8 @@ def examine(claim: str, source: SourceText, read: Read, claims: int = 1) -> Evid
         "doubt_of_whole_source": doubts and source.is_short,
         "doubt_of_data": doubts and is_data,
         "doubt_among_claims": doubts * log(claims),
+        "belief_of_excerpt": not doubts and not source.is_short,
+        "belief_among_claims": (not doubts) * log(claims),
         "excerpt_overlap": share_found(wanted, terms(source.text(place))),
         "passages_needed": log(len(source.best(wanted))),
     }
