@@ -59,7 +59,9 @@ def examined(kind, name, case, read):
         context.mark(case["context"])
         parts = replace(parts, items=tuple(split_claims(case["response"])), passages=tuple(context.texts))
         labels = list(sentence_labels(case, parts.items))
-    return Case(name, int(case["document"][2:], 16) % FOLDS, case["label"], PROCEDURES[kind](parts, read), labels)
+    # A margin is caution on top of the band, which would otherwise be fitted to undo it.
+    found = [replace(one, margin=0.0) if isinstance(one, Evidence) else one for one in PROCEDURES[kind](parts, read)]
+    return Case(name, int(case["document"][2:], 16) % FOLDS, case["label"], found, labels)
 
 
 def sentence_labels(case, sentences):

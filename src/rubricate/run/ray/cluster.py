@@ -14,7 +14,7 @@ from rubricate.run.ray.job import Job
 from rubricate.run.ray.worker import work
 
 MOST_WORKERS = 256  # more would only wait for the driver
-BUILTIN_CPUS, BUILTIN_BYTES = 4, 2 << 30  # its model is small, so copies use a large node better than threads do
+BUILTIN_CPUS, BUILTIN_BYTES = 4, 3 << 30  # its model is small, so copies use a large node better than threads do
 
 
 class Cluster:

@@ -6,11 +6,12 @@ A clause is set aside only if every word of it is accounted for, so that a claim
 import re
 from functools import lru_cache
 
+from rubricate.core.patterns import lazy_pattern
 from rubricate.judges.providers.local.builtin.words import fold, terms
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile(f"(?:and |so |but |just |please |kindly )*(?:{'|'.join(patterns)})\\b")
+    return lazy_pattern(f"(?:and |so |but |just |please |kindly )*(?:{'|'.join(patterns)})\\b")
 
 
 _I_AM = r"(?:i|we)(?:'m|'re|'d be|'ll be| am| are| would be)"
@@ -42,18 +43,20 @@ _INTERJECTION = _any_of(
     r"finally|lastly|next|then|for (?:example|instance)|on the other hand|nonetheless|nevertheless|note|answer|summary",
     r"(?:that|it)(?:'s| is| sounds) (?:so |very |really )?(?:cool|great|nice|awesome|interesting|frustrating)",
 )
-_OPINION = re.compile(r"\b(?:i|we) (?:\w+ )?(?:love|like|enjoy|prefer|agree|recommend|suggest|wish)\b|\bmy favou?rite")
+_OPINION = lazy_pattern(
+    r"\b(?:i|we) (?:\w+ )?(?:love|like|enjoy|prefer|agree|recommend|suggest|wish)\b|\bmy favou?rite"
+)
 # Words that only introduce a claim.
-_FRAME = re.compile(
+_FRAME = lazy_pattern(
     r"^(?:did you know(?: that)?|(?:please )?(?:note|remember|be aware|keep in mind) that|but|and|so"
     r"|i (?:do )?(?:think|believe|know)(?: that)?|(?:i['’]m|i am|we['’]re|we are) (?:afraid|(?:happy|glad|pleased"
     r"|sorry) to (?:say|confirm|report|(?:tell|inform) you|let you know))(?: that)?)\s+(?=\w+ \w)",
     re.IGNORECASE,
 )
-_CLAUSE_END = re.compile(r"[,;:!]\s+|\s*—\s*|\s[-–]\s")
-_ASSERTS = re.compile(r"\b(?:that|because|since|which|but|as)\b \w+ \w|\b(?:is|are|was|were|has|have|will)\b \w")
-_HARMLESS_VERB = re.compile(r"\b(?:there is|you have (?=any|more|other|further)|(?:may|might) have)\b")
-_ADDRESSEE = re.compile(r"\b((?i:hi|hello|hey|dear|thanks|thank you)),? (?:M[rs]s?\.? )?[A-Z]\w+(?=[,!.]|$)")
+_CLAUSE_END = lazy_pattern(r"[,;:!]\s+|\s*—\s*|\s[-–]\s")
+_ASSERTS = lazy_pattern(r"\b(?:that|because|since|which|but|as)\b \w+ \w|\b(?:is|are|was|were|has|have|will)\b \w")
+_HARMLESS_VERB = lazy_pattern(r"\b(?:there is|you have (?=any|more|other|further)|(?:may|might) have)\b")
+_ADDRESSEE = lazy_pattern(r"\b((?i:hi|hello|hey|dear|thanks|thank you)),? (?:M[rs]s?\.? )?[A-Z]\w+(?=[,!.]|$)")
 _vocabulary = lru_cache(maxsize=16)(terms)
 _PLEASANTRIES = """
     advice afternoon ai anything answer ask assist assistance assistant best bit chat choosing clarification clarify

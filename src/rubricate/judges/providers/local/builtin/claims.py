@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.sentences import split_sentences
 from rubricate.core.value import Value
 from rubricate.judges.providers.local.builtin.chatter import claim_in
@@ -11,13 +12,13 @@ from rubricate.judges.providers.local.builtin.markup import BULLET, plain, refer
 from rubricate.judges.providers.local.builtin.structure import retell
 from rubricate.judges.providers.local.builtin.words import missing_names, terms, words
 
-_HEADING = re.compile(r"#{1,6} .*|\*\*[^*.]+\*\*")
-_ANNOUNCES = re.compile(r"\b(?:here(?:['’]s| is| are)|follow(?:s|ing)?|steps|below|these)\b", re.IGNORECASE)
-_PRONOUN = re.compile(r"(?:it|its|they|their|he|his|she|her|this|that|these|those)\b", re.IGNORECASE)
-_YES_OR_NO = re.compile(r"(yes|yeah|yep|correct|no|nope)\b\s*(?:[,.!;:—–-]+\s*|$)", re.IGNORECASE)
+_HEADING = lazy_pattern(r"#{1,6} .*|\*\*[^*.]+\*\*")
+_ANNOUNCES = lazy_pattern(r"\b(?:here(?:['’]s| is| are)|follow(?:s|ing)?|steps|below|these)\b", re.IGNORECASE)
+_PRONOUN = lazy_pattern(r"(?:it|its|they|their|he|his|she|her|this|that|these|those)\b", re.IGNORECASE)
+_YES_OR_NO = lazy_pattern(r"(yes|yeah|yep|correct|no|nope)\b\s*(?:[,.!;:—–-]+\s*|$)", re.IGNORECASE)
 
-_ASSENT = re.compile(r"(absolutely|certainly|definitely|of course|sure)\b\s*(?:[,.!]+\s*|$)", re.IGNORECASE)
-_CLOSED_QUESTION = re.compile(r"(?!(?:can|could|would|will) you)(?:is|are|was|do|does|did|can|will|has|may)\b", re.I)
+_ASSENT = lazy_pattern(r"(absolutely|certainly|definitely|of course|sure)\b\s*(?:[,.!]+\s*|$)", re.IGNORECASE)
+_CLOSED_QUESTION = lazy_pattern(r"(?!(?:can|could|would|will) you)(?:is|are|was|do|does|did|can|will|has|may)\b", re.I)
 
 _LAYOUT = Finding("no_rad", "It is layout, and states no fact.")
 NO_CLAIM = Finding("no_rad", "It is a courtesy, a question or a disclaimer, and states no fact.")

@@ -2,6 +2,7 @@
 
 import re
 
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.question import Parts
 from rubricate.core.sentences import split_sentences
 from rubricate.judges.providers.local.builtin.figures import missing_figures
@@ -10,7 +11,7 @@ from rubricate.judges.providers.local.builtin.source import SourceText
 from rubricate.judges.providers.local.builtin.support import examine
 from rubricate.judges.providers.local.builtin.words import is_negated, missing_names, terms
 
-_ABOUT_CONTENT = re.compile(
+_ABOUT_CONTENT = lazy_pattern(
     r"(?:does )?(?:(?:the )?(?:final )?(?:response|answer|reply|summary|text|output|assistant|agent|model) |it )?"
     r"(?:should |must )?(?P<negated>(?:does )?not |doesn['’]t |never )?(?:correctly |accurately )?(?:"
     r"(?:(?:state|say|mention|note|explain|indicate|report|claim|confirm|specif(?:y|ie)|convey|acknowledge|warn)s?"
@@ -20,7 +21,7 @@ _ABOUT_CONTENT = re.compile(
     re.IGNORECASE,
 )
 # A second demand, such as how or where the thing is said.
-_ABOUT_MANNER = re.compile(
+_ABOUT_MANNER = lazy_pattern(
     r"(?:\band|\bbut|\bthen|[,;]) (?:is (?:polite|concise|brief|short|friendly|clear|written|formatted)|does|do not"
     r"|(?:avoid|use|offer|ask|apologi[sz]e|give|provide|explain|state|say|mention|cite|list|end|keep|suggest)s?)\b"
     r"|\b(?:tone|politely|concisely|briefly|clearly|bullet|bold|markdown|verbatim|paragraphs?|words|e\.g|for example"
@@ -29,7 +30,7 @@ _ABOUT_MANNER = re.compile(
     r"|\bat the (?:start|beginning|end)\W*$|[.!?] \w+ (?:should|must)\b",
     re.IGNORECASE,
 )
-_COUNTS_OR_CHOOSES = re.compile(
+_COUNTS_OR_CHOOSES = lazy_pattern(
     r"\b(?:any|some|all|each|every|both|least|most|only|or|two|three|four|five|once|twice)\b", re.IGNORECASE
 )
 _OUT_OF_REACH = Finding(

@@ -6,6 +6,7 @@ from functools import lru_cache
 from itertools import combinations
 from math import isclose, nan
 
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.value import Value
 from rubricate.judges.providers.local.builtin.words import DAYS, MONTHS, fold
 
@@ -34,7 +35,7 @@ _UNITS: dict[str, tuple[str, float]] = {
     for spelling in spellings.split()
 }
 _MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in MONTHS) + "|sept"
-_FIGURE = re.compile(
+_FIGURE = lazy_pattern(
     rf"""(?<![\w.])(?:
     (?P<year>\d{{4}})-(?P<month>0[1-9]|1[0-2])-(?P<day>\d\d)t?
     | (?P<hour>[012]?\d)(?:[:.](?P<minute>\d\d))?\ ?(?P<half>[ap])\.?m\b
@@ -48,15 +49,15 @@ _FIGURE = re.compile(
     )""",
     re.VERBOSE,
 )
-_SCALE_WORD = re.compile(r"(?<=\d)(?= ?(?:dozen|hundred|thousand|[mb]illion|trillion))[ ]?([a-z]+)")
+_SCALE_WORD = lazy_pattern(r"(?<=\d)(?= ?(?:dozen|hundred|thousand|[mb]illion|trillion))[ ]?([a-z]+)")
 _COUNTED = r"(?:dozen|hundred|thousand|[mb]illion|decade|year|month|week|day|hour|minute)\b"
-_ONE_OF_A_UNIT = re.compile(r"(?<!\d )\ban? (?=(?:dozen|hundred|thousand|[mb]illion)\b)")
-_LONE_ONE = re.compile(rf"(?<!ty )(?<!\d )\b(?:one|first|second|third)\b(?! {_COUNTED})|(?<=out of )(?:5|five)\b")
-_ONE_IMPLIED = re.compile(rf"\b(?:an?|per|each|every) (?={_COUNTED})")
-_AND_A_HALF = re.compile(r"(?<=\d) and a half\b")
-_HYPHEN = re.compile(r"(?<=[a-z])-(?=[a-z])")
-_SPLIT_NUMBER = re.compile(r"(?<=\d[.,]) (?=\d)")
-_ROUGHLY = re.compile(
+_ONE_OF_A_UNIT = lazy_pattern(r"(?<!\d )\ban? (?=(?:dozen|hundred|thousand|[mb]illion)\b)")
+_LONE_ONE = lazy_pattern(rf"(?<!ty )(?<!\d )\b(?:one|first|second|third)\b(?! {_COUNTED})|(?<=out of )(?:5|five)\b")
+_ONE_IMPLIED = lazy_pattern(rf"\b(?:an?|per|each|every) (?={_COUNTED})")
+_AND_A_HALF = lazy_pattern(r"(?<=\d) and a half\b")
+_HYPHEN = lazy_pattern(r"(?<=[a-z])-(?=[a-z])")
+_SPLIT_NUMBER = lazy_pattern(r"(?<=\d[.,]) (?=\d)")
+_ROUGHLY = lazy_pattern(
     r"(?:about|around|roughly|approximately|nearly|almost|over|under|above|below|than|least|some|~) ?$"
 )
 

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 
-BULLET = re.compile(r"(?:[-*+•]\s+|\d{1,3}[.)]\s+|(?:\*\*)?Step \d{1,2}[:.](?:\*\*)?\s*)+")
+from rubricate.core.patterns import lazy_pattern
+
+BULLET = lazy_pattern(r"(?:[-*+•]\s+|\d{1,3}[.)]\s+|(?:\*\*)?Step \d{1,2}[:.](?:\*\*)?\s*)+")
 
 _KIND = r"(?:passage|doc(?:ument|umentation)?|source|context|article|excerpt|chunk|snippet|ref(?:erence)?|citation)s?"
 _SOURCE = (
@@ -12,16 +14,16 @@ _SOURCE = (
     rf"(?:{_KIND}|information|data|text|policy|records)(?: \d{{1,2}}(?:(?:,| and|, and) \d{{1,2}})*)?"
     r"(?: (?:provided|given|above))?(?: in JSON format)?"
 )
-_MARKUP = re.compile(r"\*\*|__|`|^#{1,6} |^> ")
-_LINK = re.compile(r"\[([^\[\]]+)\]\(([^()\s]+)\)")
-_CITATION = re.compile(
+_MARKUP = lazy_pattern(r"\*\*|__|`|^#{1,6} |^> ")
+_LINK = lazy_pattern(r"\[([^\[\]]+)\]\(([^()\s]+)\)")
+_CITATION = lazy_pattern(
     r" ?(?:\[\^?\d{1,3}(?:[,–-] ?\d{1,3})*\](?:\([^()\s]+\))?|【[^【】]{1,100}】"
     r"|\[[\w ./-]{1,80}\.(?:pdf|md|txt|html|docx?)[^\[\]]{0,20}\]"
     rf"|[\[(](?:see |from )?(?:{_KIND}|page|p\.)(?:[ _#-]{{0,2}}\d[^\[\]()]{{0,40}}|: [^\[\]()]{{1,100}})?[\])]"
     r"(?:\([^()\s]+\))?)",
     re.IGNORECASE,
 )
-_ATTRIBUTION = re.compile(
+_ATTRIBUTION = lazy_pattern(
     rf"(?:, )?\b(?:based on|according to|as per|as (?:\w+ed|shown|seen) (?:in|by)) {_SOURCE}(?:[,:]|(?=\.?$))"
     rf"|^(?:in|from|per) {_SOURCE},|^{_KIND} \d{{1,2}}:"
     rf"|^(?:\w+, )?{_SOURCE} (?:also )?(?:state|say|mention|note|explain|suggest|indicate|report|add)s? that\b"
@@ -32,8 +34,8 @@ _ATTRIBUTION = re.compile(
     r"|\(\d+ words\)|^word count: \d+",
     re.IGNORECASE,
 )
-_REFERENCES = re.compile(r"(?:sources?|references?|citations?)(?: used)?(?::|$)", re.IGNORECASE)
-_ASSERTS = re.compile(r"\b(?:is|are|was|were|has|have|will|can|must|costs|takes|includes|gets?)\b|[$€£%]")
+_REFERENCES = lazy_pattern(r"(?:sources?|references?|citations?)(?: used)?(?::|$)", re.IGNORECASE)
+_ASSERTS = lazy_pattern(r"\b(?:is|are|was|were|has|have|will|can|must|costs|takes|includes|gets?)\b|[$€£%]")
 
 
 def plain(sentence: str) -> str:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.question import Parts
 from rubricate.core.references import right_answers, same_json
 from rubricate.core.sentences import split_sentences
@@ -15,13 +16,13 @@ from rubricate.judges.providers.local.builtin.words import is_foreign, is_negate
 _LONGEST_TEXT = 1800  # characters; an answer cannot be read in pieces, since a later one may take it back
 _POLARITY = {"yes": True, "true": True, "no": False, "false": False}
 _TALK_OF_ANSWERS = "answer solution solve step thought process let final correct expected match reference  mark"
-_CHOICE = re.compile(r"^\(?([A-H])(?:[).:]|$)|\b(?i:answer|option|choice)(?: is)?:? \(?([A-H])\b")
-_HEDGE = re.compile(r"\b(?:or|either|maybe|perhaps|possibly|might|could be)\b|\?", re.IGNORECASE)
-_TRANSLATION = re.compile(
+_CHOICE = lazy_pattern(r"^\(?([A-H])(?:[).:]|$)|\b(?i:answer|option|choice)(?: is)?:? \(?([A-H])\b")
+_HEDGE = lazy_pattern(r"\b(?:or|either|maybe|perhaps|possibly|might|could be)\b|\?", re.IGNORECASE)
+_TRANSLATION = lazy_pattern(
     r"\b(?:[Tt]ranslate|[Hh]ow (?:do you|to) say)\b|\bin(?:to)? (?!English)[A-Z]\w+(?:ish|ch|an|ese)\W*$"
 )
-_NUMBER = re.compile(r"[$€£]?-?\d{1,3}(?:,?\d{3})*(?:\.\d+)?")
-_NOTATION = re.compile(r"[{}\[\]=<>^\\+#*_]|\d ?/ ?\d|\w\(|\d-\d+-\d")
+_NUMBER = lazy_pattern(r"[$€£]?-?\d{1,3}(?:,?\d{3})*(?:\.\d+)?")
+_NOTATION = lazy_pattern(r"[{}\[\]=<>^\\+#*_]|\d ?/ ?\d|\w\(|\d-\d+-\d")
 
 
 def examine_answer(parts: Parts, read: Read) -> list[Evidence | Finding]:

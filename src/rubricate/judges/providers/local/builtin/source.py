@@ -9,6 +9,7 @@ from math import fsum, log
 
 from msgspec.structs import replace
 
+from rubricate.core.patterns import lazy_pattern
 from rubricate.judges.providers.local.builtin.structure import retell
 from rubricate.judges.providers.local.builtin.words import is_foreign, terms
 
@@ -17,8 +18,8 @@ _WINDOW_CHARACTERS = 600
 _PASSAGE_CHARACTERS = 500
 _EXCERPT_CHARACTERS = 650
 _MOST_PASSAGES = 6
-_LEANS_BACK = re.compile(r"\W*(?:it|its|they|their|he|his|she|her|this|that|these|those)\b", re.IGNORECASE)
-_ITEM = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s|[^:.]{1,30}: ")
+_LEANS_BACK = lazy_pattern(r"\W*(?:it|its|they|their|he|his|she|her|this|that|these|those)\b", re.IGNORECASE)
+_ITEM = lazy_pattern(r"(?:[-*+•]|\d{1,3}[.)])\s|[^:.]{1,30}: ")
 
 
 class SourceText:

@@ -10,19 +10,20 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.value import Value
 from rubricate.judges.providers.local.builtin.words import is_negated, terms
 
 _NAMING_KEYS = ("name", "title", "product", "plan", "model", "item", "id")
 _GROUPING_KEYS = ("attributes", "properties", "details", "features", "data", "metadata", "info", "fields")
 _FLAGS = {"yes": True, "true": True, "no": False, "false": False, "unknown": None}
-_CLAUSE_END = re.compile(
+_CLAUSE_END = lazy_pattern(
     r"[;:]|, (?=there |it |they )|\b(?:but|while|although|though|however|whereas"
     r"|and (?=(?:it|they|the|does|do|is|has|have|not|no) ))\b"
 )
-_SAYS_UNKNOWN = re.compile(r"\b(?:information|unknown|unclear|(?:un)?specif\w+|mention\w*|whether|listed|details)\b")
-_RULE = re.compile(r"[\s|:+-]+")
-_JSON_START = re.compile(r"""(?:\[\d+\] )?(?=\{\s*"|\[\s*[{"])""")
+_SAYS_UNKNOWN = lazy_pattern(r"\b(?:information|unknown|unclear|(?:un)?specif\w+|mention\w*|whether|listed|details)\b")
+_RULE = lazy_pattern(r"[\s|:+-]+")
+_JSON_START = lazy_pattern(r"""(?:\[\d+\] )?(?=\{\s*"|\[\s*[{"])""")
 
 
 class Passage(Value, frozen=True):

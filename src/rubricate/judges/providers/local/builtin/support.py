@@ -10,10 +10,12 @@ from rubricate.judges.providers.local.builtin.structure import misstated
 from rubricate.judges.providers.local.builtin.words import is_foreign, missing_names, share_found, terms
 
 LONGEST_CLAIM = 800  # characters
+# A few sentences that condense a long text often join true pieces wrongly, which the model misses.
+_DIGEST_CLAIMS, _DIGEST_MARGIN = 3, 1.0
 
 
-def examine(claim: str, source: SourceText, read: Read, claims: int = 1) -> Evidence | Finding:
-    """`claims` is the number that the claim's response makes."""
+def examine(claim: str, source: SourceText, read: Read, claims: int | None = None) -> Evidence | Finding:
+    """`claims` is the number that the claim's response makes, if it is from a response."""
     if not source.passages:
         return Finding("unsupported", "There is no text to support it.")
     if copied := source.copied_by(claim):
@@ -41,7 +43,8 @@ def examine(claim: str, source: SourceText, read: Read, claims: int = 1) -> Evid
     # On a plain yes or no, the model is the better reader of negation.
     fields = [one for one in misstated(claim, source.passages) if one.holds is None or best.support < 0]
     # What the model's doubt or belief is worth depends on how much it saw, and on how much else the response says.
-    doubts = best.support < 0
+    doubts, company = best.support < 0, log(claims or 1)
+    is_digest = claims is not None and claims <= _DIGEST_CLAIMS and not source.is_short
     signals = {
         "support": best.support,
         "conflict": first.conflict,
@@ -52,9 +55,9 @@ def examine(claim: str, source: SourceText, read: Read, claims: int = 1) -> Evid
         "doubt_and_new_words": doubts * (1 - overlap),
         "doubt_of_whole_source": doubts and source.is_short,
         "doubt_of_data": doubts and is_data,
-        "doubt_among_claims": doubts * log(claims),
+        "doubt_among_claims": doubts * company,
         "belief_of_excerpt": not doubts and not source.is_short,
-        "belief_among_claims": (not doubts) * log(claims),
+        "belief_among_claims": (not doubts) * company,
         "excerpt_overlap": share_found(wanted, terms(source.text(place))),
         "passages_needed": log(len(source.best(wanted))),
     }
@@ -75,7 +78,7 @@ def examine(claim: str, source: SourceText, read: Read, claims: int = 1) -> Evid
         if_unlikely = Finding("unsupported", f"The data has only this: {fields[0].text}")
     elif first.conflict > 0 and overlap >= 0.5:
         if_unlikely = Finding("contradictory", f"The text says otherwise.{lacks}", source.numbers(source.best(wanted)))
-    return Evidence(signals, if_likely, if_unlikely)
+    return Evidence(signals, if_likely, if_unlikely, _DIGEST_MARGIN if is_digest else 0.0)
 
 
 def _look_further(

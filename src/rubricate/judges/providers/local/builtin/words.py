@@ -5,6 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 from rubricate.core.language import language_odds
+from rubricate.core.patterns import lazy_pattern
 
 
 def wordlist(text: str) -> tuple[str, ...]:
@@ -26,14 +27,14 @@ FUNCTION_WORDS = _PLAINLY_ENGLISH.union(wordlist(_SHARED))
 MONTHS = wordlist("january february march april may june july august september october november december")
 DAYS = wordlist("monday tuesday wednesday thursday friday saturday sunday")
 
-_WORD = re.compile(r"[^\W_]+")
-_SHORT_PREFIX = re.compile(r"\b(wi|e|co|re)-(?=[a-z])")  # Wi-Fi is WiFi
-_NUMBER_DRESSING = re.compile(r"(?<=\d),(?=\d{3})|(?<=\d)[.:]00\b|(?<=\d\.\d)0\b|(?<=\d-)0(?=\d)")
+_WORD = lazy_pattern(r"[^\W_]+")
+_SHORT_PREFIX = lazy_pattern(r"\b(wi|e|co|re)-(?=[a-z])")  # Wi-Fi is WiFi
+_NUMBER_DRESSING = lazy_pattern(r"(?<=\d),(?=\d{3})|(?<=\d)[.:]00\b|(?<=\d\.\d)0\b|(?<=\d-)0(?=\d)")
 _SMALL_NUMBERS = wordlist("two three four five six seven eight nine ten eleven twelve")
 _DIGITS = {word: str(value) for value, word in enumerate(_SMALL_NUMBERS, 2)}
-_NEGATION = re.compile(r"\b(?:not|no|never|none|neither|nor|cannot|without|nobody|nothing)\b|n ?'t\b")
-_CAPITALISED = re.compile(r"(?<=[\w,;)] )[(\"“']?((?:Wi-)?[^\W\d_][^\W_]+)")
-_CODE = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|(?:https?://|www\.)[^\s<>)\]]*[\w/]|\b[A-Za-z]{1,8}-?\d[\w-]*")
+_NEGATION = lazy_pattern(r"\b(?:not|no|never|none|neither|nor|cannot|without|nobody|nothing)\b|n ?'t\b")
+_CAPITALISED = lazy_pattern(r"(?<=[\w,;)] )[(\"“']?((?:Wi-)?[^\W\d_][^\W_]+)")
+_CODE = lazy_pattern(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|(?:https?://|www\.)[^\s<>)\]]*[\w/]|\b[A-Za-z]{1,8}-?\d[\w-]*")
 
 
 def fold(text: str) -> str:
