@@ -3,6 +3,8 @@
 import json
 import signal
 import socket
+import subprocess
+import sys
 import threading
 from contextlib import suppress
 from ipaddress import ip_address
@@ -52,6 +54,17 @@ def test_results_gates_and_limits_are_those_of_one_process(
     assert not [path for path in written if KEY.encode() in path.read_bytes()]
 
 
+def test_under_uv_run_the_working_folder_is_not_copied(cluster, jsonl, tmp_path):
+    """Ray knows `uv run` by the command line of a parent process, so Python stands in under that name."""
+    (tmp_path / ".env").write_text(f"OPENAI_API_KEY={KEY}\n")
+    (tmp_path / "run").write_text("import subprocess, sys\nsys.exit(subprocess.call(sys.argv[1:], timeout=120))\n")
+    data = jsonl([row | {"reference": "Yes."} for row in rows(2)])
+    command = ["uv", "run", sys.executable, "-m", "rubricate", "run", data, "-m", "exact_match"]
+    ended = subprocess.run([*command, "--ray", cluster.address], executable=sys.executable, cwd=tmp_path)
+    assert not list(cluster.folder.rglob(".env"))
+    assert ended.returncode == 0
+
+
 def test_a_killed_driver_resumes_from_the_cache(cluster, cli, spawn, simulator, jsonl, tmp_path):
     judge, out = simulator("--latency-ms", "50"), tmp_path / "out.jsonl"
     command = ["run", jsonl(rows(150)), *judge.flags, "--concurrency", 4, "--out", out, "--ray", cluster.address]
@@ -69,7 +82,8 @@ def test_a_killed_driver_resumes_from_the_cache(cluster, cli, spawn, simulator, 
     assert cli(*command[:-2], "--max-calls", 0).exit_code == 0  # one process finds the same replies in the cache
 
 
-def test_local_stays_on_loopback_and_ends_with_ctrl_c(ray_environment, spawn, simulator, jsonl):
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_local_stays_on_loopback_and_ends_when_told(ending, ray_environment, spawn, simulator, jsonl):
     judge = simulator("--latency-ms", "200")
     run = spawn("run", jsonl(rows(2000)), *judge.flags, "--concurrency", 2, "--ray", "local")
     wait_until(lambda: judge.stats()["requests"] or run.poll() is not None)
@@ -80,13 +94,13 @@ def test_local_stays_on_loopback_and_ends_with_ctrl_c(ray_environment, spawn, si
             sockets = getattr(process, "net_connections", None) or process.connections
             addresses |= {end.ip.removeprefix("::ffff:") for one in sockets() for end in (one.laddr, one.raddr) if end}
             commands += process.cmdline()
-    run.send_signal(signal.SIGINT)
+    run.send_signal(ending)
     errors = run.communicate()[1]
 
     assert addresses and all(ip_address(address).is_loopback for address in addresses)
     assert not [word for word in commands if word.endswith("/dashboard.py")]  # it would probe metadata servers
     assert run.returncode == 3, errors
-    assert "Interrupted." in errors and "Traceback" not in errors
+    assert "Interrupted." in errors and "Traceback" not in errors and "SIGTERM received" not in errors
 
     wait_until(lambda: not any(is_alive(process.pid) for process in started), 60)
 

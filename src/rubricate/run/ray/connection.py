@@ -36,6 +36,11 @@ def private_ray() -> Iterator[None]:
         # Ray has read these two switches from the environment on import, which the host program may have done.
         patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
         patch("ray._private.auto_init_hook.enable_auto_connect", False),
+        # Under `uv run`, Ray would copy the working folder, with any keys in it, to its own and to every node.
+        patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
+        # SIGTERM is the program's to handle. Ray's two handlers would exit at once, or abort while the run winds down.
+        patch("ray._private.utils.set_sigterm_handler", lambda handler: None),
+        patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
     ):
         for name, value in added.items():
             if name in os.environ:
