@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.question import Answer, Exchange, Json, Question
@@ -21,10 +22,10 @@ class _Arrival(Value, frozen=True):
     """A new reply that is about to be stored."""
 
     key: bytes
-    question: Question
     identity: str
     reply: Reply
-    stored: asyncio.Future[Answer | None]  # the answer of another process, if that was faster
+    is_usable: Callable[[Reply], object]
+    stored: asyncio.Future[Reply | None]
 
 
 class CachedJudge:
@@ -63,7 +64,9 @@ class CachedJudge:
         try:
             sent = now()
             reply, data = await self._source(key, question)
-            return await self._store(key, question, identity, reply, sent) or self._answer(question, reply, data)
+            read = partial(self._read, question)
+            earlier = await self.store(key, identity, reply, sent, read)
+            return (earlier and read(earlier)) or self._answer(question, reply, data)
         except (JudgeError, UsageError) as error:
             failure = fresh(error)
             raise
@@ -73,19 +76,27 @@ class CachedJudge:
                     follower.set_result(failure)
 
     def _recall(self, key: bytes, question: Question, identity: str) -> Answer | None:
-        try:
-            stored = self._cache.get(key)
-            answer = self._read(stored, question, identity) if stored else None
-        except JudgeError as error:
-            self._breaker.set(error)
-            raise
+        stored = self.stored(key, identity)
+        answer = self._read(question, stored) if stored else None
         self._usage.cached += answer is not None
         return answer
 
-    def _store(
-        self, key: bytes, question: Question, identity: str, reply: Reply, sent: float
-    ) -> asyncio.Future[Answer | None]:
-        """Replies that arrive in one turn of the event loop share a commit, which costs more than an insert."""
+    def stored(self, key: bytes, identity: str) -> Reply | None:
+        """The cached reply, unless another model answers now."""
+        try:
+            stored = self._cache.get(key)
+            return stored if stored and self.models.accepts(identity, stored.model) else None
+        except JudgeError as error:
+            self._breaker.set(error)
+            raise
+
+    def store(
+        self, key: bytes, identity: str, reply: Reply, sent: float, is_usable: Callable[[Reply], object]
+    ) -> asyncio.Future[Reply | None]:
+        """Gives the reply of another process, if that was faster and is usable.
+
+        Replies that arrive in one turn of the event loop share a commit, which costs more than an insert.
+        """
         try:
             self.models.record(identity, reply.model, sent)
         except JudgeError as error:
@@ -93,36 +104,34 @@ class CachedJudge:
         loop = asyncio.get_running_loop()
         if not self._arrivals:
             loop.call_soon(self._commit)
-        self._arrivals.append(arrival := _Arrival(key, question, identity, reply, loop.create_future()))
+        self._arrivals.append(arrival := _Arrival(key, identity, reply, is_usable, loop.create_future()))
         return arrival.stored
 
     def _commit(self) -> None:
         arrivals, self._arrivals = self._arrivals, []
-        answers: list[Answer | None] = [None] * len(arrivals)
+        earlier: list[Reply | None] = [None] * len(arrivals)
         try:
             with self._cache.transaction():
-                answers = [self._put(arrival) for arrival in arrivals]
+                earlier = [self._put(arrival) for arrival in arrivals]
         except JudgeError as error:
             self._breaker.set(error)  # these replies are still good, but more would be paid for twice
         except Exception as error:  # the event loop would only log it
             for arrival in arrivals:
                 if not arrival.stored.done():
                     arrival.stored.set_exception(error)
-        for arrival, answer in zip(arrivals, answers, strict=True):
+        for arrival, reply in zip(arrivals, earlier, strict=True):
             if not arrival.stored.done():
-                arrival.stored.set_result(answer)
+                arrival.stored.set_result(reply)
 
-    def _put(self, arrival: _Arrival) -> Answer | None:
+    def _put(self, arrival: _Arrival) -> Reply | None:
         if stored := self._cache.put(arrival.key, arrival.reply):
             # If another process was faster, both use its reply, so that both grade on the same rubrics.
-            if answer := self._read(stored, arrival.question, arrival.identity):
-                return answer
+            if self.models.accepts(arrival.identity, stored.model) and arrival.is_usable(stored):
+                return stored
             self._cache.put(arrival.key, arrival.reply, replace=True)
         return None
 
-    def _read(self, stored: Reply, question: Question, identity: str) -> Answer | None:
-        if not self.models.accepts(identity, stored.model):
-            return None
+    def _read(self, question: Question, stored: Reply) -> Answer | None:
         try:
             data = read_reply(stored, question, can_abstain=self.provider.can_abstain)
         except JudgeError:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -40,11 +39,10 @@ class Session:
                 new, old = getattr(usage, name), getattr(self._usage, name)
                 setattr(self._router.usage, name, None if None in (total, new) else total + new - old)
             self._usage = usage
-            self._keep([(number, arguments) for number, name, arguments in messages if name == "keep"])
             for number, name, arguments in messages:
                 if name == "end":
                     await self._end(number, arguments)
-                elif name != "keep" and (request := getattr(self, name)(*arguments)):
+                elif request := getattr(self, name)(*arguments):
                     self._open[number] = name, (granted := asyncio.ensure_future(request[0])), request[1]
                     if granted.done():
                         self._reply(number, granted)
@@ -75,27 +73,9 @@ class Session:
             if not granted.cancel() and take_back and _is_granted(granted):
                 await take_back(granted.result(), outcome)
 
-    def _keep(self, replies: list[tuple[int, Any]]) -> None:
-        """Stores them in one commit. Each is answered with the reply of another run, if that was faster."""
-        faster = {}
-        try:
-            with ExitStack() as commits:
-                for cache in {self._judges[judge].models.cache for _, (judge, *_) in replies}:
-                    commits.enter_context(cache.transaction())
-                for number, (judge, identity, key, reply, unusable, seconds) in replies:
-                    models = self._judges[judge].models
-                    models.record(identity, reply.model, now() - seconds)
-                    faster[number] = earlier = models.cache.put(key, reply)
-                    if earlier and (earlier == unusable or not models.accepts(identity, earlier.model)):
-                        faster[number] = models.cache.put(key, reply, replace=True)
-        except JudgeError as error:
-            self._router.breaker.set(error)  # these replies are still good, but more would be paid for twice
-        for number, _ in replies:
-            self.link.send(number, faster.get(number))
-
     def claim(self, judge: int, identity: str, key: bytes, unusable: Reply | None) -> Request:
         """A cached reply, or else None and the sole right to ask for it. Those who wait for it share a failure."""
-        models, claims, granted = self._judges[judge].models, self._driver.claims, self._loop.create_future()
+        claims, granted = self._driver.claims, self._loop.create_future()
 
         def attempt(failure: JudgeError | None) -> None:
             if granted.cancelled():
@@ -105,15 +85,12 @@ class Session:
                     granted.set_exception(failure)
                 elif key in claims:
                     claims[key].append(attempt)
-                elif (
-                    (stored := models.cache.get(key)) and stored != unusable and models.accepts(identity, stored.model)
-                ):
+                elif (stored := self._judges[judge].stored(key, identity)) and stored != unusable:
                     granted.set_result(stored)
                 else:
                     claims[key] = []
                     granted.set_result(None)
             except JudgeError as error:
-                self._router.breaker.set(error)
                 granted.set_exception(error)
 
         async def take_back(stored: Reply | None, failure: JudgeError | None) -> None:
@@ -122,6 +99,11 @@ class Session:
 
         attempt(None)
         return granted, take_back
+
+    def keep(
+        self, judge: int, identity: str, key: bytes, reply: Reply, unusable: Reply | None, seconds: float
+    ) -> Request:
+        return self._judges[judge].store(key, identity, reply, now() - seconds, lambda one: one != unusable), None
 
     def turn(self, judge: int, first: bool) -> Request:
         pacer = self._pacers[judge]
