@@ -1,5 +1,6 @@
 """The driver and its workers, with plain processes in the place of Ray."""
 
+import asyncio
 import json
 import os
 import signal
@@ -150,6 +151,36 @@ def test_an_outage_is_waited_out_even_by_workers_that_start_during_it(workers, s
         process.kill()
     assert running.result(120).complete
     assert sum("the run waited" in note for note in running.result().notes) <= 1
+
+
+def test_models_that_alternate_get_the_note_of_one_process(simulator):
+    options = simulator("--model", "a", "--model", "b").options | {"cache": False}
+    alone, spread = (rubricate.evaluate(rows(40), **options, ray=ray).notes for ray in (None, "local"))
+    assert spread == alone and any("several models" in note for note in alone)
+
+
+@pytest.mark.parametrize("ray", [None, "local"])
+def test_a_cancelled_task_in_a_function_fails_only_its_row(ray):
+    async def check(row):
+        other = asyncio.create_task(asyncio.sleep(0, 1))
+        if row["id"] == "1":
+            other.cancel()
+        return await other
+
+    result = rubricate.evaluate(rows(3), [types.Metric(name="check", custom_function=check)], ray=ray)
+    assert [score.error_kind for score in result.scores] == [None, "check_error", None]
+
+
+@pytest.mark.parametrize("way", ["raises", "cancels"])
+def test_a_row_that_ends_with_no_ordinary_error_ends_the_job(way):
+    async def check(row):
+        if way == "raises":
+            raise BaseException("Stop.")
+        asyncio.current_task().cancel()
+        await asyncio.sleep(1)
+
+    with pytest.raises(RubricateError, match="BaseException: Stop" if way == "raises" else "A row was cancelled"):
+        in_background(rows(3), [types.Metric(name="check", custom_function=check)]).result(120)
 
 
 def test_a_rate_limit_holds_for_the_whole_job(cli, simulator, jsonl):

@@ -32,7 +32,7 @@ class UserFunction:
         instead: str | None = None,
         second: str | None = None,
         kind: FailureKind = "check_error",
-        passes: tuple[type[Exception], ...] = (),
+        passes: tuple[type[BaseException], ...] = (),
         name: str | None = None,
     ) -> None:
         self.function, self.role, self.name = function, role, name or function_name(function)
@@ -93,7 +93,9 @@ class UserFunction:
             yield
         except self._passes:
             raise
-        except (Exception, SystemExit) as error:  # sys.exit(0) in a function must not end the run as a success
+        except BaseException as error:  # sys.exit(0) in a function must not end the run as a success
+            if not (isinstance(error, Exception | SystemExit) or is_stray_cancelling(error)):
+                raise
             message = f"The {self.role} {self.name} raised {shorten(repr(error), 500)}."
             raise JudgeError(self._kind, message) from error
 
@@ -102,6 +104,17 @@ def _in_thread(call: Callable[[], T]) -> Awaitable[T]:
     from rubricate.core.threads import in_thread  # and so asyncio, which reading saved results does without
 
     return in_thread(call)
+
+
+def is_stray_cancelling(error: BaseException) -> bool:
+    """Whether the error tells of some other task that was cancelled, and not of the one that caught it."""
+    import asyncio
+
+    try:
+        task = asyncio.current_task()
+    except RuntimeError:  # this thread has no loop
+        task = None
+    return isinstance(error, asyncio.CancelledError) and not (task and task.cancelling())
 
 
 def _timed(call: Callable[[], T]) -> tuple[T, float]:

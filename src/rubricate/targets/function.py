@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from rubricate.core.case import Case
 from rubricate.core.errors import JudgeError
-from rubricate.core.functions import UserFunction, code_digest, function_name
+from rubricate.core.functions import UserFunction, code_digest, function_name, is_stray_cancelling
 from rubricate.core.json import to_jsonable
 from rubricate.core.text import one_line, shorten
 from rubricate.targets.base import BUSY_STATUSES, AppReply, Request, Target, TransientError
@@ -30,7 +30,12 @@ class FunctionTarget(Target):
         self.name = function_name(function).strip("<>")
         self.identity = identity or _identity(function)
         self._function = UserFunction(
-            function, "target", extras=_EXTRAS, instead="messages", passes=(Exception,), kind="app_error"
+            function,
+            "target",
+            extras=_EXTRAS,
+            instead="messages",
+            passes=(Exception, asyncio.CancelledError),
+            kind="app_error",
         )
         self._takes = self._function.extras
         self.runs_on_loop = self._function.is_async
@@ -69,7 +74,7 @@ class FunctionTarget(Target):
 
 def as_failure(error: BaseException, name: str) -> JudgeError:
     """What an app in this process raised, with the place. The run's own cancelling is raised again."""
-    if isinstance(error, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
+    if isinstance(error, asyncio.CancelledError) and not is_stray_cancelling(error):
         raise error
     frames = traceback.extract_tb(error.__traceback__)
     libraries = (Path(os.__file__).parent, Path(__file__).parents[1])  # Python's own, and this one

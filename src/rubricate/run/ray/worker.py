@@ -110,8 +110,8 @@ class Worker:
             self._breaker, self._usage = self._router.breaker, self._router.usage
             self._breaker.on_set = partial(self.tell, "stop")
             await self._grade(job)
-        except Exception as error:
-            while isinstance(error, ExceptionGroup):
+        except BaseException as error:  # whatever it is, or the driver would wait for ever
+            while isinstance(error, BaseExceptionGroup):
                 error = error.exceptions[0]
             unforeseen = RubricateError(f"A worker failed.\n{''.join(traceback.format_exception(error))}")
             self.tell("fail", error if isinstance(error, RubricateError) else unforeseen)
@@ -126,13 +126,20 @@ class Worker:
 
         async def grade(row: Row) -> list[Score]:
             nonlocal running
-            scores = await grader.grade(await answered(row, job.sides, answerer) if answerer else row)
-            running -= 1
-            finished.set()
-            return scores
+            try:
+                return await grader.grade(await answered(row, job.sides, answerer) if answerer else row)
+            finally:
+                running -= 1
+                finished.set()
 
         async def hand_in(lease: int, rows: list[asyncio.Task[list[Score]]]) -> None:
-            self.end(lease, (pack(GradedShard(job, [await row for row in rows]), "A score"), router.notes()))
+            await asyncio.wait(rows)
+            if any(row.cancelled() for row in rows):  # a task group overlooks that
+                raise RubricateError("A row was cancelled, perhaps by a function of yours that cancels its own task.")
+            graded = GradedShard(job, [row.result() for row in rows])
+            # Only the driver sees every reply, so only it can say which models answer.
+            of_models = [note for judge in router.judges for note in judge.models.notes()]
+            self.end(lease, (pack(graded, "A score"), [note for note in router.notes() if note not in of_models]))
 
         async with router, answerer or nullcontext(), asyncio.TaskGroup() as tasks:
             while True:  # a shard begins while the last rows of the one before are still in flight
