@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 import sacrebleu
@@ -26,6 +27,19 @@ def test_english_scores_are_those_of_the_libraries():
     rouge = RougeScorer(["rouge1", "rouge2", "rougeL", "rougeLsum"]).score(reference, response)
     expected = [0, sacrebleu.sentence_bleu(response, [reference]).score / 100, *(r.fmeasure for r in rouge.values())]
     assert scores({"response": response, "reference": reference}, TEXT) == pytest.approx(expected)
+
+
+def test_rouge_is_that_of_rouge_score_on_texts_full_of_ties():
+    rng, kinds = random.Random(0), ["rouge1", "rouge2", "rougeL", "rougeLsum"]
+
+    def text():
+        words = [*"abcdefgh"[: rng.randint(1, 8)] * rng.randint(1, 4), "\n", "?"]
+        return " ".join([*rng.choices(words, k=rng.randint(0, 70)), "."])
+
+    rows = [{"response": text(), "reference": text()} for _ in range(300)]
+    expected = [RougeScorer(kinds).score(row["reference"], row["response"]) for row in rows]
+    found = [score.score for score in rubricate.evaluate(rows, TEXT[2:]).scores]
+    assert found == [one[kind].fmeasure for one in expected for kind in kinds]
 
 
 @pytest.mark.parametrize(

@@ -152,10 +152,6 @@ def _text(name: str, summary: str, measure: Callable[[str, str], float], library
     return Metric(name=name, summary=summary, needs=("response", "reference"), procedure=TextOverlap(measure, library))
 
 
-def _rouge(name: str, summary: str, kind: str) -> Metric:
-    return _text(name, summary, partial(overlap.rouge, kind), "rouge_score")
-
-
 def _tool(name: str, summary: str, measure: Callable[[NamedCalls, NamedCalls], float]) -> Metric:
     return Metric(name=name, summary=summary, needs=("reference",), procedure=ToolCallMatch(measure))
 
@@ -167,10 +163,10 @@ def _path(name: str, summary: str, measure: Callable[[NamedCalls, NamedCalls], f
 COMPUTED = [
     _text("exact_match", "Whether the response is the reference", overlap.exact_match),
     _text("bleu", "Sentence BLEU, from 0 to 1", overlap.bleu, "sacrebleu"),
-    _rouge("rouge_1", "Words shared with the reference", "rouge1"),
-    _rouge("rouge_2", "Pairs of words shared with the reference", "rouge2"),
-    _rouge("rouge_l", "The longest sequence of words shared with the reference", "rougeL"),
-    _rouge("rouge_l_sum", "ROUGE-L, taking each line as a sentence", "rougeLsum"),
+    _text("rouge_1", "Words shared with the reference", partial(overlap.rouge_n, 1)),
+    _text("rouge_2", "Pairs of words shared with the reference", partial(overlap.rouge_n, 2)),
+    _text("rouge_l", "The longest sequence of words shared with the reference", overlap.rouge_l),
+    _text("rouge_l_sum", "ROUGE-L, taking each line as a sentence", overlap.rouge_l_sum),
     _tool("tool_call_valid", "Whether the tool calls are well formed", call_matching.valid),
     _tool("tool_name_match", "Whether the reference's tools were called", call_matching.names_match),
     _tool("tool_parameter_key_match", "The share of parameter names that match", call_matching.keys_match),

@@ -1,13 +1,15 @@
 """How much of a reference's wording a response shares: exact match, BLEU and ROUGE."""
 
 import unicodedata
+from collections import Counter
 from functools import cache
 from typing import Any
 
 from rubricate.core.errors import JudgeError
 from rubricate.core.installing import require_extra
+from rubricate.metrics.computed.subsequences import shared_words
 
-MOST_WORD_PAIRS = 25_000_000  # ROUGE-L fills a table with a cell for each
+MOST_WORD_PAIRS = 25_000_000  # ROUGE-L fills a table with a bit for each
 
 # Scripts that are written without spaces are compared a character at a time.
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}ー]\p{M}*"
@@ -29,11 +31,36 @@ def bleu(response: str, reference: str) -> float:
     return min(round(percent / 100, 12), 1.0)  # a perfect match comes back as 100.00000000000004
 
 
-def rouge(kind: str, response: str, reference: str) -> float:
-    """The F-measure. `kind` is one of rouge-score's names, such as rougeLsum, which takes a line for a sentence."""
-    if kind.startswith("rougeL") and len(_Words.tokenize(response)) * len(_Words.tokenize(reference)) > MOST_WORD_PAIRS:
+def rouge_n(size: int, response: str, reference: str) -> float:
+    """The F-measure of the runs of `size` words that both have."""
+    given, expected = (_runs(_words(text), size) for text in (response, reference))
+    return _f_measure((given & expected).total(), given.total(), expected.total())
+
+
+def rouge_l(response: str, reference: str) -> float:
+    return _rouge_l([_words(response)], [_words(reference)])
+
+
+def rouge_l_sum(response: str, reference: str) -> float:
+    return _rouge_l(*([_words(line) for line in text.split("\n")] for text in (response, reference)))
+
+
+def _rouge_l(response: list[list[str]], reference: list[list[str]]) -> float:
+    given, expected = sum(map(len, response)), sum(map(len, reference))
+    if given * expected > MOST_WORD_PAIRS:
         raise JudgeError("too_long", f"ROUGE-L compares at most {MOST_WORD_PAIRS:,} pairs of words, or 5,000 a side.")
-    return float(_rouge_scorer(kind).score(reference, response)[kind].fmeasure)
+    return _f_measure(shared_words(reference, response), given, expected)
+
+
+def _f_measure(shared: int, given: int, expected: int) -> float:
+    if not shared:
+        return 0.0
+    precision, recall = shared / given, shared / expected
+    return 2 * precision * recall / (precision + recall)
+
+
+def _runs(words: list[str], size: int) -> Counter[tuple[str, ...]]:
+    return Counter(zip(*(words[start:] for start in range(size)), strict=False))
 
 
 def _spaced(text: str) -> str:
@@ -42,12 +69,8 @@ def _spaced(text: str) -> str:
     return str(_pattern(f"{_UNSPACED}|{_OTHER_PUNCTUATION}").sub(r" \g<0> ", unicodedata.normalize("NFC", text)))
 
 
-class _Words:
-    """rouge-score's own tokenizer drops every letter outside a to z."""
-
-    @staticmethod
-    def tokenize(text: str) -> list[str]:
-        return list(_pattern(r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*").findall(_spaced(text).casefold()))
+def _words(text: str) -> list[str]:
+    return list(_pattern(r"[\p{L}\p{N}][\p{L}\p{M}\p{N}]*").findall(_spaced(text).casefold()))
 
 
 @cache
@@ -62,11 +85,3 @@ def _bleu_scorer() -> Any:
     from sacrebleu.metrics.bleu import BLEU
 
     return BLEU(effective_order=True)
-
-
-@cache
-def _rouge_scorer(kind: str) -> Any:
-    from rouge_score.rouge_scorer import RougeScorer
-
-    # Without split_summaries, nltk is never asked for data that it would have to download.
-    return RougeScorer([kind], split_summaries=False, tokenizer=_Words())
