@@ -76,6 +76,7 @@ class _Reader:
         self._depth = 0
         self._waiting: deque[tuple[object, str | None]] = deque()  # values that lay too deep to read where they were
         self._digests: dict[tuple[int, str | None], tuple[object, str]] = {}  # holds each value, to keep its id taken
+        self._disassembled: dict[int, tuple[CodeType, list[dis.Instruction]]] = {}  # likewise
 
     def facts(self) -> int:
         return len(self._attributes) + len(self._changed) + len(self._mutated) + len(self._projects)
@@ -86,6 +87,11 @@ class _Reader:
         while self._waiting:
             result = digest(result, self._digest(*self._waiting.popleft()))
         return result
+
+    def _steps(self, code: CodeType) -> list[dis.Instruction]:
+        if id(code) not in self._disassembled:
+            self._disassembled[id(code)] = code, _instructions(code)
+        return self._disassembled[id(code)][1]
 
     def _follows(self, namespace: Mapping[str, Any]) -> bool:
         """Whether a module is the user's own, and not installed or part of rubricate."""
@@ -185,7 +191,7 @@ class _Reader:
 
         if (file := _place_of(function.__globals__)) and file not in self._projects and not is_installed(file):
             self._projects[file] = _project_of(file)
-        steps = list(_all_instructions(code))
+        steps = [step for inner in _codes(code) for step in self._steps(inner)]
         self._attributes.update(step.argval for step in steps if step.opname in _READS_ATTRIBUTE)
         names = [step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")]
         if not (file and is_installed(file)):
@@ -244,7 +250,8 @@ class _Reader:
             found[f"field {name}"] = _ADDRESS.sub("", repr(field)) + self._digest(field.annotation, kind.__module__)
         hooks = set(_called_unnamed(kind))
         self._hooks |= hooks
-        for name in sorted(self._attributes | hooks):
+        present = {name for holder in (value, *kind.__mro__[:-1]) for name in getattr(holder, "__dict__", ())}
+        for name in sorted(present & self._attributes | hooks):
             members = [vars(base)[name] for base in kind.__mro__[:-1] if name in vars(base)]
             if members and inspect.ismemberdescriptor(members[0]):  # a slot
                 members = [getattr(value, name, None)]
@@ -260,7 +267,7 @@ class _Reader:
     def _note_mutations(self, code: CodeType, values: dict[str, object]) -> None:
         """Finds `a[k] = v`, `a.b += 1` and `a.b.append(v)`: in the source, each begins where its `a` does."""
         for inner in _codes(code):
-            steps = _instructions(inner)
+            steps = self._steps(inner)
             starts = {
                 _start(step)
                 for step in steps
@@ -282,7 +289,7 @@ class _Reader:
                     self._changed.add(id(values[step.argval]))
 
     def _code(self, code: CodeType) -> object:
-        steps = _instructions(code)
+        steps = self._steps(code)
         offsets = [step.offset for step in steps]
 
         def argument(step: dis.Instruction) -> object:
@@ -361,10 +368,6 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _codes(constant)
-
-
-def _all_instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    return (step for inner in _codes(code) for step in _instructions(inner))
 
 
 def _start(step: dis.Instruction) -> object:
