@@ -284,3 +284,15 @@ def test_another_programs_results_on_another_scale_have_another_yardstick(serve)
         Path(f"{name}.jsonl").write_text(json.dumps(line) + "\n")
     c, b, a = (run["yardsticks"] for run in send(serve("a.jsonl", "b.jsonl", "c.jsonl"), "history").json)
     assert a != b == c
+
+
+def test_the_agreement_follows_labels_that_another_viewer_changes_and_undoes(serve):
+    run_id, viewer, other = run(), serve(), serve()
+    page, other_page = opened(viewer, run_id), opened(other, run_id)
+    seen, time = [], None
+    for label in ("pass", "fail", None):
+        saved = send(other, "labels", "POST", change("q0", label, replaces=time), **other_page).json
+        time = (saved[0]["label"] or {}).get("time")
+        (counts,) = send(viewer, "agreement", **page).json
+        seen.append((counts.get("chosen"), counts.get("chosen_agreed")))
+    assert seen == [(1, 0), (1, 1), (None, None)]  # the judge failed q0

@@ -18,7 +18,7 @@ from rubricate.data.label_tables import TableLabel
 from rubricate.data.tables.records import cell_text
 
 # Spreadsheets rewrite line ends and control characters, and xlsx may spell them as _x000D_.
-_SPACE = lazy_pattern(r"(?:[\s\x00-\x1f]|_x00[01][0-9A-F]_)+")
+_CONTROL, _SPELT_CONTROL = lazy_pattern(r"[\x00-\x1f]"), lazy_pattern(r"_x00[01][0-9A-F]_")
 _FORMULA_NUMBER_OR_DATE = lazy_pattern(r"[=+\-@].*|(?=.*\d)[^ ]{1,24}(?: [^ ]{1,12})?")
 _SHORT_ANSWER = 20  # characters; the label of "Yes" or "Not supported" is all in its context
 
@@ -110,7 +110,8 @@ def is_for(label: TableLabel, case: Case) -> bool:
 
 def _plain(text: str) -> str:
     """The text without what a spreadsheet changes: spacing, and the apostrophe that guards a formula."""
-    return _SPACE.sub(" ", unicodedata.normalize("NFC", text)).lstrip("' ").rstrip()
+    spaced = _SPELT_CONTROL.sub(" ", _CONTROL.sub(" ", unicodedata.normalize("NFC", text)))
+    return " ".join(spaced.split()).lstrip("' ")
 
 
 def _texts(value: Any) -> list[str]:

@@ -91,8 +91,10 @@ class Labels:
         current: dict[object, Label] = {}
         self._drawn: defaultdict[object, set[str]] = defaultdict(set)  # the candidates whose sample a thing is in
         self._undone: set[object] = set()
+        self._versions: dict[tuple[str, str], int] = {}
         # By time, since a merge may put a later line first.
         for line in sorted(lines, key=lambda line: line.time):
+            self._versions[line.metric, line.prompt_key] = hash((self.version_of(line.metric, line.prompt_key), line))
             current.pop(line.subject, None)
             drawn = self._drawn[line.subject]
             if line.label is None:
@@ -104,9 +106,9 @@ class Labels:
             # A drawn row stays in the sample when its label is corrected, or the sample would lose its hard rows.
             current[line.subject] = replace(line, blind=True) if line.candidate in drawn else line
         self._current = list(current.values())
-        self._by_prompt: defaultdict[tuple[str, str], list[Label]] = defaultdict(list)
+        self._by_answer: defaultdict[tuple[str, str, str], list[Label]] = defaultdict(list)
         for label in self._current:
-            self._by_prompt[label.metric, label.prompt_key].append(label)
+            self._by_answer[label.metric, label.prompt_key, label.response_key].append(label)
         self.notes = list(notes)  # on lines that could not be read
 
     def __iter__(self) -> Iterator[Label]:
@@ -121,25 +123,24 @@ class Labels:
 
     def of_answer(self, metric: str, prompt: str, response: str) -> list[Label]:
         """The labels of one answer, by its keys."""
-        return [label for label in self._by_prompt.get((metric, prompt), ()) if label.response_key == response]
+        return list(self._by_answer.get((metric, prompt, response), ()))
+
+    def version_of(self, metric: str, prompt: str) -> int:
+        """Changes with any line, standing or not, on an answer to the prompt. It holds only within this process."""
+        return self._versions.get((metric, prompt), 0)
 
     def was_undone(self, subject: tuple[str | None, ...]) -> bool:
         """Whether any line undid a label of this thing, which may since have had another."""
         return subject in self._undone
 
-    def of_prompt(self, score: Score) -> list[Label]:
-        """The labels, on the score's metric, of every answer to its prompt and context."""
-        return self._by_prompt.get((score.metric, prompt_key(score.case)), []) if score.case else []
-
     def of(self, score: Score) -> list[Label]:
         """The labels of the response that the score graded, in whatever run or candidate it was labelled."""
-        if not (near := self.of_prompt(score)) or score.case is None:
+        if score.case is None or (score.metric, prompt := prompt_key(score.case)) not in self._versions:
             return []
         key = response_key(score.case)
-        found = [label for label in near if label.response_key == key]
+        found = self.of_answer(score.metric, prompt, key)
         if score.case.answer.media:  # a label that knows a file only by name stands until one knows its content
-            by_name = response_key(score.case, files_by_name=True)
-            named = [label for label in near if label.response_key == by_name]
+            named = self.of_answer(score.metric, prompt, response_key(score.case, files_by_name=True))
             found += [label for label in named if replace(label, response_key=key).subject not in self._drawn]
         return found
 

@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import msgspec
 from msgspec.structs import replace
@@ -17,6 +18,7 @@ from rubricate.analysis.worth_labelling import RowToLabel, worth_labelling
 from rubricate.core.errors import UsageError
 from rubricate.core.score import Scale, Score
 from rubricate.core.value import digest
+from rubricate.data.labelled_response import prompt_key
 from rubricate.data.labels import Label, Labels, Verdict, append_labels, read_labels
 from rubricate.metrics.procedures.grounding import sentence_passed
 from rubricate.report import wording
@@ -54,11 +56,23 @@ class _Subject(NamedTuple):
         return self.passed == (self.label.label == "pass")
 
 
+class _Tally(NamedTuple):
+    """What one score adds to the agreement. It is kept, since a page asks for the agreement after every label."""
+
+    row_name: str
+    metric: str
+    candidate: str
+    prompt_key: str
+    version: int  # of the labels that it was counted from
+    counts: dict[str, int]
+
+
 class Labelling:
     def __init__(self, path: Path) -> None:
         self._path = path.absolute()
         self._saving = threading.Lock()
         self._read: tuple[object, Labels] = (None, Labels())
+        self._tallies: WeakKeyDictionary[Page, list[_Tally]] = WeakKeyDictionary()
 
     def row(self, page: Page, name: str) -> list[dict[str, Any]]:
         """Each thing in the row that can be labelled, with what the judge said of it and its label."""
@@ -71,10 +85,7 @@ class Labelling:
 
     def save(self, page: Page, change: Change) -> None:
         """Returns once the label is on the disk."""
-        scores = page.row(change.id)
-        score = next((one for one in scores if (one.metric, one.candidate) == (change.metric, change.candidate)), None)
-        if score is None:
-            raise UsageError(f"These results have no {change.metric} score for row {change.id!r}.")
+        score = _score_of(page, change.id, change.metric, change.candidate)
         run = page.baseline if page.baseline and score.candidate in page.sides.saved else page.run
         label = Label.of(
             _as_in_its_run(page, score),
@@ -115,18 +126,14 @@ class Labelling:
     def agreement(self, page: Page) -> list[dict[str, Any]]:
         """For each metric and candidate, how often the labels agree with the judge."""
         labels = self._labels()
+        if page not in self._tallies:
+            self._tallies[page] = [_tally(score, labels) for score in page.own_scores() if _can_be_labelled(score)]
+        tallies = self._tallies[page] = [_recounted(one, page, labels) for one in self._tallies[page]]
         counts: defaultdict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-        for score in filter(_can_be_labelled, page.own_scores()):
-            count = counts[score.metric, score.candidate]
-            if not labels.of(score):
-                continue
-            if score.fingerprint and score.fingerprint.learned_from:  # agreeing with those would flatter the judge
-                count["learned"] += 1
-                continue
-            for subject in _subjects(score, labels):
-                if subject.label and subject.agrees is not None:
-                    kind = "blind" if subject.label.blind else "chosen" if subject.label.is_whole_row else "parts"
-                    count.update({kind: 1, f"{kind}_agreed": int(subject.agrees)})
+        for one in tallies:
+            count = counts[one.metric, one.candidate]
+            for kind, number in one.counts.items():
+                count[kind] += number
         return [{"metric": key[0], "candidate": key[1], **count} for key, count in counts.items()]
 
     def progress(self, page: Page) -> dict[str, Any]:
@@ -146,6 +153,34 @@ class Labelling:
         if read[0] != version:
             read = self._read = version, read_labels(self._path)
         return read[1]
+
+
+def _tally(score: Score, labels: Labels) -> _Tally:
+    counts: Counter[str] = Counter()
+    is_labelled = bool(labels.of(score))
+    if is_labelled and score.fingerprint and score.fingerprint.learned_from:  # agreeing would flatter the judge
+        counts["learned"] = 1
+    elif is_labelled:
+        for subject in _subjects(score, labels):
+            if subject.label and subject.agrees is not None:
+                kind = "blind" if subject.label.blind else "chosen" if subject.label.is_whole_row else "parts"
+                counts.update({kind: 1, f"{kind}_agreed": int(subject.agrees)})
+    prompt = prompt_key(score.case) if score.case else ""
+    version = labels.version_of(score.metric, prompt)
+    return _Tally(score.row_name, score.metric, score.candidate, prompt, version, counts)
+
+
+def _recounted(tally: _Tally, page: Page, labels: Labels) -> _Tally:
+    if tally.version == labels.version_of(tally.metric, tally.prompt_key):
+        return tally
+    return _tally(_score_of(page, tally.row_name, tally.metric, tally.candidate), labels)
+
+
+def _score_of(page: Page, row_name: str, metric: str, candidate: str) -> Score:
+    for score in page.row(row_name):
+        if (score.metric, score.candidate) == (metric, candidate):
+            return score
+    raise UsageError(f"These results have no {metric} score for row {row_name!r}.")
 
 
 def _correction(one: Calibration, scores: Iterable[Score]) -> dict[str, Any]:
