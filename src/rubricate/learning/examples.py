@@ -1,7 +1,7 @@
 """The labelled answers that a standard is learned from."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 from rubricate.analysis.labelled_run import LabelledRow, part_passed
 from rubricate.analysis.scales import scale_of
@@ -42,7 +42,7 @@ def examples_of(rows: Iterable[LabelledRow]) -> list[Example]:
     first: dict[str, tuple[LabelledRow, Case]] = {}
     clusters = _Clusters()
     # Rubrics may have been written anew, so an answer is taken from the run that has its labelled parts.
-    for row in sorted(rows, key=lambda row: sum(part_passed(row.score, part) is None for part in row.parts)):
+    for row in sorted(rows, key=_missing_parts):
         score, case = row.score, row.score.case
         if case is None or score.no_response or score.status not in ("scored", "abstained"):
             continue
@@ -52,6 +52,18 @@ def examples_of(rows: Iterable[LabelledRow]) -> list[Example]:
             clusters.join(*filter(None, (score.cluster, *prompts, key, twin_key(case))))
             first.setdefault(key, (row, case))
     return [Example(*first[key], key, clusters.find(key)) for key in sorted(first)]
+
+
+def _missing_parts(row: LabelledRow) -> int:
+    return sum(part_passed(row.score, part) is None for part in row.parts)
+
+
+def repeat_key(row: LabelledRow) -> Hashable:
+    """The same for a row that several runs have, where the later ones add nothing to the first."""
+    score, case = row.score, row.score.case
+    answer = case and (answer_key(case), case.prompt_key, case.answer.media)
+    grading = score.status, score.no_response, bool(score.fingerprint and score.fingerprint.judge), _missing_parts(row)
+    return score.row_name, score.candidate, score.cluster, answer, grading, row.value
 
 
 class _Clusters:

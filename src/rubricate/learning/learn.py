@@ -1,8 +1,9 @@
 """The whole of `learn`: read results and labels, try each metric, and store what helps."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from rubricate.judges.cost.estimate import Estimate
 from rubricate.judges.router import JudgeRouter
 from rubricate.judges.settings import JudgeSettings
 from rubricate.learning.edits import lasting_part
-from rubricate.learning.examples import Example, examples_of, undisputed
+from rubricate.learning.examples import Example, examples_of, repeat_key, undisputed
 from rubricate.learning.regrading import metric_of
 from rubricate.learning.sources import labels_or_project, results_or_newest
 from rubricate.learning.trial import Learned, Trial, too_few
@@ -72,11 +73,7 @@ async def learn(config: LearnConfig) -> Learning:
     stored = _stored(config.out)
     run = _labelled_run(results, labels, config)
     wanted = [pick_metric(name, run.scales) for name in config.only] or list(run.scales)
-    rows: dict[str, list[LabelledRow]] = {name: [] for name in wanted}
-    for one in (run, *_earlier_runs(results, labels, config)):
-        for (name, _), labelled in one.labelled.items():
-            if name in wanted and one.scales[name] == run.scales[name]:
-                rows[name] += labelled.rows.values()
+    rows = _labelled_rows(run, _earlier_runs(results, labels, run.file, config), wanted)
     found_here = run.labelled.values()
     if any(one.strays for one in found_here) and not any(one.rows or one.changed for one in found_here):
         raise InputError(f"{run.source}: no labelled row matches a result. {run.mismatch}")
@@ -132,6 +129,19 @@ def _labelled_run(results: Results, labels: Any, config: LearnConfig) -> Labelle
         return LabelledRun(results, Labels(notes=[str(error)]), only, config.candidate)
 
 
+def _labelled_rows(
+    run: LabelledRun, earlier: Iterable[LabelledRun], metrics: Sequence[str]
+) -> dict[str, list[LabelledRow]]:
+    """By metric. A row that many runs repeat is held once."""
+    rows: dict[str, dict[Hashable, LabelledRow]] = {name: {} for name in metrics}
+    for one in chain([run], earlier):
+        for (name, _), labelled in one.labelled.items():
+            if name in rows and one.scales[name] == run.scales[name]:
+                for row in labelled.rows.values():
+                    rows[name].setdefault(repeat_key(row), row)
+    return {name: list(found.values()) for name, found in rows.items()}
+
+
 def _is_intact(row: LabelledRow) -> bool:
     """Whether the judge would be shown the picture or clip that was labelled."""
     return not (row.score.case and has_changed_file(row.score.case))
@@ -149,9 +159,9 @@ def _store(path: Path, stored: Standard, learned: dict[str, MetricStandard]) -> 
         write_standard(path, replace(stored, metrics=metrics))
 
 
-def _earlier_runs(results: Results, labels: Any, config: LearnConfig) -> Iterator[LabelledRun]:
+def _earlier_runs(results: Results, source: Any, labels: Labels, config: LearnConfig) -> Iterator[LabelledRun]:
     """The project's other runs. Only its labels file tells which response a label is for, in whatever run."""
-    for kept in kept_runs() if PROJECT_FILE.exists() and is_labels_file(labels) else ():
+    for kept in kept_runs() if PROJECT_FILE.exists() and is_labels_file(source) else ():
         if kept.results != results:
             with suppress(UsageError):  # a killed run may be empty or cut short, and any may lack the candidate
                 yield LabelledRun(kept.results, labels, candidate=config.candidate)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import zip_longest
+from itertools import islice, zip_longest
 
 from msgspec.structs import replace
 
@@ -23,6 +23,8 @@ from rubricate.metrics.prompting import fence, join, prompt, prompts_digest
 MOST_PRECEDENTS = 6
 # Of one precedent; lengths are in characters.
 RESPONSE_LENGTH, NOTE_LENGTH, MOST_PARTS, PART_LENGTH = 2000, 800, 4, 200
+
+_Ranked = list[tuple[int, Precedent]]  # those with notes rank first
 
 
 class Briefing(Value, frozen=True):
@@ -57,9 +59,9 @@ class AppliedStandard:
         guides = guides_in(standard)
         guide = guides and join(prompt("follow_guide"), fence("team_guide", guides))
         self._general = Briefing(guide, count_close_calls=bool(standard.count_close_calls))
-        self._precedents: defaultdict[str, list[Precedent]] = defaultdict(list)
-        for precedent in standard.precedents:
-            self._precedents[precedent.prompt_key].append(precedent)
+        self._precedents: defaultdict[str, dict[object, _Ranked]] = defaultdict(dict)  # by prompt, then by label
+        for rank, precedent in enumerate(sorted(standard.precedents, key=lambda one: not (one.note or one.parts))):
+            self._precedents[precedent.prompt_key].setdefault(precedent.label, []).append((rank, precedent))
         record = standard.record
         self._learned_from = {
             *(record.guide_from if standard.guide else ()),
@@ -77,7 +79,7 @@ class AppliedStandard:
         if any(prompt_key(one) != prompt_key(case) for one in rivals if not one.app_error):
             return self._general
         under_test = {ending_of(response_key(one)) for one in (case, *rivals)}
-        lines = [_line(one) for one in _varied([one for one in found if ending_of(one.response_key) not in under_test])]
+        lines = [_line(one) for one in _varied(found.values(), under_test)]
         shown = join(prompt("follow_precedents"), fence("precedents", "\n".join(lines))) if lines else ""
         return replace(self._general, precedents=shown)
 
@@ -147,12 +149,15 @@ def shown_parts(parts: Sequence[PartLabel]) -> list[PartLabel]:
     return [replace(p, criterion=short(p.criterion), sentence=short(p.sentence), note=short(p.note)) for p in chosen]
 
 
-def _varied(precedents: Sequence[Precedent]) -> list[Precedent]:
-    """Each label in turn, and those with notes first."""
-    by_label: defaultdict[object, list[Precedent]] = defaultdict(list)
-    for precedent in sorted(precedents, key=lambda one: not (one.note or one.parts)):
-        by_label[precedent.label].append(precedent)
-    return [one for turn in zip_longest(*by_label.values()) for one in turn if one][:MOST_PRECEDENTS]
+def _varied(by_label: Iterable[_Ranked], under_test: set[str]) -> list[Precedent]:
+    """Each label in turn. A prompt may have thousands, so only the first few of each label are looked at."""
+
+    def first_few(ranked: _Ranked) -> _Ranked:
+        others = ((rank, one) for rank, one in ranked if ending_of(one.response_key) not in under_test)
+        return list(islice(others, MOST_PRECEDENTS))
+
+    turns = zip_longest(*sorted(map(first_few, by_label)))
+    return [one for turn in turns for _, one in filter(None, turn)][:MOST_PRECEDENTS]
 
 
 def _line(precedent: Precedent) -> str:
