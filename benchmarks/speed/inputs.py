@@ -20,6 +20,7 @@ _SENTENCES = [
 ]
 _TOOL = {"name": "look_up", "parameters": {"type": "object", "properties": {"query": {"type": "string"}}}}
 
+SAMPLES = Path(__file__).parents[2] / "tests/traces/samples"
 JUDGE = {}  # the variables that name the judge, for an input that takes a run to make
 GIVEN = ("-m", "final_response_reference_free", "--rubrics")
 TEXT_METRICS = ("general_quality", "text_quality", "instruction_following", "grounding", "safety")
@@ -99,12 +100,18 @@ def read_chats(count):
 
 def read_spans(count):
     """Copies of a recorded OpenTelemetry trace, each with an id of its own."""
-    recorded = (Path(__file__).parents[2] / "tests/traces/samples/otel-genai.json").read_text(encoding="utf-8")
+    recorded = (SAMPLES / "otel-genai.json").read_text(encoding="utf-8")
     export = json.loads(recorded)
     line, trace_id = json.dumps(export), export["resourceSpans"][0]["scopeSpans"][0]["spans"][0]["traceId"]
     with open("data.jsonl", "w", encoding="utf-8") as file:
         file.writelines(line.replace(trace_id, f"{number + 1:032x}") + "\n" for number in range(count))
     return [*RUBRICATE, "inspect", "data.jsonl", "--json"]
+
+
+def long_chat(sample, repeats):
+    """One conversation, made of a framework's recorded messages over and over."""
+    recorded = json.loads((SAMPLES / sample).read_bytes())
+    return [*RUBRICATE, "inspect", data([{"messages": recorded * repeats}]), "--json"]
 
 
 def long_trace(kilobytes):
@@ -117,6 +124,18 @@ def long_context(kilobytes):
 
 def long_response(kilobytes):
     return run(data(rows(10, response=kilobytes * 1000, context=2000)), metrics=TEXT_METRICS)
+
+
+def retrieval(passages):
+    lines = (row | {"context": [text(500) for _ in range(passages)]} for row in rows(10, reference=500))
+    return run(data(lines), metrics=["context_recall", "context_relevance"])
+
+
+def rouge(words):
+    """Each text has a line for each sentence."""
+    lines = rows(10, response=words * 6, reference=words * 6)
+    lines = ({name: cell.replace(". ", ".\n") for name, cell in row.items()} for row in lines)
+    return run(data(lines), metrics=["rouge_l", "rouge_l_sum"])
 
 
 def checks(count, response=800):

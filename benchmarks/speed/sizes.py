@@ -10,7 +10,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
-from benchmarks.speed import inputs
+from benchmarks.speed import inputs, project_inputs
 from benchmarks.speed.arguments import CaseParser
 from benchmarks.speed.timing import machine, timed
 from tools.simulator import Simulator
@@ -23,6 +23,10 @@ SCENARIOS = {
     },
     "chats": (20_000, "traces", inputs.read_chats),
     "spans": (5000, "traces", inputs.read_spans),
+    **{
+        name: (1000, "repeats", partial(inputs.long_chat, f"frameworks/{name}.json"))
+        for name in ("pydantic-ai", "smolagents", "strands", "vercel")
+    },
     "long-trace": (1000, "kB", inputs.long_trace),
     "long-context": (1000, "kB", inputs.long_context),
     "long-response": (100, "kB", inputs.long_response),
@@ -37,6 +41,23 @@ SCENARIOS = {
     "rubric-file": (100_000, "rows", inputs.rubric_file),
     "baseline-rubrics": (100_000, "rows", inputs.baseline_rubrics),
     "video": (60, "s", inputs.video),
+    "retrieval": (500, "passages", inputs.retrieval),
+    "rouge": (4000, "words", inputs.rouge),
+    "function-target": (10_000, "rows", project_inputs.function_target),
+    "http-target": (10_000, "rows", project_inputs.http_target),
+    "tries": (100, "tries", project_inputs.tries),
+    "resume": (10_000, "rows", project_inputs.resume),
+    "turns": (100, "turns", project_inputs.turns),
+    "scenarios": (100, "rows", project_inputs.scenarios),
+    "custom-metric": (500, "modules", project_inputs.custom_metric),
+    "learn": (2000, "labels", project_inputs.learn),
+    "learn-one-prompt": (2000, "labels", project_inputs.learn_one_prompt),
+    "standard": (5000, "labels", project_inputs.standard),
+    "against": (5000, "rows", project_inputs.against),
+    "viewer": (5000, "labels", project_inputs.viewer),
+    "history": (2000, "runs", project_inputs.history),
+    "viewer-history": (500, "runs", project_inputs.viewer_history),
+    "learn-history": (200, "runs", project_inputs.learn_history),
 }
 
 
@@ -61,7 +82,7 @@ def main():
             variables = {"RUBRICATE_JUDGE": "openai:sim", "OPENAI_BASE_URL": judge.url}
             small, large = measure(make, size // 10, variables), measure(make, size, variables)
         print(
-            f"{name:<17}{size:>8,} {unit:<7}{large.cpu:6.1f} s of CPU {large.megabytes:5.0f} MB;   "
+            f"{name:<18}{size:>8,} {unit:<9}{large.cpu:6.1f} s of CPU {large.megabytes:5.0f} MB;   "
             f"a tenth of it {small.cpu:5.1f} s {small.megabytes:5.0f} MB;   {large.cpu / small.cpu:4.1f} times",
             flush=True,
         )
