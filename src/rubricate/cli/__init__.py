@@ -74,7 +74,8 @@ class Commands(click.Group):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the last flush would complain
             sys.exit(PIPE_CLOSED)
         except KeyboardInterrupt as error:
-            _complain("Interrupted.", error)
+            # asyncio raises a new error in place of the run's cancelling, which has the notes.
+            _complain("Interrupted.", error if hasattr(error, "__notes__") else error.__context__ or error)
             sys.exit(INCOMPLETE)
         except (RubricateError, OSError) as error:
             _complain(f"Error: {_describe(error)}", error)
