@@ -57,6 +57,10 @@ class Summary(msgspec.Struct, frozen=True, kw_only=True):
     num_cases_flaky: int | None = None
     flaky: tuple[FlakyCase, ...] = ()
 
+    @property
+    def unjudged(self) -> int:
+        return self.num_cases_error + self.num_cases_abstained
+
 
 class Mean:
     """Takes one row at a time. Its summary is ready once `sums` has been flushed."""

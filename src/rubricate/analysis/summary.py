@@ -84,6 +84,11 @@ class RunSummary(msgspec.Struct, kw_only=True):
     estimate: Estimate | None = None  # of a dry run, which has no scores
 
     @property
+    def all_means(self) -> list[Summary]:
+        """A saved baseline's, and then the run's own."""
+        return [*self.baseline_metrics, *self.summary_metrics]
+
+    @property
     def complete(self) -> bool:
         """False if a run was stopped or a row failed. An abstention, or a row that a file lacks, does not count."""
         return not self.gaps

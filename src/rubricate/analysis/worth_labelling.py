@@ -2,10 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from itertools import zip_longest
 
 from rubricate.analysis.scales import scale_of, value_of
 from rubricate.core.score import Score
+from rubricate.core.sequences import round_robin
 from rubricate.core.value import Value, digest
 
 
@@ -42,7 +42,7 @@ def worth_labelling(
             turns.append((seen[prompt], place, row))
             seen[prompt] += 1
         queues.append([row for _, _, row in sorted(turns)[:count]])
-    return [row for turn in zip_longest(*queues) for row in turn if row][:count]
+    return round_robin(queues)[:count]
 
 
 def _doubt(score: Score, passed: bool) -> tuple[int, str]:

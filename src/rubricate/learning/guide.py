@@ -3,12 +3,12 @@
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from itertools import zip_longest
 from typing import NamedTuple
 
 from rubricate.core.errors import JudgeError
 from rubricate.core.question import Question
 from rubricate.core.score import Score
+from rubricate.core.sequences import round_robin
 from rubricate.core.text import shorten, shorten_middle
 from rubricate.core.value import to_text
 from rubricate.data.labelled_response import twin_key
@@ -79,7 +79,7 @@ class GuideWriter:
         kinds: defaultdict[object, list[tuple[Example, Score]]] = defaultdict(list)
         for example, score in sorted(judged, key=lambda pair: not pair[0].row.note):
             kinds[frozenset(example.row.verdicts(score, self._pass_mark))].append((example, score))
-        return [pair for turn in zip_longest(*kinds.values()) for pair in turn if pair][:MOST_ROWS]
+        return round_robin(kinds.values())[:MOST_ROWS]
 
     def _line(self, example: Example, score: Score, length: int) -> str:
         """As JSON, so that an answer cannot forge a label or another line."""

@@ -30,7 +30,7 @@ def markdown_summary(summary: RunSummary) -> str:
         if one.slices:
             blocks.append(_table(wording.SLICE_HEADER, wording.slice_rows(one.slices)))
     header = ("Metric", "Candidate", "Mean", "95% interval", "Best score", "Rows judged")
-    blocks += ["### Scores", _table(header, map(_summary_row, [*summary.baseline_metrics, *summary.summary_metrics]))]
+    blocks += ["### Scores", _table(header, map(_summary_row, summary.all_means))]
     if facts := [*wording.describe_tries(summary), *wording.describe_latency(summary)]:
         blocks.append(_bullets(facts))
     if not summary.comparisons and (slices := wording.slice_mean_rows(summary.summary_metrics)):

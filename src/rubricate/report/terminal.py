@@ -35,7 +35,7 @@ def print_summary(summary: RunSummary) -> None:
         return
     if not summary.comparisons:
         _print_worst(console, summary.worst)
-    _print_means(console, [*summary.baseline_metrics, *summary.summary_metrics])
+    _print_means(console, summary.all_means)
     for candidate in summary.sides.baselines:
         _print_comparisons(console, [one for one in summary.comparisons if one.candidate == candidate])
     if not summary.comparisons and (slices := wording.slice_mean_rows(summary.summary_metrics)):

@@ -198,7 +198,7 @@ def all_notes(summary: RunSummary) -> list[str]:
 
 
 def describe_problems(summary: RunSummary) -> list[str]:
-    total = sum(one.num_cases_total for one in (*summary.baseline_metrics, *summary.summary_metrics))
+    total = sum(one.num_cases_total for one in summary.all_means)
     lines = []
     for problem in summary.problems:
         what = _PROBLEMS.get(problem.kind, f"Not judged ({problem.kind.replace('_', ' ')}): {{}}")
@@ -211,8 +211,8 @@ def describe_problems(summary: RunSummary) -> list[str]:
 def describe_unjudged(summary: RunSummary) -> list[str]:
     """The range of each mean that many rows are missing from, and how to have abstentions decided."""
     ranges: dict[str, list[str]] = {}
-    for one in (*summary.baseline_metrics, *summary.summary_metrics):
-        unjudged = one.num_cases_error + one.num_cases_abstained
+    for one in summary.all_means:
+        unjudged = one.unjudged
         if one.mean_range and one.num_cases_valid and unjudged / (unjudged + one.num_cases_valid) >= _MANY_UNJUDGED:
             whose = f" for {one.candidate}" if len(summary.sides.all) > 1 else ""
             ranges.setdefault(one.metric_name, []).append(interval(*one.mean_range) + whose)

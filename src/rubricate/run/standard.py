@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice, zip_longest
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -12,6 +12,7 @@ from rubricate.core.case import Case
 from rubricate.core.errors import InputError, UsageError
 from rubricate.core.question import Answer, Judge, Question
 from rubricate.core.score import Fingerprint, unversioned
+from rubricate.core.sequences import round_robin
 from rubricate.core.text import closest, did_you_mean, shorten_middle
 from rubricate.core.value import Value, digest, to_text
 from rubricate.data.labelled_response import answer_key, ending_of, prompt_key, response_key, twin_key
@@ -156,8 +157,7 @@ def _varied(by_label: Iterable[_Ranked], under_test: set[str]) -> list[Precedent
         others = ((rank, one) for rank, one in ranked if ending_of(one.response_key) not in under_test)
         return list(islice(others, MOST_PRECEDENTS))
 
-    turns = zip_longest(*sorted(map(first_few, by_label)))
-    return [one for turn in turns for _, one in filter(None, turn)][:MOST_PRECEDENTS]
+    return [one for _, one in round_robin(sorted(map(first_few, by_label)))][:MOST_PRECEDENTS]
 
 
 def _line(precedent: Precedent) -> str:

@@ -15,7 +15,7 @@ from rubricate.report.html.index import Index
 
 
 def overview(summary: RunSummary, index: Index) -> dict[str, Any]:
-    means = [*summary.baseline_metrics, *summary.summary_metrics]
+    means = summary.all_means
     return {
         "decisions": summary.decisions,
         "warnings": [] if summary.decisions else summary.gaps,
@@ -47,11 +47,11 @@ def overview(summary: RunSummary, index: Index) -> dict[str, Any]:
 
 def _unjudged(summary: RunSummary, index: Index) -> dict[str, Any]:
     """Rows, results and each candidate's results are all counted on the page, so this says how they add up."""
-    rows, means = index.unjudged_rows(), [*summary.baseline_metrics, *summary.summary_metrics]
+    rows, means = index.unjudged_rows(), summary.all_means
     shares = []
     for side in summary.sides.all:
         own = [one for one in means if one.candidate == side]
-        unjudged = sum(one.num_cases_error + one.num_cases_abstained for one in own)
+        unjudged = sum(one.unjudged for one in own)
         shares.append(f"{unjudged:,} of {sum(one.num_cases_total for one in own):,} for {side}")
     results = sum(problem.count for problem in summary.problems)
     return {
@@ -109,7 +109,7 @@ def _mean(summary: Summary, *, sliced: bool) -> dict[str, Any]:
         "direction": wording.direction(scale),
         "axis": (scale.low, scale.high) if scale.declared else (floor(min([0, *ends])), ceil(max([1, *ends]))),
         "weighted": None if summary.weighted_mean_score is None else wording.number(summary.weighted_mean_score),
-        "unjudged": summary.num_cases_error + summary.num_cases_abstained,
+        "unjudged": summary.unjudged,
         "inapplicable": summary.num_cases_not_applicable,
         "unanswered": summary.num_cases_no_response,
         "slices": slices,
