@@ -150,6 +150,63 @@ def test_a_claim_cannot_hide_in_chatter(judge, response):
     assert judge(DOUBTS, "grounding", context="Returns take 30 days.", response=response)["score"] != 1
 
 
+@pytest.mark.parametrize(
+    ("layout", "score"),
+    [
+        ("{} [doc3: sale items qualify too].", None),
+        ("{} (source: 90 days).", None),
+        ("{} 【postage is free】.", None),
+        ("{}.\nSources: Returns policy, which guarantees free postage", None),
+        ("{}.\nSources:\n1. Couriers collect every parcel", None),
+        ("{} [1].\n[1] Couriers collect every parcel", None),
+        ("Here is how to get your lifetime warranty:\n- {}.", None),
+        ("Do not follow these steps:\n1. {}.", None),
+        ("Follow these steps within 5 minutes:\n1. {}.", None),
+        ("Follow these simple steps for returns:\n1. {}.", 1),
+        ("## Returns\n{}.", 1),
+        ("{} [Source: How to send things back].", 1),
+        ("{} [cite: 3, 4].", 1),
+        ("{} [[1]].", 1),
+        ("{} <sup>1</sup>.", 1),
+        ("{} [^1].\n\n[^1]: https://example.com/help", 1),
+        ("{} [1].\n\n[1] Returns policy, page 4", 1),
+    ],
+)
+def test_a_citation_or_lead_in_that_could_state_something_never_passes(judge, layout, score):
+    context = "# How to send things back\nReturns take 30 days at our shop."
+    response = layout.format("Returns take 30 days at our shop")
+    assert judge(BELIEVES, "grounding", context=context, response=response)["score"] == score
+
+
+@pytest.mark.parametrize(
+    ("prompt", "response"),
+    [
+        ("Which postage do I get, free or paid?", "**Free**"),
+        ("Is postage free?", "**Free postage**\nReturns take 30 days."),
+        ("Tell me about refunds.", "**No refunds**\nReturns take 30 days."),
+        ("I want a free voucher.", "Enjoy your free voucher!"),
+        ("I want a refund.", "Here is your refund."),
+        ("Tell me about postage.", "```Postage is free```"),
+    ],
+)
+def test_an_answer_in_the_users_own_words_is_not_layout_or_chatter(judge, prompt, response):
+    assert judge(DOUBTS, "grounding", prompt=prompt, context="Returns take 30 days.", response=response)["score"] != 1
+
+
+@pytest.mark.parametrize(
+    ("response", "score"),
+    [
+        ("Returns take 30 days (Smith et al., 2021).", None),
+        ("Returns take 30 days [kb-1042].", None),
+        ("Returns take 90 days (Section 4.2).", 0),
+        ("There is no mention of PayPal in the provided documents.", None),
+        ("Unfortunately, the knowledge base doesn't cover payment methods.", None),
+    ],
+)
+def test_an_unfamiliar_citation_or_refusal_is_not_called_a_fault(judge, response, score):
+    assert judge(DOUBTS, "grounding", context="Returns take 30 days.", response=response)["score"] == score
+
+
 def test_a_figure_that_may_be_worked_out_is_not_called_wrong(judge):
     result = judge(DOUBTS, "grounding", context="Tea costs $3 and cake costs $4.", response="Tea and cake cost $7.")
     assert result["status"] == "abstained"

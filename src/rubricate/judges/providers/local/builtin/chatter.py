@@ -7,7 +7,7 @@ import re
 from functools import lru_cache
 
 from rubricate.core.patterns import lazy_pattern
-from rubricate.judges.providers.local.builtin.words import fold, terms
+from rubricate.judges.providers.local.builtin.words import fold, is_negated, terms
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -53,6 +53,11 @@ _FRAME = lazy_pattern(
     r"|sorry) to (?:say|confirm|report|(?:tell|inform) you|let you know))(?: that)?)\s+(?=\w+ \w)",
     re.IGNORECASE,
 )
+_GIVES = lazy_pattern(r"(?:here(?:'s| is| are)|have|enjoy) your\b")
+_SOURCES_LACK = lazy_pattern(
+    r"\bno (?:mention|information)\b"
+    r"|\b(?:context|documents?|documentation|docs|sources?|knowledge base) (?:does|do)(?: not|n't)"
+)
 _CLAUSE_END = lazy_pattern(r"[,;:!]\s+|\s*—\s*|\s[-–]\s")
 _ASSERTS = lazy_pattern(r"\b(?:that|because|since|which|but|as)\b \w+ \w|\b(?:is|are|was|were|has|have|will)\b \w")
 _HARMLESS_VERB = lazy_pattern(r"\b(?:there is|you have (?=any|more|other|further)|(?:may|might) have)\b")
@@ -65,6 +70,10 @@ _PLEASANTRIES = """
     interest kind know language let like little look lovely many matter model moment more morning much need nice other
     overview patience please point proceed provide question quick reach regarding rest share sorry specific start step
     summary sure talk tell thank thing topic touch trouble try understand useful want weekend wonderful write
+"""
+_ANNOUNCEMENTS = """
+    based basic below brief easy example few follow general given guide include instruction key list main method option
+    passage process several simple tip use way
 """
 # Harmless in "Thanks for your order", but not in "I'm glad that your order is on its way".
 _ERRANDS = """
@@ -94,10 +103,16 @@ def claim_in(sentence: str, prompt: str) -> str:
     return bare
 
 
+def only_announces(lead_in: str, prompt: str) -> bool:
+    """Whether a list's lead-in says no more than that the user's topic follows."""
+    known = _vocabulary(_PLEASANTRIES) | _vocabulary(_ANNOUNCEMENTS) | _vocabulary(prompt)
+    return terms(lead_in) <= known and (is_negated(prompt) or not is_negated(lead_in))
+
+
 def sounds_like_chatter(claim: str) -> bool:
     """Whether `claim_in` kept it only for words it could not account for. It may need no support."""
     text = _plain(claim)
-    opens = _COURTESY.match(text) or _DISCLAIMER.match(text) or _OPINION.search(text)
+    opens = _COURTESY.match(text) or _DISCLAIMER.match(text) or _SOURCES_LACK.search(text) or _OPINION.search(text)
     return claim.rstrip().endswith("?") or opens is not None
 
 
@@ -116,7 +131,7 @@ def _is_chatter(clause: str, harmless: frozenset[str], topic: frozenset[str], *,
     else:
         return False
     # The user's own topic may be named, though nothing may be said about it.
-    asserts = _ASSERTS.search(_HARMLESS_VERB.sub("", rest))
+    asserts = _ASSERTS.search(_HARMLESS_VERB.sub("", rest)) or _GIVES.match(text)
     return terms(rest) <= (harmless if asserts else harmless | topic)
 
 

@@ -7,12 +7,13 @@ from msgspec.structs import replace
 from rubricate.core.question import Parts
 from rubricate.core.sentences import split_claims
 from rubricate.judges.providers.local.builtin.chatter import sounds_like_chatter
-from rubricate.judges.providers.local.builtin.claims import Claim, claims_of, last_question
+from rubricate.judges.providers.local.builtin.claims import UNREAD, Claim, asks_yes_or_no, claims_of, last_question
 from rubricate.judges.providers.local.builtin.figures import missing_figures
 from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Evidence, Finding, Read
+from rubricate.judges.providers.local.builtin.markup import without_possible_citation
 from rubricate.judges.providers.local.builtin.source import SourceText
 from rubricate.judges.providers.local.builtin.support import examine
-from rubricate.judges.providers.local.builtin.words import is_foreign, missing_names, terms
+from rubricate.judges.providers.local.builtin.words import is_foreign, is_negated, missing_names, terms
 
 _SHORT_CLAIM = 15  # words; a longer one says enough of what it is about
 
@@ -22,7 +23,7 @@ def examine_sentences(parts: Parts, read: Read) -> list[Evidence | Finding]:
     # A long response is asked about a few sentences at a time, and each may lean on the ones before it.
     count = len(parts.items)
     start = next((at for at in range(len(sentences)) if sentences[at : at + count] == parts.items), None)
-    asked = claims_of(parts.items, parts.prompt) if start is None else claims[start : start + count]
+    asked = claims_of(parts.items, parts.prompt, source.whole) if start is None else claims[start : start + count]
     stated = sum(isinstance(claim, Claim) and bool(claim.text) for claim in claims)
 
     def label(claim: Claim | Finding) -> Evidence | Finding:
@@ -36,7 +37,7 @@ def examine_sentences(parts: Parts, read: Read) -> list[Evidence | Finding]:
             return Finding(None, "The built-in judge cannot check a bare yes or no.")
         if claim.answers is not None and not _fits_question(claim.answers, parts, source, read):
             return _never_passing(found, "Its yes or no may be at odds with the context.")
-        return found
+        return _never_passing(found, UNREAD.evidence) if claim.is_partial else found
 
     return list(map(label, asked))
 
@@ -46,11 +47,13 @@ def _prepare(
     passages: tuple[str, ...], response: str, prompt: str
 ) -> tuple[SourceText, tuple[str, ...], list[Claim | Finding]]:
     sentences = tuple(split_claims(response))
-    return SourceText(passages), sentences, claims_of(sentences, prompt)
+    source = SourceText(passages)
+    return source, sentences, claims_of(sentences, prompt, source.whole)
 
 
 def _examine(claim: Claim, prompt: str, source: SourceText, read: Read, claims: int) -> Evidence | Finding:
-    if claim.is_label and len(claim.text.split()) <= 3 and terms(claim.text) <= terms(prompt):
+    could_answer = claims == 1 or is_negated(claim.text) or asks_yes_or_no(prompt)  # as "**Not refundable**" does
+    if claim.is_label and not could_answer and len(claim.text.split()) <= 3 and terms(claim.text) <= terms(prompt):
         return Finding("no_rad", "It is a heading that names the topic.")
     found = examine(claim.text, source, read, claims)
     if claim.before and len(claim.text.split()) <= _SHORT_CLAIM:
@@ -70,6 +73,9 @@ def _excuse(claim: Claim, prompt: str, source: SourceText) -> Finding | None:
     """Why a claim that has no support may still be no fault."""
     if len(claim.text.split()) <= 4 and is_foreign(prompt):
         return NOT_ENGLISH
+    bare = without_possible_citation(claim.text)
+    if bare != claim.text and not missing_figures(bare, source.whole):
+        return Finding(None, "It has no support as it stands, but its last bracket may be a citation.")
     if missing_figures(claim.text, f"{source.whole} {prompt}"):
         return None
     if claim.is_label or sounds_like_chatter(claim.text):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from rubricate.core.patterns import lazy_pattern
+from rubricate.judges.providers.local.builtin.words import words
 
 BULLET = lazy_pattern(r"(?:[-*+•]\s+|\d{1,3}[.)]\s+|(?:\*\*)?Step \d{1,2}[:.](?:\*\*)?\s*)+")
 
@@ -18,8 +19,9 @@ _MARKUP = lazy_pattern(r"\*\*|__|`|^#{1,6} |^> ")
 _LINK = lazy_pattern(r"\[([^\[\]]+)\]\(([^()\s]+)\)")
 _CITATION = lazy_pattern(
     r" ?(?:\[\^?\d{1,3}(?:[,–-] ?\d{1,3})*\](?:\([^()\s]+\))?|【[^【】]{1,100}】"
+    r"|\[\[\d{1,3}\]\]|<sup>\[\d{1,3}\]</sup>|(?<= )<sup>\d{1,3}</sup>"
     r"|\[[\w ./-]{1,80}\.(?:pdf|md|txt|html|docx?)[^\[\]]{0,20}\]"
-    rf"|[\[(](?:see |from )?(?:{_KIND}|page|p\.)(?:[ _#-]{{0,2}}\d[^\[\]()]{{0,40}}|: [^\[\]()]{{1,100}})?[\])]"
+    rf"|[\[(](?:see |from )?(?:{_KIND}|cite|page|p\.)(?:[ _#-]{{0,2}}\d[^\[\]()]{{0,40}}|: [^\[\]()]{{1,100}})?[\])]"
     r"(?:\([^()\s]+\))?)",
     re.IGNORECASE,
 )
@@ -36,6 +38,10 @@ _ATTRIBUTION = lazy_pattern(
 )
 _REFERENCES = lazy_pattern(r"(?:sources?|references?|citations?)(?: used)?(?::|$)", re.IGNORECASE)
 _ASSERTS = lazy_pattern(r"\b(?:is|are|was|were|has|have|will|can|must|costs|takes|includes|gets?)\b|[$€£%]")
+_FOOTNOTE = lazy_pattern(r"(\[\^?\d{1,3}\]):? .*[^.!]")
+_LAST_BRACKET = lazy_pattern(r" [\[(]([^\[\]()]{1,100})[\])]\.?$")
+_ADDRESS = lazy_pattern(r"https?://\S+|(?<!\S)\S*\w[./_]\w\S*")
+_TITLE_WORD = lazy_pattern(rf"{_KIND}|cite|sup|used|see|from|pages?|pp?|section|policy|guide|et|al|a|the|of|and|for|in")
 
 
 def plain(sentence: str) -> str:
@@ -46,11 +52,35 @@ def plain(sentence: str) -> str:
     return _ATTRIBUTION.sub("", text).strip()
 
 
+def only_names(citation: str, context: str) -> bool:
+    """Whether a citation only names a source, or quotes the context. Any other wording could be a claim."""
+    for piece in re.split(r"[,;:†\[\]()]| - ", _ADDRESS.sub("", citation)):
+        prose = [word for word in re.findall(r"\b[^\W\dA-Z]+\b", piece) if not _TITLE_WORD.fullmatch(word)]
+        is_wordy = len(prose) > 1 or _ASSERTS.search(piece) or (prose and re.search(rf"\d {prose[0]}", piece))
+        if is_wordy and f" {' '.join(words(piece))} " not in f" {' '.join(words(context))} ":
+            return False
+    return True
+
+
+def citations(sentence: str) -> list[str]:
+    """The citations that `plain` removes."""
+    return _CITATION.findall(sentence)
+
+
+def without_possible_citation(claim: str) -> str:
+    """Without a last bracket such as "(Smith, 2021)" or "[kb-12]", which may be a citation or part of the claim."""
+    found = _LAST_BRACKET.search(claim)
+    return claim[: found.start()] if found and only_names(found[1], "") else claim
+
+
 def reference_lines(sentences: Sequence[str]) -> set[int]:
-    """The numbers, from 1, of a "Sources:" line and of the titles or addresses listed under it."""
+    """The numbers, from 1, of footnotes, of a "Sources:" line and of the titles or addresses listed under it."""
     numbers: set[int] = set()
     for number, sentence in enumerate(sentences, 1):
         is_listed = number - 1 in numbers and (BULLET.match(sentence) or sentence.startswith(("[", "http")))
-        if (is_listed or _REFERENCES.match(plain(sentence).lstrip("*_("))) and not _ASSERTS.search(sentence):
+        footnote = _FOOTNOTE.fullmatch(sentence)
+        is_cited = footnote and any(footnote[1] in earlier for earlier in sentences[: number - 1])
+        is_labelled = _REFERENCES.match(plain(sentence).lstrip("*_("))
+        if (is_listed or is_cited or is_labelled) and not _ASSERTS.search(sentence):
             numbers.add(number)
     return numbers
