@@ -198,6 +198,7 @@ def test_an_answer_in_the_users_own_words_is_not_layout_or_chatter(judge, prompt
     [
         ("Returns take 30 days (Smith et al., 2021).", None),
         ("Returns take 30 days [kb-1042].", None),
+        ("Returns take 30 days.\n\n[1] Returns policy, page 4", None),
         ("Returns take 90 days (Section 4.2).", 0),
         ("There is no mention of PayPal in the provided documents.", None),
         ("Unfortunately, the knowledge base doesn't cover payment methods.", None),

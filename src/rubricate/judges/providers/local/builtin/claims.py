@@ -8,7 +8,14 @@ from rubricate.core.sentences import split_sentences
 from rubricate.core.value import Value
 from rubricate.judges.providers.local.builtin.chatter import claim_in, only_announces
 from rubricate.judges.providers.local.builtin.finding import Finding
-from rubricate.judges.providers.local.builtin.markup import BULLET, citations, only_names, plain, reference_lines
+from rubricate.judges.providers.local.builtin.markup import (
+    BULLET,
+    FOOTNOTE,
+    citations,
+    only_names,
+    plain,
+    reference_lines,
+)
 from rubricate.judges.providers.local.builtin.structure import retell
 from rubricate.judges.providers.local.builtin.words import missing_names, terms, words
 
@@ -75,6 +82,8 @@ def _claims_by_line(sentences: Sequence[str], prompt: str, context: str) -> list
             claims.append(UNREAD)
         elif number in references or not words(plain(sentence)):
             claims.append(Finding("no_rad", "It is a citation or an introduction, and states no fact."))
+        elif FOOTNOTE.fullmatch(sentence) and only_names(sentence, ""):  # nothing above cites it
+            claims.append(UNREAD)
         elif in_code:
             claims.append(Finding(None, "The built-in judge does not read code."))
         elif opens_list and (plain(sentence).endswith(":") or _HEADING.fullmatch(sentence)):

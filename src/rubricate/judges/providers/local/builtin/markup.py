@@ -38,7 +38,7 @@ _ATTRIBUTION = lazy_pattern(
 )
 _REFERENCES = lazy_pattern(r"(?:sources?|references?|citations?)(?: used)?(?::|$)", re.IGNORECASE)
 _ASSERTS = lazy_pattern(r"\b(?:is|are|was|were|has|have|will|can|must|costs|takes|includes|gets?)\b|[$€£%]")
-_FOOTNOTE = lazy_pattern(r"(\[\^?\d{1,3}\]):? .*[^.!]")
+FOOTNOTE = lazy_pattern(r"(\[\^?\d{1,3}\]):? .*[^.!]")
 _LAST_BRACKET = lazy_pattern(r" [\[(]([^\[\]()]{1,100})[\])]\.?$")
 _ADDRESS = lazy_pattern(r"https?://\S+|(?<!\S)\S*\w[./_]\w\S*")
 _TITLE_WORD = lazy_pattern(rf"{_KIND}|cite|sup|used|see|from|pages?|pp?|section|policy|guide|et|al|a|the|of|and|for|in")
@@ -78,7 +78,7 @@ def reference_lines(sentences: Sequence[str]) -> set[int]:
     numbers: set[int] = set()
     for number, sentence in enumerate(sentences, 1):
         is_listed = number - 1 in numbers and (BULLET.match(sentence) or sentence.startswith(("[", "http")))
-        footnote = _FOOTNOTE.fullmatch(sentence)
+        footnote = FOOTNOTE.fullmatch(sentence)
         is_cited = footnote and any(footnote[1] in earlier for earlier in sentences[: number - 1])
         is_labelled = _REFERENCES.match(plain(sentence).lstrip("*_("))
         if (is_listed or is_cited or is_labelled) and not _ASSERTS.search(sentence):
