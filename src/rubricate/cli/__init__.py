@@ -57,7 +57,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name != "serve":
             # Imports and rows leave few cycles, and at Python's own threshold looking takes a sixth of a run's time.
-            gc.set_threshold(50_000)
+            # This one is above the number of objects that a full load of rows in flight holds.
+            gc.set_threshold(200_000)
         return _load(cmd_name) if cmd_name in COMMANDS else None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -74,7 +74,8 @@ class AdaptiveConcurrency:
         safe = max(self._longest / median, 1.25 if median < 1.1 * self._floor else 1)
         factor = min(2 * _GROWTH if self._starting else factor, safe)
         self._retreating = factor < 0.6
-        self._steady_rounds += factor < 1.3
+        # A limit that rests on the ceiling has a short queue by any floor seen, so a probe would only idle the judge.
+        self._steady_rounds += factor < 1.3 and self.size * factor < self._ceiling
         if self._retreating:
             factor = max(factor, _PROBE)
         elif self._steady_rounds > self._probe_after:
