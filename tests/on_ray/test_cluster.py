@@ -20,7 +20,7 @@ LARGE = {"CPU": 16, "memory": 64 * GB}
         ([HERE, LARGE], None, True, 2, {"num_cpus": 1, "resources": {"node:127.0.0.1": 0.001}}),
         ([{"memory": GB}], None, False, 1, {"num_cpus": 0}),
         ([HERE], "builtin", False, 1, {"num_cpus": 2}),
-        ([LARGE, LARGE | {"memory": 5 * GB, "GPU": 1}], "builtin", False, 6, {"num_cpus": 4, "memory": 2 * GB}),
+        ([LARGE, LARGE | {"memory": 5 * GB, "GPU": 1}], "builtin", False, 5, {"num_cpus": 4, "memory": 3 * GB}),
         ([LARGE, LARGE, HERE], "hf:org/name", False, 2, {"num_cpus": 9}),
         ([HERE, LARGE | {"GPU": 4}, LARGE | {"GPU": 1}], "hf:org/name", False, 5, {"num_gpus": 1}),
     ],
