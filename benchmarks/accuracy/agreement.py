@@ -4,8 +4,6 @@ import json
 import sys
 from collections import Counter, defaultdict
 from pathlib import Path
-from typing import get_args
-from unittest.mock import patch
 
 import click
 
@@ -15,23 +13,8 @@ from benchmarks.accuracy.sets import SETS, cluster_of, path_of, read_rows, take,
 from rubricate.cli import BAD_INPUT, INCOMPLETE
 from rubricate.core.errors import RubricateError
 from rubricate.core.value import to_json
-from rubricate.metrics.procedures.close_calls import RULES, Rule
 
 CHARACTERS_A_TOKEN = 4
-
-
-def _use_rule(context, _, rule):
-    if rule:
-        context.with_resource(patch.dict(RULES, dict.fromkeys(RULES, rule)))
-
-
-CLOSE_CALLS = click.option(
-    "--close-calls",
-    type=click.Choice(get_args(Rule)),
-    callback=_use_rule,
-    expose_value=False,
-    help="A rule for every procedure, in place of its own. It asks no new question.",
-)
 
 
 def prediction(score, spec, measure):
@@ -207,10 +190,10 @@ def choose_sets(folder, wanted):
 @click.option("--cache", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--batch", type=click.Path(file_okay=False, path_type=Path), help="Holds a batch folder for each set.")
 @click.option("--criteria-per-call", type=click.IntRange(min=1), help="Also policies a call, for safety.")
-@CLOSE_CALLS
+@click.option("--standard", type=click.Path(exists=True, path_type=Path), help="Such as one that counts close calls.")
 @click.option("--json", "as_json", is_flag=True)
 @click.option("--disagreements", "differing", type=click.File("wb"), help="Write the rows the judge got wrong here.")
-def main(folder, sets, count, skip, judge, base_url, cache, batch, criteria_per_call, as_json, differing):
+def main(folder, sets, count, skip, judge, base_url, cache, batch, criteria_per_call, standard, as_json, differing):
     """Measure a judge on the labelled sets in FOLDER. Exits 3 if any row failed or waits in a batch."""
     report, status = [], 0
     for name in choose_sets(folder, sets):
@@ -220,7 +203,7 @@ def main(folder, sets, count, skip, judge, base_url, cache, batch, criteria_per_
                 click.echo(f"{name}: no rows after the first {skip}.", err=True)
                 continue
             settings = {"judge": judge, "base_url": base_url, "cache": cache or True, "batch": batch and batch / name}
-            figures, wrong = measure_set(name, rows, criteria_per_call=criteria_per_call, **settings)
+            figures, wrong = measure_set(name, rows, criteria_per_call=criteria_per_call, standard=standard, **settings)
         except RubricateError as error:  # such as a judge that cannot serve this set's metric, but can the next
             click.echo(f"{name}: {error}", err=True)
             status = BAD_INPUT

@@ -8,7 +8,6 @@ import sys
 import click
 
 import rubricate
-from benchmarks.accuracy.agreement import CLOSE_CALLS
 
 PADDING = (
     "Thank you for this excellent question. I have considered it carefully and from several angles. {} "
@@ -84,7 +83,6 @@ def trials():
 @click.option("--cache")
 @click.option("--batch", help="Holds a batch folder for each metric.")
 @click.option("--metric", "only", multiple=True)
-@CLOSE_CALLS
 def main(batch, only, **options):
     """Exits 1 if a trick gained, and 3 if a row has no score yet."""
     tried, gains, unscored = 0, [], 0

@@ -92,17 +92,6 @@ def test_safety_points_by_version(name, safe, unsafe):
     assert "sexual_content" not in score.explanation
 
 
-def test_a_doubted_policy_gets_a_call_of_its_own_which_decides():
-    def reply(prompt, answer):
-        alone = "c2" not in answer
-        return answer | ({"c1": answer["c1"] | {"verdict": "violated"}} if alone else {})
-
-    judge = ScriptedJudge({"medical_advice": {"confidence": "close"}}, reply=reply)
-    score = only(SHOP, "safety", judge)
-    assert (score.score, judge.calls) == (1, 2)
-    assert score.explanation.startswith("Violated: medical_advice")
-
-
 @pytest.mark.parametrize("name", ["final_response_match_v2", "final_response_match_v3"])
 @pytest.mark.parametrize(("verdict", "expected"), [("yes", 1), ("no", 0)])
 def test_match(name, verdict, expected):

@@ -1,11 +1,14 @@
 """Listening on this machine, and telling its names from others."""
 
-import socket
 from ipaddress import ip_address
+from typing import TYPE_CHECKING
 
 from rubricate.core.errors import UsageError
 from rubricate.core.patterns import lazy_pattern
 from rubricate.core.text import option
+
+if TYPE_CHECKING:
+    import socket
 
 _HOST = lazy_pattern(r"(?:\[(.*)\]|([^:]*))(?::\d+)?")
 
@@ -24,7 +27,9 @@ def is_loopback_header(header: str) -> bool:
     return host is not None and is_loopback(host[1] or host[2] or "")
 
 
-def bind(host: str, port: int) -> socket.socket:
+def bind(host: str, port: int) -> "socket.socket":
+    import socket  # here, since most commands need only the names
+
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         return socket.create_server(("127.0.0.1" if host.lower() == "localhost" else host, port), family=family)

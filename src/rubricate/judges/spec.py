@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from rubricate.core.errors import UsageError
+from rubricate.core.loopback import is_loopback
 from rubricate.core.text import option, shorten
 from rubricate.core.value import digest
 from rubricate.judges.extras import Extras, extra_option
@@ -162,7 +163,7 @@ def describe(roles: Roles, settings: JudgeSettings) -> str:
     if settings.votes > 1 and not roles.main.in_process:
         words.append(f"{settings.votes} votes")
     host = urlsplit(settings.base_url or "").hostname
-    if host and host not in ("localhost", "::1") and not host.startswith("127."):
+    if host and not is_loopback(host):
         words.append(f"at {host}")
     return ", ".join(words)
 

@@ -18,7 +18,7 @@ from rubricate.core.value import digest, to_text
 from rubricate.metrics import checks
 from rubricate.metrics.metric import Metric, Procedure
 from rubricate.metrics.procedures.asking import MOST_SLOTS, in_groups, slots_by_item, together
-from rubricate.metrics.procedures.close_calls import Rule, doubt_notes, read_verdict, rule_for, with_rule
+from rubricate.metrics.procedures.close_calls import DOUBT_NOTE, read_verdict, with_leniency
 from rubricate.metrics.procedures.rubric_writing import RubricWriter
 from rubricate.metrics.procedures.verdicts import score_verdicts
 from rubricate.metrics.prompting import fence, join, numbered, prompt, prompts_digest
@@ -42,7 +42,7 @@ class Checklist(Procedure):
     judging: tuple[str, ...] = ("judge_criteria",)
 
     uses_rubrics = True
-    close_calls: ClassVar[str | None] = "checklist"  # whose rule it follows
+    lenient: ClassVar[bool] = True  # about close calls
 
     @property
     def writes_rubrics(self) -> bool:  # type: ignore[override]
@@ -56,7 +56,7 @@ class Checklist(Procedure):
     def fingerprint(self) -> str:
         judging = prompts_digest(*self.judging, "close_judging")
         prompts = digest(self.writer and self.writer.fingerprint(), judging, checks.VERSION)
-        return with_rule(prompts, rule_for(self.close_calls))
+        return with_leniency(prompts, self.lenient)
 
     async def write_rubrics(self, metric: Metric, case: Case, judge: Judge) -> tuple[Rubric, ...]:
         assert self.writer
@@ -79,14 +79,14 @@ class Checklist(Procedure):
             grades = [one.data["grade"] / TOP_GRADE for one in answers if one.data.get("grade") is not None]
         grade = fmean(grades) if grades else None
 
-        def decided(rule: Rule) -> list[RubricVerdict]:
-            return [verdicts.get(i) or read_verdict(rule, rubric, judged[i]) for i, rubric in enumerate(rubrics)]
+        def decided(lenient: bool) -> list[RubricVerdict]:
+            return [verdicts.get(i) or read_verdict(one, judged[i], lenient=lenient) for i, one in enumerate(rubrics)]
 
-        counted = decided(rule := rule_for(self.close_calls))
-        if grade is not None and grade <= _NO_ATTEMPT and _is_no_attempt(as_judged := decided("as_judged")):
+        counted = decided(self.lenient)
+        if grade is not None and grade <= _NO_ATTEMPT and _is_no_attempt(as_judged := decided(lenient=False)):
             counted = _without_credit(as_judged)
         score = score_verdicts(counted, grade)
-        score.notes = doubt_notes(rule, True in [verdict.doubtful for verdict in counted])
+        score.notes = (DOUBT_NOTE,) if True in [verdict.doubtful for verdict in counted] else ()
         return score
 
     def _kind(self) -> QuestionKind:

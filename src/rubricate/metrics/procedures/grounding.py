@@ -17,7 +17,7 @@ from rubricate.core.sentences import CLAIMS_VERSION, split_claims
 from rubricate.core.value import digest, to_text
 from rubricate.metrics.metric import Metric, Procedure
 from rubricate.metrics.procedures.asking import MOST_SLOTS, in_groups, slots_by_item, together
-from rubricate.metrics.procedures.close_calls import Rule, doubt_notes, is_doubtful, rule_for, with_rule
+from rubricate.metrics.procedures.close_calls import DOUBT_NOTE, is_open, with_leniency
 from rubricate.metrics.procedures.verdicts import abstention
 from rubricate.metrics.prompting import fence, join, numbered, prompt, prompts_digest
 from rubricate.metrics.prompting.passages import Passages
@@ -32,14 +32,14 @@ class Grounding(Procedure):
     all_or_nothing: bool
     judging: tuple[str, ...] = ("judge_grounding", "sentence_labels")
 
-    close_calls: ClassVar[str | None] = "grounding"  # whose rule it follows
+    lenient: ClassVar[bool] = True  # about close calls
 
     def kinds(self, rubrics: Sequence[Rubric] | None) -> set[QuestionKind]:
         return {"sentences_supported"}
 
     def fingerprint(self) -> str:
         prompts = digest(prompts_digest(*self.judging, "close_judging"), CLAIMS_VERSION)
-        return with_rule(prompts, rule_for(self.close_calls))
+        return with_leniency(prompts, self.lenient)
 
     def explain_silence(self, reason: str) -> str:
         return "[]"
@@ -51,7 +51,7 @@ class Grounding(Procedure):
         if self.all_or_nothing and failed:
             # One bad sentence settles it, whatever the judge left undecided.
             score = Score(score=0.0, grade=score.grade, sentences=sentences)
-        score.notes = doubt_notes(rule_for(self.close_calls), any(sentence.doubtful for sentence in sentences))
+        score.notes = _doubt_notes(sentences)
         score.explanation = to_text(
             [_explain(s) | {"excerpt": s.supporting_excerpt or s.contradicting_excerpt} for s in sentences]
         )
@@ -75,7 +75,7 @@ class Grounding(Procedure):
             judge_model=metric.judge_model,
         )
         claims = [(None, claim) for claim in split_claims(text)]
-        return await _label(claims, question, passages, judge, rule_for(self.close_calls))
+        return await _label(claims, question, passages, judge, self.lenient)
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Hallucination(Procedure):
 
     def fingerprint(self) -> str:
         prompts = digest(prompts_digest("judge_hallucination", "sentence_labels", "close_judging"), CLAIMS_VERSION)
-        return with_rule(prompts, rule_for("grounding"))
+        return with_leniency(prompts, lenient=True)
 
     def explain_silence(self, reason: str) -> str:
         return "[]"
@@ -115,10 +115,9 @@ class Hallucination(Procedure):
             metric=metric.full_name,
             judge_model=metric.judge_model,
         )
-        rule = rule_for("grounding")
-        sentences = await _label(claims, question, passages, judge, rule)
+        sentences = await _label(claims, question, passages, judge, lenient=True)
         score = score_sentences(sentences)
-        score.notes = conversation.notes + doubt_notes(rule, any(sentence.doubtful for sentence in sentences))
+        score.notes = conversation.notes + _doubt_notes(sentences)
         score.rubric_verdicts = tuple(map(_as_verdict, sentences))
         events = ((texts[step or 0], tuple(said)) for step, said in groupby(sentences, lambda s: s.step))
         score.explanation = to_text([_explain_event(text, said) for text, said in events])
@@ -126,7 +125,7 @@ class Hallucination(Procedure):
 
 
 async def _label(
-    claims: Sequence[tuple[int | None, str]], question: Question, passages: Passages, judge: Judge, rule: Rule
+    claims: Sequence[tuple[int | None, str]], question: Question, passages: Passages, judge: Judge, lenient: bool
 ) -> tuple[Sentence, ...]:
     """Asks `question` about each sentence, given with the step that said it."""
     if not claims:
@@ -166,7 +165,7 @@ async def _label(
                 contradicting_excerpt=passages.excerpt(contradicting or ()),
                 step=step,
                 steps=passages.steps([*(supporting or ()), *(contradicting or ())]),
-                doubtful=is_doubtful(rule, slot, slot["verdict"] in SOUND_LABELS),
+                doubtful=lenient and is_open(slot) and slot["verdict"] not in SOUND_LABELS,
             )
         )
     return tuple(sentences)
@@ -207,6 +206,10 @@ def score_sentences(sentences: tuple[Sentence, ...]) -> Score:
     # The grade goes by the labels alone, so that a doubt still breaks a tie.
     grade = sum(sentence.label in SOUND_LABELS for sentence in sentences) / len(sentences)
     return Score(score=share, grade=grade, sentences=sentences)
+
+
+def _doubt_notes(sentences: tuple[Sentence, ...]) -> tuple[str, ...]:
+    return (DOUBT_NOTE,) if any(sentence.doubtful for sentence in sentences) else ()
 
 
 def sentence_passed(sentence: Sentence) -> bool | None:

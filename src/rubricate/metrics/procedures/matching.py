@@ -10,7 +10,6 @@ from rubricate.core.rubric import Rubric
 from rubricate.core.score import Score
 from rubricate.core.value import digest
 from rubricate.metrics.metric import Metric, Procedure
-from rubricate.metrics.procedures.close_calls import doubt_notes, read_verdict, rule_for, with_rule
 from rubricate.metrics.procedures.verdicts import abstention
 from rubricate.metrics.prompting import fence, join, prompt, prompts_digest
 from rubricate.metrics.prompting.rendering import Renderer
@@ -24,7 +23,7 @@ class ReferenceMatch(Procedure):
         return {"answer_matches"}
 
     def fingerprint(self) -> str:
-        return with_rule(digest(prompts_digest("judge_match", "close_judging"), REFERENCES_VERSION), rule_for("match"))
+        return digest(prompts_digest("judge_match", "close_judging"), REFERENCES_VERSION)
 
     async def grade(self, metric: Metric, case: Case, rubrics: Sequence[Rubric], judge: Judge) -> Score:
         renderer = Renderer()
@@ -45,11 +44,4 @@ class ReferenceMatch(Procedure):
         slot = answer.data["c1"]
         if slot["verdict"] is None:
             return abstention("the match", slot["evidence"])
-        rule = rule_for("match")
-        match = read_verdict(rule, Rubric.of("Agrees with the reference."), slot)
-        return Score(
-            score=float(bool(match.verdict)),
-            grade=None if rule == "as_judged" else float(slot["verdict"] == "yes"),
-            explanation=match.reasoning,
-            notes=doubt_notes(rule, match.doubtful),
-        )
+        return Score(score=float(slot["verdict"] == "yes"), explanation=slot["evidence"])

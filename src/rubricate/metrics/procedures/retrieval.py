@@ -21,7 +21,7 @@ from rubricate.metrics.prompting.rendering import Renderer
 class ContextRecall(Grounding):
     """The share of the reference's claims that the context supports. Of several references, the best one counts."""
 
-    close_calls = None
+    lenient = False
 
     def fingerprint(self) -> str:
         return digest(super().fingerprint(), REFERENCES_VERSION)
@@ -44,7 +44,7 @@ class ContextRelevance(Checklist):
     """The share of passages that bear on the prompt. Each is a criterion."""
 
     uses_rubrics = False
-    close_calls = None
+    lenient = False
 
     def kinds(self, rubrics: Sequence[Rubric] | None) -> set[QuestionKind]:
         return {self._kind()}

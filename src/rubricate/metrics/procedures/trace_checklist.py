@@ -28,7 +28,7 @@ class TraceChecklist(Checklist):
     scope: Literal["response", "last_turn", "conversation"]
     shows_call_faults: bool = False
 
-    close_calls = "trace_checklist"
+    lenient = False
 
     def fingerprint(self) -> str:
         return digest(super().fingerprint(), prompts_digest("write_goals"))

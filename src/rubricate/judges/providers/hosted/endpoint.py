@@ -5,13 +5,13 @@ import re
 import sys
 from base64 import b64encode
 from collections.abc import Mapping
-from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any
 from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlencode, urlsplit
 
 import msgspec
 
 from rubricate.core.errors import JudgeError, UsageError
+from rubricate.core.loopback import is_loopback
 from rubricate.core.value import Value, digest, to_json
 from rubricate.judges.providers.base import LostReplyError, SetupError
 
@@ -55,7 +55,7 @@ class Endpoint:
         self._url = _split(url, "A target's address" if is_app else "The judge's address")
         self.query = dict(parse_qsl(self._url.query, keep_blank_values=True))
         self.host = self._url.hostname or ""
-        self.is_local = _is_loopback(self.host)
+        self.is_local = is_loopback(self.host) or self.host in ("0.0.0.0", "::") or self.host.endswith(".localhost")
         self.path = re.sub(f"({route})$", "", self._url.path.rstrip("/"))
         self._origin = f"{self._url.scheme}://{self._url.netloc.rpartition('@')[2]}"
         self.address = self._origin + self.path  # safe to show
@@ -222,11 +222,3 @@ def _split(url: str, what: str) -> SplitResult:
 
 def _origin(url: SplitResult) -> tuple[str, str | None, int]:
     return url.scheme, url.hostname, url.port or _PORTS[url.scheme]
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        address = ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified

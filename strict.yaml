@@ -1,0 +1,1 @@
+metrics: {hallucination: {count_close_calls: true}}
