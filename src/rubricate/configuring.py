@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,9 @@ def configure_run(
     candidates: Mapping[str, Any], metrics: Any, options: Mapping[str, Any]
 ) -> tuple[RunConfig, list[str]]:
     """The run, and a note on each option of Google's that is not followed. `metrics` is one, a list, or None."""
+    if options.get("ray") is not None:  # before the user's files are loaded, which may import Ray too
+        with suppress(ModuleNotFoundError):
+            import rubricate.run.ray  # noqa: F401
     listed = [DEFAULT_METRIC] if metrics is None else metrics if isinstance(metrics, list | tuple) else [metrics]
     listed = [python_metric(one) for one in listed]
     config = RunConfig.of(candidates, [as_spec(one) for one in listed], options)

@@ -8,10 +8,10 @@ import subprocess
 import sys
 
 import pytest
-from ray import cloudpickle
 
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.functions import UserFunction, code_digest
+from rubricate.run.ray.link import pack
 
 
 def load(source, path="a.py"):
@@ -176,7 +176,7 @@ async def later(text):
 )
 def test_a_function_gets_what_its_signature_asks_for_even_after_pickling(function, expected):
     adapted = UserFunction(function, "check", extras=["case"], instead="case", second="case")
-    assert asyncio.run(pickle.loads(cloudpickle.dumps(adapted)).call("a", case=1)) == expected
+    assert asyncio.run(pickle.loads(pack(adapted, "A check")).call("a", case=1)) == expected
 
 
 def test_a_signature_that_cannot_be_called_is_refused_at_once():

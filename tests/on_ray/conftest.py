@@ -12,7 +12,7 @@ import pytest
 @pytest.fixture(scope="session")
 def ray_environment():
     """With a token of its own, Ray writes none into the developer's home."""
-    pytest.importorskip("ray")
+    pytest.importorskip("rubricate.run.ray")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
         patch.setenv("RAY_worker_niceness", "0")  # at the default of 15, a busy machine starves them

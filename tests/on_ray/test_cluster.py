@@ -5,7 +5,7 @@ from unittest.mock import MagicMock
 
 import pytest
 
-pytest.importorskip("ray")
+pytest.importorskip("rubricate.run.ray")
 from rubricate.run.ray.cluster import Cluster
 
 GB = 1 << 30

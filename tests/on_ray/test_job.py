@@ -22,7 +22,7 @@ from rubricate import types
 from rubricate.core.errors import RubricateError, UsageError
 from rubricate.run.history import kept_runs
 
-pytest.importorskip("ray")
+pytest.importorskip("rubricate.run.ray")
 from on_ray.processes import Processes
 
 RAY = ("--ray", "local")

@@ -15,7 +15,7 @@ from on_ray.samples import KEY, lines, rows, timeless, wait_until
 import rubricate
 from rubricate.core.errors import UsageError
 
-pytest.importorskip("ray")
+pytest.importorskip("rubricate.run.ray")
 import psutil  # Ray brings its own
 
 
@@ -58,8 +58,8 @@ def test_under_uv_run_the_working_folder_is_not_copied(cluster, jsonl, tmp_path)
     """Ray knows `uv run` by the command line of a parent process, so Python stands in under that name."""
     (tmp_path / ".env").write_text(f"OPENAI_API_KEY={KEY}\n")
     (tmp_path / "run").write_text("import subprocess, sys\nsys.exit(subprocess.call(sys.argv[1:], timeout=120))\n")
-    data = jsonl([row | {"reference": "Yes."} for row in rows(2)])
-    command = ["uv", "run", sys.executable, "-m", "rubricate", "run", data, "-m", "exact_match"]
+    (tmp_path / "checks.py").write_text("import ray\ndef one(row):\n    return True\n")  # loaded before the run
+    command = ["uv", "run", sys.executable, "-m", "rubricate", "run", jsonl(rows(2)), "-m", "checks.py:one"]
     ended = subprocess.run([*command, "--ray", cluster.address], executable=sys.executable, cwd=tmp_path)
     assert not list(cluster.folder.rglob(".env"))
     assert ended.returncode == 0
@@ -103,6 +103,43 @@ def test_local_stays_on_loopback_and_ends_when_told(ending, ray_environment, spa
     assert "Interrupted." in errors and "Traceback" not in errors and "SIGTERM received" not in errors
 
     wait_until(lambda: not any(is_alive(process.pid) for process in started), 60)
+
+
+def test_sigterm_while_ray_starts_is_an_interruption(ray_environment, spawn, simulator, jsonl):
+    run = spawn("run", jsonl(rows(2000)), *simulator("--latency-ms", 200).flags, "--ray", "local")
+
+    def gcs_server():
+        with suppress(psutil.NoSuchProcess):
+            return [one for one in psutil.Process(run.pid).children() if one.name() == "gcs_server"]
+
+    [started] = wait_until(gcs_server)
+    run.terminate()
+    errors = run.communicate()[1]
+    assert run.returncode == 3, errors
+    assert "Interrupted." in errors and "Traceback" not in errors
+    wait_until(lambda: not is_alive(started.pid), 60)
+
+
+HOST = """
+import os, sys
+import {first}, ray, rubricate
+
+ray.init = lambda *_, **__: sys.stdout.write("started") and 1 / 0
+try:
+    rubricate.evaluate([dict(prompt="Why?", response="So.", reference="So.")], ["exact_match"], ray="local")
+except Exception as error:
+    print(error, [name for name in os.environ if name.startswith("RAY_ENABLE") or os.environ[name] == "fatal"])
+"""
+
+
+@pytest.mark.parametrize(
+    ("first", "printed"), [("ray", "Put `import rubricate.run.ray` before"), ("rubricate.run.ray", "started")]
+)
+def test_ray_is_not_started_if_it_was_imported_without_the_settings(first, printed):
+    """A stand-in takes the place of ray.init, so nothing starts even if the guard fails."""
+    output = subprocess.check_output([sys.executable, "-c", HOST.format(first=first)], text=True)
+    assert printed in output and ("started" in output) == (first != "ray")
+    assert output.endswith(" []\n")  # the program's environment is as it was
 
 
 def test_mistakes_are_found_before_ray_starts(cli, simulator, jsonl, monkeypatch):

@@ -1,7 +1,7 @@
 """Joining a Ray cluster, or starting one that neither reaches out nor listens beyond this machine."""
 
 import logging
-import os
+import signal
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,41 +12,23 @@ from urllib.parse import urlsplit
 import ray
 import ray.data  # its import sets the level of its logger, so it comes before that is changed
 
-from rubricate.core.errors import UsageError
+from rubricate.core.errors import RubricateError, UsageError
+from rubricate.run.ray import HAS_SETTINGS, settings
 
-_ENVIRONMENT = {  # which the processes that Ray starts inherit
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_DATA_USAGE_DISABLED": "1",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too: use 127.0.0.1, and open no socket to find an address
-    "RAY_enable_metrics_collection": "0",
-    "RAY_enable_gpu_metrics_collection": "0",
-}
 # On a machine with TPUs, Ray would ask the cloud's metadata server about them.
 LOCAL_NODE: dict[str, Any] = {"include_dashboard": False, "object_store_memory": 100 << 20, "resources": {"TPU": 0}}
 
 
 @contextmanager
 def private_ray() -> Iterator[None]:
-    """Inside, a node that is started stays on loopback and reports nothing. Only here are Ray's internals touched."""
-    added = _ENVIRONMENT | {"RAY_BACKEND_LOG_LEVEL": os.environ.get("RAY_BACKEND_LOG_LEVEL", "fatal")}
-    with (
-        ExitStack() as restore,
-        # Even with the dashboard and usage statistics off, this process probes three clouds' metadata servers.
-        patch("ray._private.node.Node.start_api_server", lambda *_, **__: None),
-        # Ray has read these two switches from the environment on import, which the host program may have done.
-        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
-        patch("ray._private.auto_init_hook.enable_auto_connect", False),
-        # Under `uv run`, Ray would copy the working folder, with any keys in it, to its own and to every node.
-        patch("ray._private.ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV", False),
-        # SIGTERM is the program's to handle. Ray's two handlers would exit at once, or abort while the run winds down.
-        patch("ray._private.utils.set_sigterm_handler", lambda handler: None),
-        patch("ray._private.ray_constants.RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
-    ):
-        for name, value in added.items():
-            if name in os.environ:
-                restore.callback(os.environ.update, {name: os.environ[name]})
-            restore.callback(os.environ.pop, name, None)
-            os.environ[name] = value
+    """Inside, a node that is started stays on loopback and reports nothing."""
+    if not HAS_SETTINGS:
+        raise UsageError(
+            "Ray was imported too early to be kept from listening beyond loopback or uploading this folder. "
+            'Put `import rubricate.run.ray` before that import, or call ray.init() yourself and pass ray="auto".'
+        )
+    # The one use of Ray's internals. With the dashboard off, its process would still probe clouds' metadata servers.
+    with settings(), patch("ray._private.node.Node.start_api_server", lambda *_, **__: None):
         yield
 
 
@@ -62,14 +44,23 @@ def connected(address: str) -> Iterator[None]:
                 _check_reachable(address)
             restore.enter_context(private_ray())
             restore.callback(ray.shutdown)
-            try:
-                node = LOCAL_NODE if address == "local" else {}
-                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **node)
-            except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
-                raise UsageError(f"--ray {address}: {error.__cause__ or error}") from None
+            _connect(address)
         elif address not in ("auto", ray.get_runtime_context().gcs_address):
             raise UsageError('This program is already connected to a Ray cluster. Pass ray="auto" to use that one.')
         yield
+
+
+def _connect(address: str) -> None:
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **LOCAL_NODE if address == "local" else {})
+    except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
+        raise UsageError(f"--ray {address}: {error.__cause__ or error}") from None
+    except SystemExit:  # from Ray's handler of SIGTERM
+        raise RubricateError("Interrupted.") from None
+    finally:
+        if signal.getsignal(signal.SIGTERM) is not handler:  # Ray replaces it only on the main thread
+            signal.signal(signal.SIGTERM, handler or signal.SIG_DFL)
 
 
 def _check_reachable(address: str) -> None:
