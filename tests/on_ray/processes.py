@@ -3,10 +3,9 @@
 import asyncio
 import multiprocessing
 import os
-import socket
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from multiprocessing.connection import wait
 
 from rubricate.run.ray.worker import work
 
@@ -14,7 +13,7 @@ _context = multiprocessing.get_context("forkserver")
 _context.set_forkserver_preload(["aiohttp", "rubricate.run.ray.worker"])
 
 
-def _work(port, secret, cannot_see):
+def _work(port, credential, cannot_see):
     def refuse(event, arguments):
         if event == "open" and arguments[0] == cannot_see:
             raise FileNotFoundError(cannot_see)
@@ -23,7 +22,7 @@ def _work(port, secret, cannot_see):
         exists, os.path.exists = os.path.exists, lambda path: path != cannot_see and exists(path)
         sys.addaudithook(refuse)
     with suppress(ConnectionError, EOFError):  # the job ended first
-        asyncio.run(work("127.0.0.1", port, secret, str(os.getpid())))
+        asyncio.run(work("127.0.0.1", port, credential, str(os.getpid())))
 
 
 class Processes:
@@ -34,17 +33,24 @@ class Processes:
     def __init__(self):
         self.running, self.lost, self.cannot_see = [], set(), None
 
-    def run_workers(self, port, secret):
+    def route(self, port):
+        """Where workers reach the driver's port."""
+        return port
+
+    def run_workers(self, port, credential):
+        from rubricate.run.ray.cluster import wait_for_driver  # here, or each process would import Ray Data
+
         self.port, self.running = port, []
         try:
-            with socket.create_connection((self.host, port)) as driver:
-                while driver not in wait(
-                    [driver, *(one.sentinel for one in self.running)], None if self.running else 0
-                ):
+            with ThreadPoolExecutor(1) as thread:
+                ended = thread.submit(wait_for_driver, self.host, port, credential, {})
+                arguments = self.route(port), credential, self.cannot_see
+                while not ended.done():
                     self.running = [one for one in self.running if one.is_alive()]
                     while len(self.running) < self.workers:
-                        (process := _context.Process(target=_work, args=(port, secret, self.cannot_see))).start()
+                        (process := _context.Process(target=_work, args=arguments)).start()
                         self.running.append(process)
+                    wait([ended], 0.02)
         finally:
             for one in self.running:
                 one.kill()

@@ -6,6 +6,7 @@ import os
 import signal
 import socket
 import sqlite3
+import ssl
 import threading
 import time
 from collections import Counter
@@ -24,6 +25,9 @@ from rubricate.run.history import kept_runs
 
 pytest.importorskip("rubricate.run.ray")
 from on_ray.processes import Processes
+
+from rubricate.run.ray.tls import new_credential, tls_context
+from rubricate.run.ray.worker import work
 
 RAY = ("--ray", "local")
 TONE = types.LLMMetric(name="tone", prompt_template="Rate {response}", scale=(1, 5))
@@ -304,14 +308,57 @@ def test_code_that_kills_every_worker_on_loading_ends_the_job(workers, tmp_path)
         rubricate.evaluate(rows(1), [f"{tmp_path}/fatal.py:one"], ray="local")
 
 
-def test_the_driver_tells_nothing_to_a_peer_without_the_secret(workers, simulator):
+@pytest.mark.parametrize("shows", ["no TLS", "no certificate", "another run's"])
+def test_the_driver_tells_nothing_to_a_peer_without_the_credential(shows, workers, simulator):
     judge = simulator("--latency-ms", 200)
     result = in_background(rows(8), **judge.options, concurrency=2)
     wait_until(lambda: judge.stats()["requests"])
-    with socket.create_connection(("127.0.0.1", workers.port)) as peer, suppress(ConnectionResetError):
-        peer.sendall(bytes(32) + b"node\n")
+    tls = tls_context(new_credential()) if shows == "another run's" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    peer = socket.create_connection(("127.0.0.1", workers.port))
+    with peer if shows == "no TLS" else tls.wrap_socket(peer) as peer, suppress(ConnectionError, ssl.SSLError):
+        peer.sendall(b"the name of a node\n")
         assert peer.recv(1) == b""
     assert len(result.result(120).scores) == 8
+
+
+def test_a_worker_takes_nothing_from_another_runs_driver():
+    async def meet():
+        tls = tls_context(new_credential(), serves=True)
+        tls.verify_mode = ssl.CERT_NONE
+        async with await asyncio.start_server(lambda _, writer: writer.close(), "127.0.0.1", 0, ssl=tls) as server:
+            await work(*server.sockets[0].getsockname(), new_credential(), "node")
+
+    with pytest.raises(ssl.SSLCertVerificationError):
+        asyncio.run(meet())
+
+
+def test_neither_keys_nor_rows_can_be_read_on_the_way_to_a_worker(workers, simulator, monkeypatch):
+    monkeypatch.setenv("JUDGE_KEY", KEY)
+    passed = []
+
+    def copy(source, sink):
+        passed.append(seen := bytearray())
+        with source, suppress(OSError):
+            while data := source.recv(1 << 16):
+                seen += data
+                sink.sendall(data)
+
+    def relay(port):
+        worker, driver = listener.accept()[0], socket.create_connection(("127.0.0.1", port))
+        threading.Thread(target=copy, args=(worker, driver), daemon=True).start()
+        copy(driver, worker)
+
+    def route(port):
+        threading.Thread(target=relay, args=(port,), daemon=True).start()
+        return listener.getsockname()[1]
+
+    workers.workers, workers.route = 1, route
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        result = rubricate.evaluate(rows(5), **simulator().options, api_key_env="JUDGE_KEY", ray="local")
+    assert result.complete  # so the worker got the key
+    assert len(passed) == 2 and all(passed)
+    assert not [text for text in (KEY, "Question 1?") for seen in passed if text.encode() in seen]
 
 
 def test_what_cannot_be_sent_is_named():

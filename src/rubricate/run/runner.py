@@ -139,7 +139,7 @@ async def _grade_and_write(
                 if config.ray is None:
                     await _grade(prepared, router, answerer, deliver)
                 else:
-                    require_extra("Grading on Ray", "ray", "ray")
+                    require_extra("Grading on Ray", "ray", "ray", "cryptography")
                     from rubricate.run.ray.driver import Driver
                     from rubricate.run.ray.job import Job
 

@@ -11,6 +11,7 @@ import ray
 import ray.data
 
 from rubricate.run.ray.job import Job
+from rubricate.run.ray.tls import tls_context
 from rubricate.run.ray.worker import work
 
 MOST_WORKERS = 256  # more would only wait for the driver
@@ -41,14 +42,14 @@ class Cluster:
         fit = sum(min(node.get(name, 0) // need for name, need in needs.items()) for node in nodes)
         self.workers = max(1, min(int(fit), rows, MOST_WORKERS))
 
-    def run_workers(self, port: int, secret: bytes) -> None:
+    def run_workers(self, port: int, credential: bytes) -> None:
         """Returns once the driver closes its connections. Ray Data restarts workers that die before that."""
         workers = ray.data.from_items(list(range(self.workers)), override_num_blocks=self.workers)
         workers.context.enable_progress_bars = workers.context.print_on_execution_start = False
         workers.context.execution_no_progress_timeout_s = -1
         working = workers.map_batches(
             _Worker,  # type: ignore[arg-type]
-            fn_args=(self.host, port, secret, max(1, self._threads)),
+            fn_args=(self.host, port, credential, max(1, self._threads)),
             batch_size=1,
             batch_format="pyarrow",
             compute=ray.data.ActorPoolStrategy(size=self.workers, max_tasks_in_flight_per_actor=1),
@@ -58,21 +59,21 @@ class Cluster:
             resources=self._place,
         )
         # Ray Data stops only when it has its output, and the workers may be stuck or waiting for a node.
-        ending = ray.data.from_items([0]).map(partial(_wait_for_driver, self.host, port), num_cpus=0)
+        ending = ray.data.from_items([0]).map(partial(wait_for_driver, self.host, port, credential), num_cpus=0)
         working.union(ending).take(1)
 
     def lost_nodes(self) -> set[str]:
         return {node["NodeID"] for node in ray.nodes() if not node["Alive"]}
 
 
-def _wait_for_driver(host: str, port: int, row: dict[str, Any]) -> dict[str, Any]:
-    with socket.create_connection((host, port)) as connection, suppress(ConnectionError):
+def wait_for_driver(host: str, port: int, credential: bytes, row: dict[str, Any]) -> dict[str, Any]:
+    with tls_context(credential).wrap_socket(socket.create_connection((host, port))) as connection, suppress(OSError):
         connection.recv(1)
     return row
 
 
 class _Worker:
-    def __call__(self, batch: Any, host: str, port: int, secret: bytes, threads: int) -> Any:
+    def __call__(self, batch: Any, host: str, port: int, credential: bytes, threads: int) -> Any:
         os.environ["OMP_NUM_THREADS"] = str(threads)  # read when a model is loaded
-        asyncio.run(work(host, port, secret, ray.get_runtime_context().get_node_id()))
+        asyncio.run(work(host, port, credential, ray.get_runtime_context().get_node_id()))
         return batch

@@ -3,7 +3,6 @@
 import asyncio
 import math
 import re
-import secrets
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -21,6 +20,7 @@ from rubricate.run.ray.connection import connected
 from rubricate.run.ray.job import JOB, GradedShard, Job
 from rubricate.run.ray.link import CLOSED, Link, pack, unpack
 from rubricate.run.ray.session import Session
+from rubricate.run.ray.tls import new_credential, tls_context
 from rubricate.run.row import Row
 from rubricate.targets.answerer import Answerer
 
@@ -53,7 +53,6 @@ class Driver:
         self._packed, self.router, self.coordinator = pack(job, JOB), router, answerer and answerer.coordinator
         self.claims: dict[bytes, list[Callable[[JudgeError | None], None]]] = {}  # by key: who waits for its call
         self._job, self._run, self._deliver, self._paced = job, run, deliver, answerer or router
-        self._secret = secrets.token_bytes(32)
         self._sessions: dict[Session, asyncio.StreamWriter] = {}
         self._connections: set[asyncio.StreamWriter] = set()
         self._open: deque[_Shard] = deque()  # read and not yet delivered
@@ -78,8 +77,9 @@ class Driver:
         self._run.notes += [note for note in self._notes.values() if note not in own]
 
     async def _run_on(self, cluster: Cluster) -> None:
-        server = await asyncio.start_server(self._serve, cluster.host, 0, limit=1 << 24, backlog=cluster.workers + 16)
-        working = in_thread(lambda: cluster.run_workers(server.sockets[0].getsockname()[1], self._secret))
+        tls = tls_context(credential := new_credential(), serves=True)
+        server = await asyncio.start_server(self._serve, cluster.host, 0, ssl=tls, backlog=cluster.workers + 16)
+        working = in_thread(lambda: cluster.run_workers(server.sockets[0].getsockname()[1], credential))
         cut_off = "A connection to the driver broke."
         working.add_done_callback(lambda _: self.end(RubricateError(f"Ray failed. {working.exception() or cut_off}")))
         try:
@@ -92,7 +92,7 @@ class Driver:
             self._ended.cancel()
             server.close()
             for writer in self._connections:
-                writer.close()
+                writer.transport.abort()  # closing would wait for a stuck worker's reply
             await asyncio.wait([working], timeout=_WIND_DOWN)
 
     def end(self, error: BaseException | None = None) -> None:
@@ -102,10 +102,8 @@ class Driver:
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._connections.add(writer)
         with closing(writer), suppress(asyncio.CancelledError, *CLOSED):  # asyncio would print a cancelled one
-            # Nothing is unpickled before the peer has shown the secret, which only Ray gives out.
-            if not self._ended.done() and secrets.compare_digest(await reader.readexactly(32), self._secret):
+            if not self._ended.done() and (node := (await reader.readline()).decode().strip()):
                 writer.write(len(self._packed).to_bytes(8) + self._packed)
-                node = (await reader.readline()).decode().strip()
                 self._sessions[session := Session(self, Link(reader, writer, self._status), node)] = writer
                 try:
                     await session.serve()

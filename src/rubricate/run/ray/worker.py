@@ -26,15 +26,16 @@ from rubricate.judges.router import JudgeRouter
 from rubricate.run.grader import Grader
 from rubricate.run.ray.job import JOB, GradedShard, Job
 from rubricate.run.ray.link import Link, pack, unpack
+from rubricate.run.ray.tls import tls_context
 from rubricate.run.row import Row, answered
 from rubricate.targets.answerer import Answerer
 
 
-async def work(host: str, port: int, secret: bytes, node: str) -> None:
+async def work(host: str, port: int, credential: bytes, node: str) -> None:
     """Grades shards until the driver closes the connection."""
-    reader, writer = await asyncio.open_connection(host, port)
+    reader, writer = await asyncio.open_connection(host, port, ssl=tls_context(credential))
     with closing(writer):
-        writer.write(secret + f"{node}\n".encode())
+        writer.write(f"{node}\n".encode())
         await Worker(reader, writer).run(await reader.readexactly(int.from_bytes(await reader.readexactly(8))))
 
 
