@@ -19,6 +19,7 @@ from rubricate.judges.calls.cache import Cache, cache_folder
 from rubricate.judges.calls.cached_judge import CachedJudge, ReplySource
 from rubricate.judges.calls.caller import Caller
 from rubricate.judges.calls.pacing import MOST_IN_FLIGHT, ModelPacer, Pacer, Pacing, connection_ceiling
+from rubricate.judges.calls.shared_replies import SharedReplies
 from rubricate.judges.cost.budget import Budget, Caps, worst_case
 from rubricate.judges.cost.dry_run import DryRun
 from rubricate.judges.cost.estimate import Estimate
@@ -57,7 +58,7 @@ class JudgeRouter:
     Making one checks the settings, and reads no key, loads no model and writes no file.
     `budget` and `pacing` replace the router's own, where several routers must keep to one cap and one rate limit.
     `guests` are models that do not judge, such as one under test. They share the cache, caps, batch and dry run.
-    A Ray worker's router takes the `providers` of the driver's, and puts the driver's cache `around` its calls.
+    A Ray worker's router takes the `providers` of the driver's.
     """
 
     def __init__(
@@ -68,7 +69,6 @@ class JudgeRouter:
         pacing: Callable[[Provider], Pacing] | None = None,
         guests: Mapping[str, JudgeSettings] | None = None,
         providers: tuple[spec.Roles, dict[str, Provider]] | None = None,
-        around: Callable[[Provider, ReplySource], ReplySource] = lambda provider, source: source,
     ) -> None:
         spec.check_settings(settings)
         roles, invited = self.providers = providers or (
@@ -122,7 +122,8 @@ class JudgeRouter:
                 source = caller.obtain
                 self._callers.append(caller)
                 self.pacings[provider] = paced
-            judges[provider] = CachedJudge(provider, around(provider, source), cache, models, self.breaker, self.usage)
+            replies = SharedReplies(cache, models, self.breaker)
+            judges[provider] = CachedJudge(provider, source, replies, models, self.usage)
         self.judges = list(judges.values())
         self._guests = {name: judges[provider] for name, provider in invited.items()}
         self._main, self._rubric, self._second = judges[roles.main], judges.get(roles.rubric), judges.get(roles.second)

@@ -62,7 +62,7 @@ class Pacer:
     def concurrency(self) -> int:
         return self._fixed or self._adaptive.size
 
-    def enqueue(self, *, first: bool = False) -> asyncio.Future[int]:
+    def enqueue(self, first: bool) -> asyncio.Future[int]:
         """The ticket, once it is this call's turn."""
         loop = asyncio.get_running_loop()
         turn: asyncio.Future[int] = loop.create_future()
@@ -71,15 +71,16 @@ class Pacer:
         return turn
 
     async def acquire(self, *, first: bool = False) -> int:
-        turn = self.enqueue(first=first)
+        turn = self.enqueue(first)
         try:
             return await turn
         except asyncio.CancelledError:
             if not turn.cancelled():
-                await self.release(turn.result(), "failed")
+                await self.release(turn.result(), None)
             raise
 
-    async def release(self, ticket: int, ending: CallEnding, retry_after: float | None = None) -> None:
+    async def release(self, ticket: int, ending: CallEnding | None, retry_after: float | None = None) -> None:
+        """`ending` is None for a turn that went unused."""
         loop = asyncio.get_running_loop()
         now = loop.time()
         sent_at, round_ = self._in_flight.pop(ticket)

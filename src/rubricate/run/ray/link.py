@@ -22,7 +22,7 @@ class Link:
     """Messages travel in batches, each with the sender's `status()`."""
 
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, status: Callable[[], Any]) -> None:
-        self._reader, self._writer, self._status = reader, writer, status
+        self._reader, self.writer, self._status = reader, writer, status
         self._outbox: list[tuple[Any, ...]] = []
         self._loop, self._next_send = asyncio.get_running_loop(), 0.0
 
@@ -42,8 +42,8 @@ class Link:
     def _flush(self) -> None:
         body, self._outbox = pickle.dumps((self._status(), self._outbox)), []
         self._next_send = self._loop.time() + _GAP
-        if not self._writer.is_closing():
-            self._writer.write(len(body).to_bytes(8) + body)
+        if not self.writer.is_closing():
+            self.writer.write(len(body).to_bytes(8) + body)
 
 
 class _Pickler(cloudpickle.Pickler):
