@@ -11,7 +11,7 @@ from array import array
 from bisect import bisect
 from collections.abc import Iterator
 from contextlib import contextmanager
-from operator import itemgetter
+from itertools import accumulate, chain, pairwise
 from tempfile import SpooledTemporaryFile
 from typing import Any, Generic, TypeVar
 from weakref import finalize
@@ -25,7 +25,7 @@ from rubricate.core.score import Score
 T = TypeVar("T")
 
 _BLOCK_BYTES = 2**16
-_SIZE = struct.Struct("Q")  # comes before each value
+_NUMBER = struct.Struct("Q")
 _PICKLED = 0xC1  # marks a pickle; MessagePack never uses this byte
 
 
@@ -78,45 +78,48 @@ class Spool(Generic[T]):
         self._encode = msgspec.msgpack.Encoder(enc_hook=functions.to_extension).encode
         self._decode = msgspec.msgpack.Decoder(kind, ext_hook=functions.from_extension).decode
         self._starts, self._lengths = array("Q"), array("Q")  # of each block
-        self._latest = 0, memoryview(b"")  # the block that `at` last read, since the next value is often in it too
+        self._firsts = array("Q", [0])  # the place of each block's first value, and of the next block's
+        self._latest = range(0), memoryview(b""), memoryview(b"")  # `at` often finds the next value in the same block
         self._parts: list[bytes] = []  # of the next block
         self._size = 0
 
     def append(self, value: T) -> None:
-        body = self._pack(value)
-        self._parts += (_SIZE.pack(len(body)), body)
+        self._parts.append(body := self._pack(value))
         self._size += len(body)
         if self._size > _BLOCK_BYTES:
             self._flush()
 
     def __iter__(self) -> Iterator[T]:
-        return map(itemgetter(1), self.places())
+        self._flush()
+        blocks = map(self._block, range(len(self._starts)))
+        bodies = (map(block.__getitem__, map(slice, edges, edges[1:])) for _, edges, block in blocks)
+        return map(self._unpack, chain.from_iterable(bodies))
 
     def places(self) -> Iterator[tuple[int, T]]:
-        """Each value, after the place where `at` finds it."""
-        self._flush()
-        for start, length in zip(self._starts, self._lengths, strict=True):
-            block, end = memoryview(self._file.read(start, length)), 0
-            while end < length:
-                begin = end + _SIZE.size
-                end = begin + _SIZE.unpack_from(block, end)[0]
-                yield start + begin, self._unpack(block[begin:end])
+        """Each value, after the place where `at` finds it. Places count up from 0."""
+        return enumerate(self)
 
     def at(self, place: int) -> T:
-        start, block = self._latest
-        if not start < place < start + len(block):
-            number = bisect(self._starts, place) - 1
-            start = self._starts[number]
-            block = memoryview(self._file.read(start, self._lengths[number]))
-            self._latest = start, block
-        begin = place - start
-        value: T = self._unpack(block[begin : begin + _SIZE.unpack_from(block, begin - _SIZE.size)[0]])
+        places, edges, block = self._latest
+        if place not in places:
+            self._flush()
+            places, edges, block = self._latest = self._block(bisect(self._firsts, place) - 1)
+        place -= places.start
+        value: T = self._unpack(block[edges[place] : edges[place + 1]])
         return value
 
+    def _block(self, number: int) -> tuple[range, memoryview, memoryview]:
+        """The places of its values, where in it they begin and end, and its bytes."""
+        places = range(self._firsts[number], self._firsts[number + 1])
+        block = memoryview(self._file.read(self._starts[number], self._lengths[number]))
+        return places, block[-_NUMBER.size * (len(places) + 1) :].cast("Q"), block
+
     def _flush(self) -> None:
-        if block := b"".join(self._parts):
+        if self._parts:
+            block = b"".join([*self._parts, array("Q", accumulate(map(len, self._parts), initial=0))])
             self._starts.append(self._file.write(block))
             self._lengths.append(len(block))
+            self._firsts.append(self._firsts[-1] + len(self._parts))
             self._parts, self._size = [], 0
 
     def _pack(self, value: Any) -> bytes:
@@ -140,15 +143,13 @@ class ScoreSpool(Spool[list[Score]]):
         super().__init__(tuple[list[Score], list[int]], file, from_json=from_json)
 
     def _pack(self, value: list[Score]) -> bytes:
-        scores: list[Score] = []
-        repeats, case = [], None
-        for score in value:
-            if case is not None and score.case is case:
-                repeats.append(len(scores))
-                scores.append(replace(score, case=None))
-            else:
-                case = score.case
-                scores.append(score)
+        if len(value) == 1:
+            return Spool._pack(self, (value, []))
+        scores, repeats = list(value), []
+        for number, (earlier, score) in enumerate(pairwise(value), 1):
+            if score.case is earlier.case is not None:
+                repeats.append(number)
+                scores[number] = replace(score, case=None)
         return Spool._pack(self, (scores, repeats))
 
     def _unpack(self, body: bytes | memoryview) -> Any:
@@ -164,10 +165,10 @@ class _Functions(dict[int, object]):
     def to_extension(self, value: object) -> msgspec.msgpack.Ext:
         if (key := self.keep(value)) is None:
             raise NotImplementedError
-        return msgspec.msgpack.Ext(0, _SIZE.pack(key))
+        return msgspec.msgpack.Ext(0, _NUMBER.pack(key))
 
     def from_extension(self, code: int, data: memoryview) -> object:
-        return self[_SIZE.unpack(data)[0]]
+        return self[_NUMBER.unpack(data)[0]]
 
     def pickled(self, value: object) -> bytes:
         _Pickler(file := io.BytesIO(), self).dump(value)
