@@ -1,12 +1,11 @@
 """The one join of rows. It matches cases before they are graded, and saved scores afterwards."""
 
 import sqlite3
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from itertools import groupby
-from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 from weakref import finalize
+
+import msgspec
 
 from rubricate.core.case import Case, has_no_prompt, is_row_number, request_of
 from rubricate.core.errors import InputError
@@ -17,12 +16,14 @@ from rubricate.storage.spool import ScoreSpool, Spool, SpoolFile, needing_room
 _Method = Literal["id", "prompt", "cluster"]
 
 _KEYS_IN_MEMORY = 1024  # of each side
+_PLACE_BITS = 40  # an item is `at` a number: that of its side, and then its place in that side's spool
+_PLACE_MASK = 2**_PLACE_BITS - 1
 _TABLES = """
     PRAGMA journal_mode = OFF;
-    CREATE TABLE hashes (list, hash);
-    CREATE TABLE items (side, id, attempt, request, detail, answer, cluster, place, has_prompt)
+    CREATE TABLE batches (list, start, keys);
+    CREATE TABLE items (at INTEGER PRIMARY KEY, side, id, attempt, request, detail, answer, cluster, has_prompt)
 """
-_ROWS = "WITH rows AS (SELECT min(rowid) AS at, * FROM items GROUP BY side, id, attempt)"
+_ROWS = "WITH rows AS (SELECT min(at), * FROM items GROUP BY side, id, attempt)"
 # Among rows with one key, those whose answer every side has pair up first, and then the rest in their order.
 _IN_ORDER = """,
     counted AS (SELECT key, attempt, answer, count(*) AS times FROM keyed GROUP BY key, attempt, answer, side),
@@ -30,15 +31,16 @@ _IN_ORDER = """,
                HAVING count(*) = (SELECT count(DISTINCT side) FROM items)),
     paired AS (SELECT *, iif(row_number() OVER (PARTITION BY side, key, attempt, answer ORDER BY at) <= times, answer,
                              NULL) AS twin FROM keyed LEFT JOIN shared USING (key, attempt, answer))
-    SELECT at, side, id, attempt,
-           key || '/' || row_number() OVER (PARTITION BY side, key, attempt ORDER BY twin IS NULL, twin, at) AS key
-    FROM paired
+    SELECT items.at, key || '#' || attempt AS key FROM (
+        SELECT side, id, attempt,
+               key || '/' || row_number() OVER (PARTITION BY side, key, attempt ORDER BY twin IS NULL, twin, at) AS key
+        FROM paired) CROSS JOIN items USING (side, id, attempt)
 """
 # The row that a row is read with: itself, or for a try that the first side lacks, that side's last try of the case.
-_ANCHOR = "min(first, coalesce(max(iif(side = :lead, first, NULL)) OVER (PARTITION BY key), first))"
-# Each row's key. A prompt that repeats is told apart by its context and reference, and then by its answer or order.
+_ANCHOR = f"""min(first, coalesce(
+    max(iif(first >> {_PLACE_BITS} = :lead, first, NULL)) OVER (PARTITION BY rtrim(key, '-0123456789')), first))"""
+# Each item's key, ending in its try. A repeated prompt is told apart by context and reference, then by answer or order.
 _KEYS: dict[_Method, str] = {
-    "id": f"{_ROWS} SELECT at, side, id, attempt, id AS key FROM rows",
     "prompt": f"""{_ROWS},
         repeated AS (SELECT request FROM rows GROUP BY side, request, attempt HAVING count(*) > 1),
         keyed AS (SELECT *, request || iif(request IN repeated, detail, '') AS key FROM rows) {_IN_ORDER}""",
@@ -55,6 +57,7 @@ class _RowKey(NamedTuple):
 
 
 _NO_KEY = _RowKey(None, "", 0)
+_decode_numbers = msgspec.json.Decoder(list[int]).decode
 
 
 def _key_of(item: Case | Score) -> _RowKey:
@@ -77,6 +80,10 @@ def _is_numbered(item: Case | Score) -> bool:
     return item.numbered
 
 
+class NeedsCasesError(Exception):
+    """A join that is `brief` has not kept what it turns out to need."""
+
+
 class DuplicateItemError(Exception):
     """A side has two cases with one id and try, or two scores with those and one metric."""
 
@@ -85,58 +92,59 @@ class DuplicateItemError(Exception):
 
 
 class _KeyList:
-    """A list of keys, of which it tells only whether any may repeat, and whether another list is the same."""
+    """A key for each item of one side: a name and a try. They are stored in batches, which is far quicker."""
 
-    def __init__(self, database: sqlite3.Connection) -> None:
-        self._database = database
-        self._hashes: list[int] = []
-        self._stored = self._digest = 0
+    def __init__(self, database: sqlite3.Connection, start: int) -> None:
+        self._database, self._start = database, start
+        self._keys: list[str] = []
+        self.stored = self.digest = 0  # lists with the same keys in the same order have one digest
 
-    def append(self, key: object) -> None:
-        self._hashes.append(hash(key))
-        if len(self._hashes) == _KEYS_IN_MEMORY:
-            with needing_room():
-                insert = "INSERT INTO hashes SELECT ?, value FROM json_each(?)"
-                self._database.execute(insert, (id(self), to_text(self._hashes)))
-            self._stored, self._digest = self.signature
-            self._hashes = []
+    def append(self, name: str | None, attempt: int) -> None:
+        self._keys.append(f"{name!r}#{attempt}")  # repr, since SQLite would cut it at a NUL
+        if len(self._keys) == _KEYS_IN_MEMORY:
+            self.store()
 
-    @property
-    def signature(self) -> tuple[int, int]:
-        """Its length, and a hash of its keys in their order."""
-        return self._stored + len(self._hashes), hash((self._digest, *self._hashes))
+    @needing_room()
+    def store(self) -> None:
+        if self._keys:
+            batch = id(self), self._start + self.stored, (text := to_text(self._keys))
+            self._database.execute("INSERT INTO batches VALUES (?, ?, ?)", batch)
+            self.stored, self.digest, self._keys = self.stored + len(self._keys), hash((self.digest, text)), []
 
-    def may_repeat(self) -> bool:
-        query = """SELECT count(DISTINCT hash) FROM (
-            SELECT hash FROM hashes WHERE list = ? UNION ALL SELECT value FROM json_each(?))"""
-        return bool(self._database.execute(query, (id(self), to_text(self._hashes))).fetchone()[0] < self.signature[0])
+
+def _keys_in(*lists: _KeyList) -> str:
+    """A query for where each item is `at`, and its key."""
+    ids = ", ".join(str(id(one)) for one in lists)
+    return f"SELECT start + key AS at, value AS key FROM batches, json_each(keys) WHERE list IN ({ids})"
 
 
 class _Side:
-    def __init__(self, spool: Spool[list[Any]], database: sqlite3.Connection) -> None:
-        self.spool = spool
-        self.ids = _KeyList(database)
-        self.requests = _KeyList(database)  # of the rows that have no id of their own
-        self.is_checked = self.may_be_scattered = False  # a row's scores may lie apart
+    def __init__(self, number: int, spool: Spool[list[Any]], database: sqlite3.Connection) -> None:
+        self.number, self.spool = number, spool
+        self.ids = _KeyList(database, number << _PLACE_BITS)
+        self.requests = _KeyList(database, number << _PLACE_BITS)  # of the rows that have no id of their own
+        self.is_checked = self.has_tries = self.lacks_cluster = False
 
 
 class Join:
     """Cases or scores of several sides, set aside on disk and read back by row. A side is a candidate or a baseline.
 
     Rows keep the order and the ids of the side that was added first. Each try of a case is a row, and tries that the
-    first side lacks follow those that it has. Rows are indexed only if the sides differ in their rows or their order.
+    first side lacks follow those that it has. Rows are sorted only if the sides differ in their rows or their order.
     """
 
-    def __init__(self, *, alone: bool = False) -> None:
-        """With `alone` there will be one side, so nothing is noted to match rows by."""
+    def __init__(self, *, alone: bool = False, brief: bool = False) -> None:
+        """With `alone` there will be one side, so no requests are noted. With `brief`, scores lack their texts."""
         self.notes: list[str] = []
-        self._alone = alone
+        self._alone, self.brief = alone, brief
         self._file = SpoolFile()
         self._database = sqlite3.connect("", check_same_thread=False)  # a private file that SQLite deletes
         self._database.executescript(_TABLES)
         self._close_database = finalize(self, self._database.close)
         self._sides: dict[str, _Side] = {}
         self._all_have_ids = True
+        self._is_indexed = False
+        self._repeats: dict[int, bool] = {}  # whether a list of keys has one twice, by its digest
         self._method: _Method | None = None  # None while the sides are read in step
 
     def close(self) -> None:
@@ -149,34 +157,37 @@ class Join:
         if (own := self._sides.get(side)) is None:
             is_case = isinstance(first, Case)
             spool = Spool(list[Case], self._file) if is_case else ScoreSpool(self._file, from_json=from_json)
-            own = self._sides[side] = _Side(spool, self._database)
+            own = self._sides[side] = _Side(len(self._sides), spool, self._database)
         if len(items) > 1:
             _check_parts(items)
-        own.spool.append(items)
-        own.ids.append((first.id, first.attempt or 1))
+        own.has_tries |= (attempt := first.attempt or 1) > 1
+        own.lacks_cluster |= first.cluster is None
+        own.ids.append(first.id, attempt)
         if _is_numbered(first):
             self._all_have_ids = False
             if not self._alone and (request := _request_of(first)):
-                own.requests.append((request, first.attempt or 1))
+                own.requests.append(request, attempt)
+        own.spool.append(items)
 
+    @needing_room()
     def check(self) -> None:
         """Call it when the sides so far are whole. Raises DuplicateItemError."""
-        with needing_room():
-            for name, side in self._sides.items():
-                if not side.is_checked and side.ids.may_repeat():
-                    side.may_be_scattered = True
-                    self._index(name, with_keys=False)
-                    query = """SELECT group_concat(place) FROM items WHERE side = ? GROUP BY id, attempt
-                               HAVING count(*) > 1 ORDER BY min(place)"""
-                    for (places,) in self._database.execute(query, [name]):
-                        _check_parts(one for at in sorted(map(int, places.split(","))) for one in side.spool.at(at))
-                side.is_checked = True
+        for side in self._sides.values():
+            side.ids.store()
+            side.requests.store()
+            if not side.is_checked and self._has_repeats(side.ids):  # a row's scores may lie apart
+                query = f"""SELECT json_group_array(at & {_PLACE_MASK}) FROM ({_keys_in(side.ids)}) GROUP BY key
+                            HAVING count(*) > 1 ORDER BY min(at)"""
+                for (places,) in self._database.execute(query):
+                    _check_parts(one for at in sorted(_decode_numbers(places)) for one in side.spool.at(at))
+            side.is_checked = True
 
     def match(self, sides: Collection[str], baselines: Mapping[str, str], *, by_id: bool = False) -> None:
         """Joins the rows of `sides`. Raises InputError if a side and its baseline share under half of each one's rows.
 
         Rows are joined on id if all have one, and else, or if too few ids agree, on what the user said. Tries of a
         conversation differ in that too, so where prompts leave rows unmatched, they are joined on their cluster.
+        A `brief` join raises NeedsCasesError unless ids, or requests that never repeat, are enough.
         """
         for unused in self._sides.keys() - set(sides):
             del self._sides[unused]
@@ -186,49 +197,54 @@ class Join:
 
     def _are_in_step(self, *, by_id: bool) -> bool:
         """Whether the sides have the same rows in the same order, each row in one piece and unlike any other."""
-        sides = list(self._sides.values())
-        if any(side.may_be_scattered for side in sides) or len({side.ids.signature[0] for side in sides}) > 1:
+        sides = self._sides.values()
+        if any(self._has_repeats(side.ids) for side in sides):
             return False
         if by_id or len(sides) <= 1:
-            return len({side.ids.signature for side in sides}) <= 1
-        requests = sides[0].requests
-        is_whole = requests.signature[0] == sides[0].ids.signature[0]
-        return is_whole and len({side.requests.signature for side in sides}) == 1 and not requests.may_repeat()
+            return len({side.ids.digest for side in sides}) <= 1
+        return len({side.requests.digest for side in sides}) == 1 and self._requests_tell_rows_apart()
+
+    def _requests_tell_rows_apart(self) -> bool:
+        sides = self._sides.values()
+        is_whole = all(side.requests.stored == side.ids.stored for side in sides)
+        return is_whole and not any(self._has_repeats(keys) for side in sides for keys in (side.ids, side.requests))
+
+    def _has_repeats(self, keys: _KeyList) -> bool:
+        if keys.digest not in self._repeats:
+            (count,) = self._database.execute(f"SELECT count(DISTINCT key) FROM ({_keys_in(keys)})").fetchone()
+            self._repeats[keys.digest] = count < keys.stored
+        return self._repeats[keys.digest]
 
     def _match(self, baselines: Mapping[str, str], *, by_id: bool) -> None:
-        self._index_all(with_keys=not self._all_have_ids)
-        on_id = by_id or self._all_have_ids or self._any("request IS NULL")
+        on_id = by_id or self._all_have_ids or (not self._requests_tell_rows_apart() and self._any("request IS NULL"))
         first: _Method = "id" if on_id else "prompt"
         overlaps = self._join_on(first, baselines)
         problem = next(filter(None, (one.problem(first) for one in overlaps)), None)
-        if problem and self._all_have_ids:
-            self._index_all(with_keys=True)
         if problem and first == "id" and not by_id and not self._any("NOT has_prompt"):
             overlaps = self._join_on("prompt", baselines)
-        if not by_id and (problem or self._method == "prompt") and not self._any("cluster IS NULL"):
+        have_clusters = not any(side.lacks_cluster for side in self._sides.values())
+        if not by_id and (problem or self._method == "prompt") and have_clusters:
             overlaps = overlaps if all(one.is_whole for one in overlaps) else self._join_on("cluster", baselines)
         if any(one.is_too_small for one in overlaps):
             raise InputError(problem or next(filter(None, (one.problem("cluster") for one in overlaps))))
         if first == "id" and self._method != "id":
             self.notes.append(f"The runs have too few ids in common, so rows were joined on their {self._method}.")
 
+    @needing_room()
     def keep_sample(self, size: int, sides: Collection[str], seed: int) -> None:
         """Keeps `size` of the cases that `sides` have, each with all its tries and sides.
 
         They are drawn by a hash, so the same cases are drawn from the same rows in any order.
         """
-        with needing_room():
-            self._keep_sample(size, sides, seed)
-
-    def _keep_sample(self, size: int, sides: Collection[str], seed: int) -> None:
         if self._method is None:
             self._match({}, by_id=self._all_have_ids or len(self._sides) == 1)
+        self._index(with_keys=not self._all_have_ids)
         self._database.create_function("draw", 1, lambda key: digest(seed, key), deterministic=True)
-        case = "id" if self._all_have_ids else "request || detail"
+        case, marks = "id" if self._all_have_ids else "request || detail", ", ".join("?" * len(sides))
         self._database.execute(
             f"""CREATE TABLE drawn AS SELECT first, dense_rank() OVER (ORDER BY draw({case}), id) AS place FROM (
-                SELECT first, min(at), id, request, detail FROM joined CROSS JOIN items USING (side, id, attempt)
-                WHERE side IN ({_marks(sides)}) GROUP BY first)""",
+                SELECT first, min(at), items.id, request, detail FROM joined, json_each(ats)
+                CROSS JOIN items ON at = value WHERE side IN ({marks}) GROUP BY first)""",
             tuple(sides),
         )
         self._database.execute(
@@ -238,10 +254,9 @@ class Join:
     def count(self, *sides: str) -> int:
         """How many rows any of `sides` has, or by default how many there are in all."""
         if self._method is None:
-            return max((side.ids.signature[0] for side in self._sides.values()), default=0)
-        chosen = sides or tuple(self._sides)
-        query = f"SELECT count(DISTINCT first) FROM joined WHERE side IN ({_marks(chosen)})"
-        return int(self._database.execute(query, chosen).fetchone()[0])
+            return max((side.ids.stored for side in self._sides.values()), default=0)
+        tests = [f"instr(sides, '<{own.number}>')" for name, own in self._sides.items() if name in sides or not sides]
+        return int(self._database.execute(f"SELECT count(*) FROM joined WHERE {' OR '.join(tests) or 0}").fetchone()[0])
 
     def __iter__(self) -> Iterator[tuple[str, dict[str, list[Any]]]]:
         """Each row's id, and its items by side."""
@@ -250,48 +265,56 @@ class Join:
             for found in zip(*(side.spool for side in self._sides.values()), strict=True):
                 yield found[0][0].id, dict(zip(names, found))  # noqa: B905
             return
-        query = """SELECT anchor, first, side, id, place FROM joined CROSS JOIN items USING (side, id, attempt)
-                   ORDER BY anchor, first, at"""
+        sides = {side.number: (name, side.spool) for name, side in self._sides.items()}
         lead, row_id = next(iter(self._sides), None), ""
-        for (anchor, first), group in groupby(self._database.execute(query), itemgetter(0, 1)):
-            items: dict[str, list[Any]] = defaultdict(list)
-            for _, _, side, own_id, place in group:
-                if not items and anchor == first:
+        for is_own_anchor, ats in self._database.execute("SELECT anchor = first, ats FROM joined ORDER BY rowid"):
+            items: dict[str, list[Any]] = {}
+            for at in sorted(_decode_numbers(ats)):
+                side, spool = sides[at >> _PLACE_BITS]
+                part = spool.at(at & _PLACE_MASK)
+                if is_own_anchor and not items:
                     # Unless joined on id, a row that the first side lacks could share its id with another row.
-                    row_id = own_id if side == lead or self._method == "id" else f"{side}:{own_id}"
-                items[side] += self._sides[side].spool.at(place)
+                    row_id = part[0].id if side == lead or self._method == "id" else f"{side}:{part[0].id}"
+                items[side] = items[side] + part if side in items else part
             yield row_id, items
 
-    def _index_all(self, *, with_keys: bool) -> None:
-        self._database.execute("DELETE FROM items")  # so that they come in the order of the sides
-        for name in self._sides:
-            self._index(name, with_keys=with_keys)
-        self._database.execute("CREATE INDEX IF NOT EXISTS by_row ON items (side, id, attempt)")
+    def _index(self, *, with_keys: bool = True) -> None:
+        """Fills the table of items, once. Keys take most of the time."""
 
-    def _index(self, name: str, *, with_keys: bool) -> None:
-        """Without keys, which take most of the time, rows can be joined only on their ids."""
-
-        def values(place: int, item: Case | Score) -> tuple[object, ...]:
+        def values(at: int, side: str, item: Case | Score) -> tuple[object, ...]:
             key = _key_of(item) if with_keys else _NO_KEY
             has_prompt = key.request is not None and not has_no_prompt(key.request)
-            return name, item.id, item.attempt or 1, *key, item.cluster, place, has_prompt
+            return at, side, item.id, item.attempt or 1, *key, item.cluster, has_prompt
 
-        rows = (values(place, items[0]) for place, items in self._sides[name].spool.places())
-        self._database.executemany("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        if self.brief:
+            raise NeedsCasesError
+        if not self._is_indexed:
+            for name, side in self._sides.items():
+                rows = (values(at, name, items[0]) for at, items in enumerate(side.spool, side.number << _PLACE_BITS))
+                self._database.executemany("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            self._database.execute("CREATE INDEX by_row ON items (side, id, attempt)")
+            self._is_indexed = True
 
     def _any(self, condition: str) -> bool:
+        self._index()
         return self._database.execute(f"SELECT 1 FROM items WHERE {condition} LIMIT 1").fetchone() is not None
 
     def _join_on(self, method: _Method, baselines: Mapping[str, str]) -> "list[_Overlap]":
-        self._method = method
-        anchor = _ANCHOR if self._any("attempt > 1") else "first"
+        self._method, sides = method, self._sides.values()
+        if method == "id" or (method == "prompt" and self._requests_tell_rows_apart()):
+            keys = _keys_in(*(side.ids if method == "id" else side.requests for side in sides))
+        else:
+            self._index()
+            keys = _KEYS[method]
+        anchor = _ANCHOR if any(side.has_tries for side in sides) else "first"
         self._database.execute("DROP TABLE IF EXISTS joined")
         self._database.execute(
-            f"""CREATE TABLE joined AS SELECT at, side, id, attempt, first, {anchor}
-                AS anchor FROM (SELECT *, min(at) OVER (PARTITION BY key, attempt) AS first FROM ({_KEYS[method]}))""",
-            {"lead": next(iter(self._sides), None)},
+            f"""CREATE TABLE joined AS SELECT {anchor} AS anchor, first, ats, sides FROM (
+                SELECT key, min(at) AS first, json_group_array(at) AS ats,
+                       group_concat('<' || (at >> {_PLACE_BITS}) || '>') AS sides FROM ({keys}) GROUP BY key)
+                ORDER BY anchor, first""",
+            {"lead": next(iter(sides)).number},
         )
-        self._database.execute("CREATE INDEX in_order ON joined (anchor, first, at)")
         return [
             _Overlap(side, baseline, self.count(side), self.count(baseline), self.count(side, baseline))
             for side, baseline in baselines.items()
@@ -346,7 +369,3 @@ class _Overlap(NamedTuple):
             f"{self.side or 'The candidate'} and {self.baseline} have {shared} in common, so they are not compared. "
             f"Rows are joined on their {method}. Give both the same questions, with the same ids."
         )
-
-
-def _marks(values: Collection[object]) -> str:
-    return ", ".join("?" * len(values))
