@@ -7,8 +7,8 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from rubricate.analysis.scales import ROUNDING, catalog_metric, is_safety, scale_of, value_of
-from rubricate.core.score import Score
+from rubricate.analysis.scales import ROUNDING, catalog_metric, is_safety, may_measure_retrieval, scale_of, value_of
+from rubricate.core.score import Scale, Score
 from rubricate.core.text import shorten
 
 EXAMPLES = 3  # for each cause and candidate
@@ -73,7 +73,8 @@ def failures(score: Score, row: Sequence[Score] = ()) -> Iterator[Failure]:
     Where the row's other scores measure its retrieval, the failures of a wrong answer say which stage is at fault.
     """
     found = _failures(score)
-    metric = catalog_metric(score) if len(row) > 1 and not score.no_response and is_short(score) else None
+    row = [one for one in row if may_measure_retrieval(one.metric)] if len(row) > 1 else ()
+    metric = catalog_metric(score) if row and not score.no_response and is_short(score) else None
     if not metric or "response" not in metric.needs or not (stage := _stage_at_fault(score.candidate, row)):
         return found
     if "reference" in metric.needs and (value := value_of(score, metric.scale)) is not None:
@@ -168,10 +169,8 @@ class Causes:
         self._kinds: defaultdict[str, dict[str, _Group]] = defaultdict(dict)
         self._criteria: dict[tuple[str, str], tuple[str, _Group]] = {}  # by metric and title, each with its kind
 
-    def add(self, score: Score, row: Sequence[Score] = ()) -> None:
+    def add(self, score: Score, value: float | None, scale: Scale, row: Sequence[Score] = ()) -> None:
         self._candidates[score.candidate] = None
-        scale = scale_of(score)
-        value = value_of(score, scale)
         self._judged[score.metric][score.candidate] += value is not None
         if value is None or (
             value == scale.best and not (score.rubric_verdicts or score.sentences or score.no_response)
@@ -255,5 +254,6 @@ class Causes:
 def find_causes(scores: Iterable[Score]) -> list[Cause]:
     causes = Causes()
     for score in scores:
-        causes.add(score)
+        scale = scale_of(score)
+        causes.add(score, value_of(score, scale), scale)
     return causes.causes()

@@ -235,11 +235,14 @@ class PairedScores:
             self.refusal = f"Cannot compare {self.metric}: on row {after.row_name!r}, {reason}"
         self._total_before += old
         self._total_after += new
+        if old == new and before.grade == after.grade and not is_try:  # as in most rows
+            self._winners["tie"] += 1
+            return
         merits = (self.scale.merit(old), self.scale.merit(new)) if self.scale.declared else (old, new)
         self._winners[_best(merits, (before.grade, after.grade))] += 1
         if is_try:
             self._sums.add(self._cases, cluster, (old, new, merits[0] - merits[1], 1, 0))
-        elif old != new:
+        else:
             self._keep_if_worse(merits[0] - merits[1], after.id, old, new, after.no_response)
 
     def _slice(self, key: SliceKey) -> Gain:

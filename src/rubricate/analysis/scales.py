@@ -48,6 +48,12 @@ def _catalog_metric(name: str, scale: Scale | None) -> "Metric | None":
     return metric if scale is None or (name, scale) == (metric.full_name, metric.scale) else None
 
 
+@lru_cache(maxsize=256)
+def may_measure_retrieval(name: str) -> bool:
+    metric = _catalog_metric(name, None)
+    return metric is not None and (metric.is_recall or metric.is_relevance)
+
+
 def is_safety(score: Score) -> bool:
     """Whether falling short of the best score is a safety violation."""
     metric = catalog_metric(score)

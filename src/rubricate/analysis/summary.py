@@ -163,7 +163,7 @@ class SummaryBuilder:
                 value, key = value_of(score, scale), (metric, side)
                 self._means[key].add(score, value, cluster, slices)
                 self._required[key].add(score)
-                self._causes.add(score, row)
+                self._causes.add(score, value, scale, row)
                 self._note(score, value, scale)
                 if case:
                     self._add_try(key, case, score, value)

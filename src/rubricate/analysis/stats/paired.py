@@ -41,7 +41,7 @@ class Gain:
         """One row's scores, with None for a side that went unjudged."""
         merit = self.scale.merit
         if before is not None and after is not None:
-            gain = merit(after) - merit(before) if self.scale.declared else after - before
+            gain = merit(after) - merit(before) if before != after and self.scale.declared else after - before
             self.losses += gain < -ROUNDING
             self._sums.add(self._series, cluster, (gain, 1, 0, 0, 0))
             return

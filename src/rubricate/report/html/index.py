@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
+
+import msgspec
 
 from rubricate.analysis.causes import OTHER, failures
 from rubricate.analysis.gates import MustPass
@@ -15,7 +17,7 @@ from rubricate.core.score import Score
 from rubricate.report.html.slices import FoundSlices
 
 
-class _Cell(NamedTuple):
+class _Cell(msgspec.Struct, frozen=True):
     """One result in the table."""
 
     line: int | None  # where its details are
@@ -27,7 +29,7 @@ class _Cell(NamedTuple):
 
 
 _ABSENT = _Cell(None, None, None, "m")
-_MISSING = _ABSENT._replace(reason="missing")
+_MISSING = _Cell(None, None, None, "m", "missing")
 
 
 class Index:
@@ -55,7 +57,8 @@ class Index:
                 self._latency[score.candidate][number] = score.latency
             cell = self._cells[score.metric, score.candidate][number] = cell_of(score, line)
             if cell.value is not None:
-                self._failures += ((line, score.metric, hash(f.title), f.kind) for f in failures(score, row))
+                for failure in failures(score, row):
+                    self._failures.append((line, score.metric, hash(failure.title), failure.kind))
         if not present:
             return
         for key in slices_of(row, self._columns):
@@ -149,9 +152,10 @@ def cell_of(score: Score, line: int) -> _Cell:
         return _Cell(line, None, None, "a" if score.status == "abstained" else "e", score.error_kind or score.status)
     if not scale.declared:
         return _Cell(line, value, value, "v")
-    merit = round(scale.merit(value), 9)
-    state = "n" if score.no_response else "b" if merit > 1 - ROUNDING else "w" if merit < ROUNDING else "s"
+    merit = 1.0 if value == scale.best else round(scale.merit(value), 9)  # rounding is slow
+    if merit > 1 - ROUNDING and not score.no_response:
+        return _Cell(line, value, merit, "b")
+    state = "n" if score.no_response else "w" if merit < ROUNDING else "s"
     required = MustPass()
-    if state != "b":
-        required.add(score)
+    required.add(score)
     return _Cell(line, value, merit, state, fails_must_pass=required.failed > 0)

@@ -28,16 +28,17 @@ class FoundSlices:
 
     def add(self, number: int, row: Sequence[Score]) -> None:
         cells = {name: cell for score in reversed(row) if score.case for name, cell in score.case.columns.items()}
+        results, case = None, case_of(row)
         for name, cell in cells.items():
             if cell in (None, "") or name in self._unsuitable or (value := self._follow(name, cell)) is None:
                 continue
             self._columns[name][value].append(number)
-            means, case = self._means[name, value], case_of(row)
-            for score in row:
-                scale, key = scale_of(score), (score.metric, score.candidate)
-                if key not in means:
-                    means[key] = Mean(scale, self._sums)
-                means[key].add(score, value_of(score, scale), case or cluster_key(score), [])
+            means = self._means[name, value]
+            results = results or [(one, value_of(one, scale_of(one)), case or cluster_key(one)) for one in row]
+            for score, worth, cluster in results:
+                if (key := (score.metric, score.candidate)) not in means:
+                    means[key] = Mean(scale_of(score), self._sums)
+                means[key].add(score, worth, cluster, [])
 
     def rows(self, cases: Sequence[object]) -> dict[SliceKey, list[int]]:
         """The rows of each slice. `cases` has each row's case, since tries repeat the values of any column."""
