@@ -111,7 +111,7 @@ class Case(Value, frozen=True):
         return digest(self.reference, sorted(self.expected_columns.items()) if self.columns else [])
 
     def shares_reference(self, other: "Case") -> bool:
-        if self.columns or other.columns:
+        if (self.columns or other.columns) and (self.expected_columns or other.expected_columns):
             return self.reference_key == other.reference_key
         return self.reference == other.reference
 
@@ -152,6 +152,8 @@ def row_number(number: int) -> str:
 
 def is_row_number(row_id: str) -> bool:
     """Also true of NAME:row-N, the id of a row that the first candidate lacks."""
+    if "row-" not in row_id:  # as in most ids
+        return False
     number = row_id.rpartition(":")[2]
     return number.startswith("row-") and number[4:].isdecimal()
 

@@ -112,7 +112,7 @@ class Grader:
             if procedure.reads_reference(metric) or [one for one in rubrics or () if callable(one.check)]:
                 if (shared := peers.with_reference(case)) is not case and not saved:
                     notes.append(_REFERENCES_DIFFER)
-                case, yardstick = shared, replace(yardstick, reference=shared.reference_key)
+                case, yardstick = shared, replace(yardstick, reference=peers.reference_key(shared))
             if procedure.is_silent(metric, case):
                 score = _unanswered(metric, rubrics)
             else:
@@ -180,6 +180,7 @@ class _Peers:
         self.own: list[Case] = []  # without a saved baseline's, whose rubrics and reference are not today's
         self.rubrics_differ: set[str] = set()  # the metrics for which they do
         self._supplied: dict[str, tuple[Rubric, ...] | None] = {}
+        self._keyed: tuple[Case, str] | None = None
 
     def supplied(self, plan: Plan, metric: Metric) -> tuple[Rubric, ...] | None:
         """The row's one set of rubrics, which is that of the last candidate that has any."""
@@ -202,6 +203,12 @@ class _Peers:
             return case
         others = {name: cell for name, cell in case.columns.items() if name not in case.expected_columns}
         return replace(case, reference=newest.reference, columns=others | newest.expected_columns)
+
+    def reference_key(self, case: Case) -> str:
+        """Most sides and metrics have the same one, and a long reference is slow to digest."""
+        if self._keyed is None or not (case is self._keyed[0] or case.shares_reference(self._keyed[0])):
+            self._keyed = case, case.reference_key
+        return self._keyed[1]
 
     def can_grade(self, plan: Plan, metric: Metric, case: Case) -> bool:
         """Whether a saved answer has what the metric needs. It was not checked as this run's own data was."""
