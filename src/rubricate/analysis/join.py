@@ -98,6 +98,7 @@ class _KeyList:
         self._database, self._start = database, start
         self._keys: list[str] = []
         self.stored = self.digest = 0  # lists with the same keys in the same order have one digest
+        self.repeats_early = False  # within one batch, so it is known before the list is whole
 
     def append(self, name: str | None, attempt: int) -> None:
         self._keys.append(f"{name!r}#{attempt}")  # repr, since SQLite would cut it at a NUL
@@ -107,6 +108,7 @@ class _KeyList:
     @needing_room()
     def store(self) -> None:
         if self._keys:
+            self.repeats_early |= len(set(self._keys)) < len(self._keys)
             batch = id(self), self._start + self.stored, (text := to_text(self._keys))
             self._database.execute("INSERT INTO batches VALUES (?, ?, ?)", batch)
             self.stored, self.digest, self._keys = self.stored + len(self._keys), hash((self.digest, text)), []
@@ -152,7 +154,7 @@ class Join:
         self._close_database()
 
     def add(self, side: str, items: list[Case] | list[Score], *, from_json: bool = False) -> None:
-        """A row's one case, or some of its scores. With `from_json`, they are as they were decoded."""
+        """A row's one case, or some of its scores; `from_json` if just as decoded. May raise NeedsCasesError."""
         first = items[0]
         if (own := self._sides.get(side)) is None:
             is_case = isinstance(first, Case)
@@ -167,6 +169,8 @@ class Join:
             self._all_have_ids = False
             if not self._alone and (request := _request_of(first)):
                 own.requests.append(request, attempt)
+                if self.brief and own.requests.repeats_early:
+                    raise NeedsCasesError
         own.spool.append(items)
 
     @needing_room()
