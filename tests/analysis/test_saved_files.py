@@ -1,4 +1,4 @@
-"""A comparison of files sets aside less than one of scores in memory, and must come to the same."""
+"""A comparison of saved files comes to the same as one of scores in memory."""
 
 import os
 import threading

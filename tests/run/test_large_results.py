@@ -85,14 +85,14 @@ def test_a_spool_gives_back_what_it_was_given(seed):
         for spool in spools:
             spool.append(case)
     for spool in spools:
-        assert list(spool) == [spool.at(place) for place, _ in spool.places()] == cases
+        assert list(spool) == [spool.at(place) for place in range(len(cases))] == cases
 
 
 def test_forked_processes_read_one_spool_at_once():
     spool = Spool(str, SpoolFile(1))
     for number in range(300):
         spool.append(f"{number:04}" * 2000)
-    expected = list(spool.places())
+    expected = list(enumerate(spool))
 
     def reads_right():
         return all(spool.at(place) == text for place, text in random.Random().choices(expected, k=20_000))

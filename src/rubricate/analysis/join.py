@@ -80,10 +80,6 @@ def _is_numbered(item: Case | Score) -> bool:
     return item.numbered
 
 
-class NeedsCasesError(Exception):
-    """A join that is `brief` has not kept what it turns out to need."""
-
-
 class DuplicateItemError(Exception):
     """A side has two cases with one id and try, or two scores with those and one metric."""
 
@@ -98,7 +94,6 @@ class _KeyList:
         self._database, self._start = database, start
         self._keys: list[str] = []
         self.stored = self.digest = 0  # lists with the same keys in the same order have one digest
-        self.repeats_early = False  # within one batch, so it is known before the list is whole
 
     def append(self, name: str | None, attempt: int) -> None:
         self._keys.append(f"{name!r}#{attempt}")  # repr, since SQLite would cut it at a NUL
@@ -108,7 +103,6 @@ class _KeyList:
     @needing_room()
     def store(self) -> None:
         if self._keys:
-            self.repeats_early |= len(set(self._keys)) < len(self._keys)
             batch = id(self), self._start + self.stored, (text := to_text(self._keys))
             self._database.execute("INSERT INTO batches VALUES (?, ?, ?)", batch)
             self.stored, self.digest, self._keys = self.stored + len(self._keys), hash((self.digest, text)), []
@@ -135,10 +129,10 @@ class Join:
     first side lacks follow those that it has. Rows are sorted only if the sides differ in their rows or their order.
     """
 
-    def __init__(self, *, alone: bool = False, brief: bool = False) -> None:
-        """With `alone` there will be one side, so no requests are noted. With `brief`, scores lack their texts."""
+    def __init__(self, *, alone: bool = False) -> None:
+        """With `alone` there will be one side, so no requests are noted."""
         self.notes: list[str] = []
-        self._alone, self.brief = alone, brief
+        self._alone = alone
         self._file = SpoolFile()
         self._database = sqlite3.connect("", check_same_thread=False)  # a private file that SQLite deletes
         self._database.executescript(_TABLES)
@@ -154,7 +148,7 @@ class Join:
         self._close_database()
 
     def add(self, side: str, items: list[Case] | list[Score], *, from_json: bool = False) -> None:
-        """A row's one case, or some of its scores; `from_json` if just as decoded. May raise NeedsCasesError."""
+        """A row's one case, or some of its scores; `from_json` if just as decoded."""
         first = items[0]
         if (own := self._sides.get(side)) is None:
             is_case = isinstance(first, Case)
@@ -169,8 +163,6 @@ class Join:
             self._all_have_ids = False
             if not self._alone and (request := _request_of(first)):
                 own.requests.append(request, attempt)
-                if self.brief and own.requests.repeats_early:
-                    raise NeedsCasesError
         own.spool.append(items)
 
     @needing_room()
@@ -191,7 +183,6 @@ class Join:
 
         Rows are joined on id if all have one, and else, or if too few ids agree, on what the user said. Tries of a
         conversation differ in that too, so where prompts leave rows unmatched, they are joined on their cluster.
-        A `brief` join raises NeedsCasesError unless ids, or requests that never repeat, are enough.
         """
         for unused in self._sides.keys() - set(sides):
             del self._sides[unused]
@@ -290,8 +281,6 @@ class Join:
             has_prompt = key.request is not None and not has_no_prompt(key.request)
             return at, side, item.id, item.attempt or 1, *key, item.cluster, has_prompt
 
-        if self.brief:
-            raise NeedsCasesError
         if not self._is_indexed:
             for name, side in self._sides.items():
                 rows = (values(at, name, items[0]) for at, items in enumerate(side.spool, side.number << _PLACE_BITS))

@@ -78,7 +78,7 @@ class SavedRun:
         self.judges_without_cases: dict[str, str] = {}  # by metric
         self._lines: defaultdict[tuple[str, str], int] = defaultdict(int)  # by candidate and metric
         try:
-            for (candidate, _, _), scores in groupby(scores_in(results, brief=join.brief), _ROW_AND_CANDIDATE):
+            for (candidate, _, _), scores in groupby(scores_in(results), _ROW_AND_CANDIDATE):
                 side = f"{candidate}{_BASELINE_MARK}".lstrip() if is_baseline else candidate
                 self.sides[side] = None
                 if present := self._admit(scores, cluster):
@@ -175,11 +175,9 @@ class JoinedScores(msgspec.Struct, kw_only=True):
     notes: list[str] = []
 
 
-def join_results(
-    results: Results, baseline: Results | None = None, cluster: str | None = None, *, brief: bool = False
-) -> JoinedScores:
+def join_results(results: Results, baseline: Results | None = None, cluster: str | None = None) -> JoinedScores:
     """A saved run, joined with a saved baseline if there is one. Its rows can be read once."""
-    join = Join(brief=brief)
+    join = Join()
     run = SavedRun(results, join, cluster=cluster)
     before = None if baseline is None else SavedRun(baseline, join, is_baseline=True, cluster=cluster)
     sides = Sides.of(run.sides, before, finished=run.finished, retires=bool(run.record and run.record.chose_questions))

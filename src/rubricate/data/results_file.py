@@ -3,13 +3,13 @@
 import os
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 import msgspec
 
-from rubricate.core.case import Case, is_row_number
+from rubricate.core.case import Case
 from rubricate.core.conversation import Conversation
 from rubricate.core.errors import InputError
 from rubricate.core.question import Exchange
@@ -77,16 +77,12 @@ class HasScores(Protocol):
 
 
 Results = str | os.PathLike[str] | HasScores | Iterable[Score]
-_Trim = Callable[[Any], Any]
 
 
-def scores_in(results: Results, *, details: bool = True, brief: bool = False) -> Iterable[Score]:
-    """The scores of a results file, of an evaluation's result, or as given.
-
-    With `brief`, a file's are checked whole and then lose their bulk: exchanges, and what was asked and answered.
-    """
+def scores_in(results: Results, *, details: bool = True) -> Iterable[Score]:
+    """The scores of a results file, of an evaluation's result, or as given."""
     if isinstance(results, str | os.PathLike):
-        return _read(results, _Line, _without_texts, None) if brief else read_results(results, details=details)
+        return read_results(results, details=details)
     return results.scores if isinstance(results, HasScores) else results
 
 
@@ -95,11 +91,7 @@ def read_results(path: str | os.PathLike[str], *, details: bool = True, row_id: 
 
     Without `details` they have no explanation, verdicts, sentences, notes or exchanges, and a case has only columns.
     """
-    return _read(path, _Line, None, row_id) if details else _read(path, _BriefLine, _without_details, row_id)
-
-
-def _read(path: str | os.PathLike[str], kind: Any, trim: _Trim | None, row_id: str | None) -> Iterator[Score]:
-    decode = msgspec.json.Decoder(kind).decode
+    decode = msgspec.json.Decoder(_Line if details else _BriefLine).decode
     cases: dict[tuple[str, int | None, str], Case] = {}  # of the latest rows
     older = cases.copy()  # and of those before them
     empty = True
@@ -109,7 +101,7 @@ def _read(path: str | os.PathLike[str], kind: Any, trim: _Trim | None, row_id: s
         if start and not text.startswith(start) and _PLAIN_ID.match(text):
             continue
         try:
-            score = _score(trim(decode(text)) if trim else decode(text))
+            score = _score(decode(text) if details else _without_details(decode(text)))
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
             raise InputError(f"{path}, line {number}: {_cause(error, text)}") from None
         key = score.id, score.attempt, score.candidate
@@ -185,15 +177,6 @@ def _without_details(line: Any) -> Any:
         setattr(line, name, nothing)
     if line.case:
         line.case = Case(Conversation(), str(line.id), columns=line.case.columns)
-    return line
-
-
-def _without_texts(line: Any) -> Any:
-    """A case stays for its columns, for whether its id is its own, and in format 1 for its reference."""
-    case, line.case, line.exchanges = line.case, None, ()
-    if case and (case.columns or line.format == 1 or case.numbered != is_row_number(str(line.id))):
-        reference = case.reference if line.format == 1 else None
-        line.case = Case(Conversation(), reference=reference, columns=case.columns, numbered=case.numbered)
     return line
 
 

@@ -82,7 +82,7 @@ class KeptScores(Sequence[Score]):
     def _index(self) -> "tuple[array[int], array[int]]":
         """Each row's place; and the number of its first score, then the count of all."""
         places, starts = array("Q"), array("Q", [0])
-        for place, row in self.rows.places():
+        for place, row in enumerate(self.rows):
             places.append(place)
             starts.append(starts[-1] + len(own_scores(row, self._sides)))
         return places, starts

@@ -2,12 +2,10 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rubricate.analysis.gates import parse_gate
-from rubricate.analysis.join import NeedsCasesError
 from rubricate.analysis.sides import Sides, join_results
 from rubricate.analysis.summary import RunSummary, slices_for, summarise
 from rubricate.core.errors import InputError, UsageError
@@ -37,34 +35,18 @@ def summarise_saved(
         parse_gate(text)
     results, baseline = find_results(results), find_results(baseline)
     check_outputs(report_outputs(reports or {}), [results, baseline])
-
-    def sum_up(*, brief: bool) -> RunSummary:
-        joined = join_results(results, baseline, cluster, brief=brief)
-        sides = joined.sides
-        if must_compare and not sides.baselines:
-            name = results if isinstance(results, str | os.PathLike) else "The result"
-            raise UsageError(f"{name} holds one candidate. Name a second results file to compare it with.")
-        media = saved_media(sides, results, baseline, allow_media)
-        with Reports(reports or {}, sides, slices_for(joined, slices), media) as files:
-            summary = summarise(joined, gates, slices, files.add)
-            if brief and (summary.refusals or not summary.comparisons):  # what is said then draws on the cases
-                raise NeedsCasesError
-            if must_compare and summary.refusals:
-                raise InputError(summary.refusals[0])
-            files.write(summary)
-        return summary
-
-    # A comparison seldom looks at what was asked and answered. Files can be read again if it comes to that.
-    needs_cases = not must_compare or cluster or "html" in (reports or {})
-    if not needs_cases and _can_be_reread(results) and (baseline is None or _can_be_reread(baseline)):
-        with suppress(NeedsCasesError):
-            return sum_up(brief=True)
-    return sum_up(brief=False)
-
-
-def _can_be_reread(results: Results) -> bool:
-    """Opening /dev/stdin again need not start from the top, even where it is a file."""
-    return isinstance(results, str | os.PathLike) and os.path.isfile(results) and not str(results).startswith("/dev/")
+    joined = join_results(results, baseline, cluster)
+    sides = joined.sides
+    if must_compare and not sides.baselines:
+        name = results if isinstance(results, str | os.PathLike) else "The result"
+        raise UsageError(f"{name} holds one candidate. Name a second results file to compare it with.")
+    media = saved_media(sides, results, baseline, allow_media)
+    with Reports(reports or {}, sides, slices_for(joined, slices), media) as files:
+        summary = summarise(joined, gates, slices, files.add)
+        if must_compare and summary.refusals:
+            raise InputError(summary.refusals[0])
+        files.write(summary)
+    return summary
 
 
 def saved_media(

@@ -95,11 +95,8 @@ class Spool(Generic[T]):
         bodies = (map(block.__getitem__, map(slice, edges, edges[1:])) for _, edges, block in blocks)
         return map(self._unpack, chain.from_iterable(bodies))
 
-    def places(self) -> Iterator[tuple[int, T]]:
-        """Each value, after the place where `at` finds it. Places count up from 0."""
-        return enumerate(self)
-
     def at(self, place: int) -> T:
+        """Places count up from 0."""
         places, edges, block = self._latest
         if place not in places:
             self._flush()
