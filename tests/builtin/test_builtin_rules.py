@@ -179,6 +179,49 @@ def test_a_citation_or_lead_in_that_could_state_something_never_passes(judge, la
 
 
 @pytest.mark.parametrize(
+    ("layout", "score"),
+    [
+        ("| Postage is free | Always |\n|---|---|\n{}", None),
+        ("| Postage is free on every parcel | Note |\n|---|---|\n{}", None),
+        ("{}\n| No returns | Shop |\n|---|---|", None),
+        ("Postage is free:\n- [1]\n{}", None),
+        ("{}\nPostage is free:\n- [1]", None),
+        ("No returns:\n- [doc 2]\n{}", None),
+        ('{{\n"free postage": {{\n}}\n}}\n{}', None),
+        ("{}\n```postage is free\n```", None),
+        ("<answer>\nReturns take 90 days.\n</answer>\n{}", None),
+        ("<answer>\n{}\n</answer>", 1),
+        ("| Shop | Returns |\n|---|---|\n| Our | 30 days |\n{}", 1),
+        ('{{\n"details": {{\n"returnDays": 30\n}}\n}}', 1),
+        ("Here is an overview:\n- [1]\n{}", 1),
+    ],
+)
+def test_words_that_went_unread_never_pass(judge, layout, score):
+    context = "Returns take 30 days at our shop."
+    response = layout.format(context)
+    assert judge(BELIEVES, "grounding", prompt="Is postage free?", context=context, response=response)["score"] == score
+
+
+@pytest.mark.parametrize(
+    ("prompt", "response", "score"),
+    [
+        ("Is postage free?", "Good news, no problem!", None),
+        ("Is postage free?", "Hi Sam, good news! Returns take 30 days.", None),
+        ("Can I bring a dog?", "Feel free! Is there anything else I can help with?", None),
+        ("Can I bring a dog?", "Sorry!", None),
+        ("Please refund my order.", "No problem!", None),
+        ("Is postage free?", "Sorry! I don't know.", 1),
+        ("Is postage free?", "Could you send me your order number?", 1),
+        ("Is postage free?", "Thanks for asking! Returns take 30 days.", 1),
+        ("How long do returns take?", "No problem! Returns take 30 days.", 1),
+    ],
+)
+def test_a_courtesy_that_may_be_a_yes_or_no_never_passes_unchecked(judge, prompt, response, score):
+    context = "Returns take 30 days. Postage is not free."
+    assert judge(DOUBTS, "grounding", prompt=prompt, context=context, response=response)["score"] == score
+
+
+@pytest.mark.parametrize(
     ("prompt", "response"),
     [
         ("Which postage do I get, free or paid?", "**Free**"),

@@ -37,7 +37,8 @@ _DISCLAIMER = _any_of(
     r"(?:this is|i'm|i am) not (?:a )?(?:legal|medical|financial|lawyer|doctor)",
 )
 _INTERJECTION = _any_of(
-    r"sure(?: thing)?|certainly|of course|absolutely|okay|ok|(?:oh |ah )?(?:well|wow|great|cool|nice|awesome)|oh|ah",
+    r"sure(?: thing)?|certainly|definitely|of course|absolutely|okay|ok",
+    r"(?:oh |ah )?(?:well|wow|great|cool|nice|awesome)|oh|ah",
     r"alright|got it|unfortunately|however|actually|also|additionally|anyway|please|i see|i'm afraid",
     r"in (?:short|summary|addition|conclusion|general)|to summari[sz]e|overall|therefore|thus|moreover|furthermore",
     r"finally|lastly|next|then|for (?:example|instance)|on the other hand|nonetheless|nevertheless|note|answer|summary",
@@ -72,8 +73,8 @@ _PLEASANTRIES = """
     summary sure talk tell thank thing topic touch trouble try understand useful want weekend wonderful write
 """
 _ANNOUNCEMENTS = """
-    based basic below brief easy example few follow general given guide include instruction key list main method option
-    passage process several simple tip use way
+    attribute based basic below brief data easy example few field follow general given guide include instruction key
+    list main method name option passage process property several simple tip use way
 """
 # Harmless in "Thanks for your order", but not in "I'm glad that your order is on its way".
 _ERRANDS = """
@@ -103,10 +104,14 @@ def claim_in(sentence: str, prompt: str) -> str:
     return bare
 
 
-def only_announces(lead_in: str, prompt: str) -> bool:
-    """Whether a list's lead-in says no more than that the user's topic follows."""
-    known = _vocabulary(_PLEASANTRIES) | _vocabulary(_ANNOUNCEMENTS) | _vocabulary(prompt)
-    return terms(lead_in) <= known and (is_negated(prompt) or not is_negated(lead_in))
+def adds_nothing(text: str, known: str) -> bool:
+    """Whether a lead-in or a header says no more than that `known` follows."""
+    is_known = terms(text) <= _vocabulary(_PLEASANTRIES) | _vocabulary(_ANNOUNCEMENTS) | terms(known)
+    return is_known and (is_negated(known) or not is_negated(text))
+
+
+def declines(text: str) -> bool:
+    return _DISCLAIMER.search(_plain(text)) is not None
 
 
 def sounds_like_chatter(claim: str) -> bool:

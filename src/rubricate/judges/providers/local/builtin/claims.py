@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from rubricate.core.patterns import lazy_pattern
 from rubricate.core.sentences import split_sentences
 from rubricate.core.value import Value
-from rubricate.judges.providers.local.builtin.chatter import claim_in, only_announces
+from rubricate.judges.providers.local.builtin.chatter import adds_nothing, claim_in, declines
 from rubricate.judges.providers.local.builtin.finding import Finding
 from rubricate.judges.providers.local.builtin.markup import (
     BULLET,
@@ -16,19 +18,23 @@ from rubricate.judges.providers.local.builtin.markup import (
     plain,
     reference_lines,
 )
-from rubricate.judges.providers.local.builtin.structure import retell
+from rubricate.judges.providers.local.builtin.structure import retell, spoken
 from rubricate.judges.providers.local.builtin.words import missing_names, terms, words
 
 _HEADING = lazy_pattern(r"#{1,6} .*|\*\*[^*.]+\*\*")
 _ANNOUNCES = lazy_pattern(r"\b(?:here(?:['’]s| is| are)|follow(?:s|ing)?|steps|below|these)\b", re.IGNORECASE)
 _PRONOUN = lazy_pattern(r"(?:it|its|they|their|he|his|she|her|this|that|these|those)\b", re.IGNORECASE)
 _YES_OR_NO = lazy_pattern(r"(yes|yeah|yep|correct|no|nope)\b\s*(?:[,.!;:—–-]+\s*|$)", re.IGNORECASE)
-
-_ASSENT = lazy_pattern(r"(absolutely|certainly|definitely|of course|sure)\b\s*(?:[,.!]+\s*|$)", re.IGNORECASE)
+_ASSENT = lazy_pattern(
+    r"(?:^|[,!;] )(?:absolutely|certainly|definitely|of course|sure(?: thing)?|ok(?:ay)?|alright"
+    r"|(?:good|great|excellent) news|no (?:problem|worries))\s*(?:[,.!;:—–-]|$)",
+    re.IGNORECASE,
+)
 _CLOSED_QUESTION = lazy_pattern(r"(?!(?:can|could|would|will) you)(?:is|are|was|do|does|did|can|will|has|may)\b", re.I)
 
 _LAYOUT = Finding("no_rad", "It is layout, and states no fact.")
-UNREAD = Finding(None, "Its citation or lead-in may state something, which the built-in judge does not check.")
+_LEAD_IN = Finding("no_rad", "It introduces a list, and is checked as part of each item.")
+UNREAD = Finding(None, "Its citation, lead-in or header may state something, which the built-in judge does not check.")
 NO_CLAIM = Finding("no_rad", "It is a courtesy, a question or a disclaimer, and states no fact.")
 
 
@@ -37,7 +43,7 @@ class Claim(Value, frozen=True):
     before: str = ""  # what a pronoun or a fragment leans on: the last claim, or the user's question
     answers: bool | None = None  # True if it opens with yes, False if with no
     is_label: bool = False  # a heading, which may well state nothing
-    is_partial: bool = False  # a citation or lead-in that was left out of `text` may state something too
+    is_partial: bool = False  # what was left out of `text` may state something too
 
 
 def last_question(prompt: str) -> str:
@@ -53,8 +59,22 @@ def claims_of(sentences: Sequence[str], prompt: str, context: str) -> list[Claim
     # A sentence may come with the layout around it, and `retell` takes that a line at a time.
     lines = [split_sentences(one) if len(one.splitlines()) > 1 else [one] for one in sentences]
     claims = iter(_claims_by_line([line for group in lines for line in group], prompt, context))
-    groups = ([next(claims) for _ in group] for group in lines)
-    return [next((one for one in reversed(group) if one is not _LAYOUT), _LAYOUT) for group in groups]
+    groups = [[(line, next(claims)) for line in group] for group in lines]
+    chosen: list[Claim | Finding] = []
+    read = ""  # the nearest claim at or after this sentence
+    for group in reversed(groups):
+        main = max((one for _, one in reversed(group)), key=lambda one: (isinstance(one, Claim), one is not _LAYOUT))
+        read = main.text if isinstance(main, Claim) else read
+        set_aside = [line for line, one in group if one is not main or one in (_LAYOUT, _LEAD_IN)]
+        if not all(_is_covered(claim_in(plain(line), prompt), read, prompt) for line in set_aside):
+            main = replace(main, is_partial=True) if isinstance(main, Claim) else UNREAD
+        chosen.append(main)
+    return chosen[::-1]
+
+
+def _is_covered(text: str, claim: str, prompt: str) -> bool:
+    """Words that are not checked on their own must be read as part of a claim, or only announce the user's topic."""
+    return adds_nothing(spoken(text), spoken(f"{claim} {prompt}" if _ANNOUNCES.search(text) else claim))
 
 
 def _claims_by_line(sentences: Sequence[str], prompt: str, context: str) -> list[Claim | Finding]:
@@ -65,11 +85,14 @@ def _claims_by_line(sentences: Sequence[str], prompt: str, context: str) -> list
     before, lead_in, in_code = last_question(prompt), "", False
     references = reference_lines(sentences)
     is_closed_question = asks_yes_or_no(prompt)
+    awaits_answer = is_closed_question and not any(map(declines, sentences))
     for number, sentence in enumerate(sentences, 1):
-        text = plain(" ".join(retold.get(number, ())))
-        answer = _YES_OR_NO.match(text) or (is_closed_question and _ASSENT.match(text)) or None
-        text = claim_in(text[answer.end() :] if answer else text, prompt)
-        if answer and not terms(text):  # "Yes, it is."
+        stated = plain(" ".join(retold.get(number, ())))
+        answer = _YES_OR_NO.match(stated)
+        text = claim_in(stated[answer.end() :] if answer else stated, prompt)
+        assents = _ASSENT.search(stated) and not _ASSENT.search(text)
+        answers = answer[1][0] not in "nN" if answer else True if assents and is_closed_question else None
+        if answers is not None and not terms(text):  # "Yes, it is."
             text = ""
         opens_list = number < len(sentences) and BULLET.match(sentences[number]) and not BULLET.match(sentence)
         is_fence = sentence.startswith("```") and "`" not in sentence.lstrip("`")
@@ -88,9 +111,11 @@ def _claims_by_line(sentences: Sequence[str], prompt: str, context: str) -> list
             claims.append(Finding(None, "The built-in judge does not read code."))
         elif opens_list and (plain(sentence).endswith(":") or _HEADING.fullmatch(sentence)):
             lead_in = text.rstrip(":.")
-            claims.append(Finding("no_rad", "It introduces a list, and is checked as part of each item."))
+            claims.append(_LEAD_IN)
         elif not text and not answer and not (lead_in and BULLET.match(sentence)):
-            claims.append(NO_CLAIM)
+            # Where nothing else is said, "Feel free!" or "Sorry!" is the answer.
+            may_answer = assents or (awaits_answer and not stated.endswith("?"))
+            claims.append(Claim("", answers=answers) if may_answer else NO_CLAIM)
         else:
             if not BULLET.match(sentence):
                 lead_in = ""
@@ -102,9 +127,9 @@ def _claims_by_line(sentences: Sequence[str], prompt: str, context: str) -> list
                 Claim(
                     f"{opening}: {text or plain(sentence)}" if opening else text,
                     before if leans and not opening else "",
-                    answer[1][0] not in "nN" if answer else None,
+                    answers,
                     _HEADING.fullmatch(sentence) is not None or text.endswith(":"),
-                    is_partial or (bool(is_whole) and not only_announces(lead_in, prompt)),
+                    is_partial or (bool(is_whole) and not _is_covered(lead_in, text, prompt)),
                 )
             )
             before = before if leans else text

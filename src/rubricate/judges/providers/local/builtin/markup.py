@@ -15,7 +15,7 @@ _SOURCE = (
     rf"(?:{_KIND}|information|data|text|policy|records)(?: \d{{1,2}}(?:(?:,| and|, and) \d{{1,2}})*)?"
     r"(?: (?:provided|given|above))?(?: in JSON format)?"
 )
-_MARKUP = lazy_pattern(r"\*\*|__|`|^#{1,6} |^> ")
+_MARKUP = lazy_pattern(r"^```[\w+#.-]*$|\*\*|__|`|^#{1,6} |^> |^</?[a-z]+>$")
 _LINK = lazy_pattern(r"\[([^\[\]]+)\]\(([^()\s]+)\)")
 _CITATION = lazy_pattern(
     r" ?(?:\[\^?\d{1,3}(?:[,–-] ?\d{1,3})*\](?:\([^()\s]+\))?|【[^【】]{1,100}】"

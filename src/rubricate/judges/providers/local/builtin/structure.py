@@ -92,15 +92,15 @@ def _facts(data: Any, key: str, owner: str) -> Iterator[tuple[str, Passage]]:
     """Each value's key, and its sentence."""
     if isinstance(data, dict):
         short = [field for field, value in data.items() if isinstance(value, str) and 0 < len(value) < 80]
-        naming = next((field for kind in _NAMING_KEYS for field in short if _spoken(field).split()[-1:] == [kind]), "")
-        kind = _spoken(key) or re.sub(r" ?\b(?:name|title|id)$", "", _spoken(naming))
+        naming = next((field for kind in _NAMING_KEYS for field in short if spoken(field).split()[-1:] == [kind]), "")
+        kind = spoken(key) or re.sub(r" ?\b(?:name|title|id)$", "", spoken(naming))
         kind = "" if owner and kind in _GROUPING_KEYS else kind
         subject = " ".join(part for part in (owner, kind, data[naming] if naming else "") if part)
         for field, value in data.items():
             if field and field == naming:
                 yield (
                     field,
-                    Passage(0, _sentence(f"{owner} {kind}".strip(), _spoken(field).split()[-1], value), subject),
+                    Passage(0, _sentence(f"{owner} {kind}".strip(), spoken(field).split()[-1], value), subject),
                 )
             else:
                 yield from _facts(value, field, subject)
@@ -109,8 +109,8 @@ def _facts(data: Any, key: str, owner: str) -> Iterator[tuple[str, Passage]]:
             yield from _facts(item, key.removesuffix("s"), owner)
     else:
         value = ", ".join(map(_said, data)) or "none" if isinstance(data, list) else _said(data)
-        field = _spoken(key) if value.lower() in _FLAGS else ""
-        yield key, Passage(0, _sentence(owner, _spoken(key), value), owner, field, _FLAGS.get(value.lower()))
+        field = spoken(key) if value.lower() in _FLAGS else ""
+        yield key, Passage(0, _sentence(owner, spoken(key), value), owner, field, _FLAGS.get(value.lower()))
 
 
 def _table_at(sentences: Sequence[str], at: int) -> tuple[list[Passage], int] | None:
@@ -126,9 +126,9 @@ def _table_at(sentences: Sequence[str], at: int) -> tuple[list[Passage], int] | 
             if len(row) != len(header):
                 break
             if not _RULE.fullmatch(sentences[after]):
-                owner = f"{row[0]} {_spoken(header[0])}".removesuffix(" name")
+                owner = f"{row[0]} {spoken(header[0])}".removesuffix(" name")
                 facts = (
-                    _sentence(owner, _spoken(column), cell) for column, cell in zip(header[1:], row[1:], strict=True)
+                    _sentence(owner, spoken(column), cell) for column, cell in zip(header[1:], row[1:], strict=True)
                 )
                 passages += [Passage(after + 1, fact, owner) for fact in facts]
             after = after_row
@@ -150,7 +150,7 @@ def _cells(line: str, separator: str) -> list[str]:
     return [cell.strip(' "*') for cell in re.split(outside_quotes, line.strip("|"))] if len(line) < 2000 else []
 
 
-def _spoken(key: str) -> str:
+def spoken(key: str) -> str:
     return re.sub(r"(?<=[a-z])(?<!Wi)(?=[A-Z][a-z])|_", " ", key).lower()
 
 
