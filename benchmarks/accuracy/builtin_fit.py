@@ -2,16 +2,16 @@
 
     python -m benchmarks.accuracy.builtin_fit DATA_FOLDER --readings readings.jsonl
 
-It needs scikit-learn. The weights are fitted to sentences. The band in which the judge abstains is the one
-likeliest to keep whole cases within the bar, when each is judged by weights fitted without its document.
+It needs scikit-learn. The weights are fitted to sentences. One rule then sets the band in which the judge abstains, for
+every kind of question, with each case judged by weights fitted without its document. A band is safe if each set clears
+the bar with 90% confidence, and if passes and fails each reach it on their own, as they must where most answers are
+good or most are bad. Of the safe bands that decide most, to within 1% of the cases, the widest is taken.
 """
 
 import argparse
-from collections import defaultdict
 from itertools import product
-from math import log, sqrt
+from math import sqrt
 from pathlib import Path
-from statistics import NormalDist
 from typing import NamedTuple
 
 import msgspec
@@ -27,13 +27,12 @@ from rubricate.judges.providers.local.builtin.calibration import FILE, Calibrati
 from rubricate.judges.providers.local.builtin.finding import Evidence
 from rubricate.metrics.prompting.passages import Passages
 
-# The bar, with a margin on the 88% right that must hold on the other half.
-LEAST_RIGHT, MOST_GOOD_FAILED = 0.92, 0.10
-LEAST_DECIDED = defaultdict(lambda: 1 / 2, ragtruth=1 / 3)
+LEAST_RIGHT, MOST_GOOD_FAILED = 0.88, 0.10
+THRESHOLDS = [step / 4 for step in range(3, 15)]  # log-odds; nothing is decided at under two to one
 SIGNALS = {
     "sentences_supported": """support conflict contradiction short_contradiction missing_figure misstated_field
-        doubt_and_new_words doubt_of_whole_source doubt_of_data doubt_among_claims belief_of_excerpt
-        belief_among_claims""",
+        doubt_of_whole_source doubt_of_data doubt_among_claims belief_of_excerpt
+        belief_among_claims overlap digest""",
     "answer_matches": "support backward_support backward_conflict overlap",
     "criteria_met": "support missing_figure excerpt_overlap passages_needed",
 }
@@ -59,8 +58,7 @@ def examined(kind, name, case, read):
         context.mark(case["context"])
         parts = replace(parts, items=tuple(split_claims(case["response"])), passages=tuple(context.texts))
         labels = list(sentence_labels(case, parts.items))
-    # A margin is caution on top of the band, which would otherwise be fitted to undo it.
-    found = [replace(one, margin=0.0) if isinstance(one, Evidence) else one for one in PROCEDURES[kind](parts, read)]
+    found = list(PROCEDURES[kind](parts, read))
     return Case(name, int(case["document"][2:], 16) % FOLDS, case["label"], found, labels)
 
 
@@ -98,35 +96,46 @@ def verdict(case, calibration):
     return 0 if verdicts & FAILING else None if None in verdicts else 1
 
 
-def tallies(cases, by_fold, reject, accept):
-    banded = [replace(one, reject=reject, accept=accept) for one in by_fold]
-    sets = {name: [case for case in cases if case.set == name] for name in dict.fromkeys(case.set for case in cases)}
-    return {
-        name: Tally.of([verdict(case, banded[case.fold]) for case in some], [case.label for case in some])
-        for name, some in sets.items()
-    }
+def clears(outcomes, bar):
+    """With 90% confidence. At most 100 outcomes count: those of a document go together, and users' data differs."""
+    return bool(outcomes) and np.mean(outcomes) >= bar + 1.28 * sqrt(bar * (1 - bar) / min(100, len(outcomes)))
 
 
-def merit(name, tally):
-    """The log of the chance that another 100 cases clear the bar. Being right counts double."""
-
-    def clears(share, bar, count):
-        error = sqrt(2 * bar * (1 - bar) / max(1, count))  # of the difference between two samples
-        return log(max(NormalDist(bar, error).cdf(share), 1e-12))
-
-    right = clears(tally.right, LEAST_RIGHT, 100 * tally.decided)
-    fair = clears(1 - tally.good_failed, 1 - MOST_GOOD_FAILED, 50)
-    return 2 * (right + fair) + clears(tally.decided, LEAST_DECIDED[name], 100)
+def is_safe(cases, verdicts):
+    judged = list(zip(cases, verdicts, strict=True))
+    for side in (0, 1):
+        right = [case.label == side for case, given in judged if given == side]
+        if not right or np.mean(right) < LEAST_RIGHT:
+            return False
+    for name in {case.set for case in cases}:
+        pairs = [(given, case.label) for case, given in judged if case.set == name]
+        right = [given == label for given, label in pairs if given is not None]
+        spared = [given != 0 for given, label in pairs if label]
+        if not (clears(right, LEAST_RIGHT) and clears(spared, 1 - MOST_GOOD_FAILED)):
+            return False
+    return True
 
 
 def calibrated(cases, names):
     """The calibration, and what cross-validation expects of it on each set."""
     by_fold = [fitted([case for case in cases if case.fold != fold], names) for fold in range(FOLDS)]
-    steps = [step / 4 for step in range(15)]
-    expected = {(-reject, accept): tallies(cases, by_fold, -reject, accept) for reject, accept in product(steps, steps)}
-
-    reject, accept = max(expected, key=lambda band: sum(merit(name, one) for name, one in expected[band].items()))
-    return replace(fitted(cases, names), reject=reject, accept=accept), expected[reject, accept]
+    safe = {}
+    for reject, accept in product(THRESHOLDS, THRESHOLDS):
+        banded = [replace(one, reject=-reject, accept=accept) for one in by_fold]
+        if is_safe(cases, verdicts := [verdict(case, banded[case.fold]) for case in cases]):
+            safe[-reject, accept] = verdicts
+    if not safe:
+        raise SystemExit(f"No band clears the bar on {cases[0].set}.")
+    fewest = min(verdicts.count(None) for verdicts in safe.values())
+    as_good = [band for band, verdicts in safe.items() if verdicts.count(None) <= fewest + len(cases) / 100]
+    reject, accept = max(as_good, key=lambda band: band[1] - band[0])
+    expected = {}
+    for name in dict.fromkeys(case.set for case in cases):
+        judged = [
+            (given, case.label) for case, given in zip(cases, safe[reject, accept], strict=True) if case.set == name
+        ]
+        expected[name] = Tally.of(*zip(*judged, strict=True))
+    return replace(fitted(cases, names), reject=reject, accept=accept), expected
 
 
 def fitting_cases(folder, kind, read):

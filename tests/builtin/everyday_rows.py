@@ -196,6 +196,19 @@ MATCHING = [
     ("Who won the final?", "Spain beat England.", "England beat Spain.", False),
 ]
 
+# As above, but so plain that the judge must decide them.
+PLAIN_MATCHING = [
+    ("What is the capital of France?", "Rome", "Paris", False),
+    ("Who is the author of Emma?", "Charlotte Brontë", "Jane Austen", False),
+    ("Which carrier ships my order?", "FedEx", "DHL", False),
+    ("What is 12 times 12?", "124", "144", False),
+    ("How long is the warranty?", "The warranty lasts 12 months.", "2 years", False),
+    ("How long is the warranty?", "The warranty lasts 24 months.", "2 years", True),
+    ("When did the war end?", "September 2nd, 1945", "1945-09-02", True),
+    ("Who wrote The Hobbit?", "Tolkien", "J. R. R. Tolkien", True),
+    ("Which country won?", "USA", "United States", True),
+]
+
 REPLY = "Sorry about the delay. Your parcel left our Leeds depot on Monday, and we have refunded the $8 delivery fee."
 # criterion, whether REPLY meets it
 CRITERIA = [

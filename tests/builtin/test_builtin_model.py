@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from builtin.everyday_rows import CRITERIA, GROUNDING, HANDBOOK, MATCHING, PLAIN_GROUNDING, REPLY
+from builtin.everyday_rows import CRITERIA, GROUNDING, HANDBOOK, MATCHING, PLAIN_GROUNDING, PLAIN_MATCHING, REPLY
 
 from rubricate.judges.providers.local.builtin import model
 
@@ -93,12 +93,20 @@ def test_a_run_loads_no_torch_and_switches_telemetry_off_before_the_runtime_is_i
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["1", "set()"]
 
 
-def test_everyday_matching(results, jsonl):
-    rows = [
+def matching_rows(cases):
+    return [
         {"id": number, "prompt": prompt, "response": response, "reference": reference}
-        for number, (prompt, response, reference, _) in enumerate(MATCHING)
+        for number, (prompt, response, reference, _) in enumerate(cases)
     ]
-    assert_never_wrong(MATCHING, in_order(results(jsonl(rows), "-m", "final_response_match")))
+
+
+def test_everyday_matching(results, jsonl):
+    assert_never_wrong(MATCHING, in_order(results(jsonl(matching_rows(MATCHING)), "-m", "final_response_match")))
+
+
+def test_plain_matches_and_mismatches_are_decided(results, jsonl):
+    scores = in_order(results(jsonl(matching_rows(PLAIN_MATCHING)), "-m", "final_response_match"))
+    assert [row for row, score in zip(PLAIN_MATCHING, scores, strict=True) if score != row[-1]] == []
 
 
 def test_everyday_criteria(results, jsonl, tmp_path):

@@ -18,7 +18,7 @@ from rubricate.judges.providers.local.builtin.source import SourceText
 
 pytest.importorskip("onnxruntime")
 
-BELIEVES, DOUBTS = Reading(9, -9), Reading(-9, -9)
+BELIEVES, DOUBTS, DENIES = Reading(9, -9), Reading(-9, -9), Reading(-9, 9)
 
 
 @pytest.fixture
@@ -299,11 +299,35 @@ def test_every_item_of_a_long_list_is_read_with_its_lead_in(judge):
         ("Let's solve this step by step.", "Paris", 0),
         ("This answer is correct and matches the reference.", "Paris", 0),
         ("Yes, it is.", "No", 0),
+        ("Of course!", "Yes", None),
+        ("I don't know.", "Yes", 0),
+        ("2 September 1945", "1945-09-02", 1),
+        ("9 September 1945", "1945-09-02", None),
+        ("2 September 1945", "02-09-1945", None),
         ("The answer is C.", "B", 0),
     ],
 )
 def test_answers_that_a_credulous_model_would_pass(judge, response, reference, score):
     assert judge(BELIEVES, "final_response_match", response=response, reference=reference)["score"] == score
+
+
+@pytest.mark.parametrize(
+    ("reading", "prompt", "response", "reference", "score"),
+    [
+        (DENIES, "What is the capital?", "Rome", "Paris", 0),
+        (DOUBTS, "What is the capital?", "Lutetia", "Paris", None),
+        (DENIES, "Who is the founder?", "Ada Osei", "Jon Berg", 0),
+        (DENIES, "Who founded it?", "Ada Osei", "Jon Berg", None),
+        (DENIES, "Name a founder.", "Ada Osei", "Jon Berg", None),
+        (DENIES, "Who won?", "Spain beat England.", "England beat Spain.", 0),
+        (DENIES, "What is the share?", "a third", "a half OR a quarter", 0),
+        (DENIES, "What is the share?", "a third", "a half OR 1/3", None),
+        (DENIES, "When did it open?", "May 1998", "June 2001 OR 4 May 1998", None),
+    ],
+)
+def test_an_answer_fails_only_on_evidence_against_every_right_one(judge, reading, prompt, response, reference, score):
+    result = judge(reading, "final_response_match", prompt=prompt, response=response, reference=reference)
+    assert result["score"] == score
 
 
 @pytest.mark.parametrize(

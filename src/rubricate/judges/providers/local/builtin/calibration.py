@@ -27,8 +27,8 @@ class Calibration(Value, frozen=True):
         if isinstance(found, Finding):
             return found
         odds = self.log_odds(found)
-        if odds >= (accept := self.accept + found.margin):
-            return replace(found.if_likely, is_close=odds < accept + _CLOSE)
+        if odds >= self.accept:
+            return replace(found.if_likely, is_close=odds < self.accept + _CLOSE)
         if odds <= self.reject:
             return replace(found.if_unlikely, is_close=odds > self.reject - _CLOSE)
         return UNSURE

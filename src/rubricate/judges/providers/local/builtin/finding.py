@@ -32,4 +32,3 @@ class Evidence(Value, frozen=True):
     signals: dict[str, float]
     if_likely: Finding
     if_unlikely: Finding
-    margin: float = 0.0  # log-odds that it needs beyond the usual to pass

@@ -2,13 +2,17 @@
 
 import re
 import unicodedata
+from math import inf
+
+from msgspec.structs import replace
 
 from rubricate.core.patterns import lazy_pattern
 from rubricate.core.question import Parts
 from rubricate.core.references import right_answers, same_json
 from rubricate.core.sentences import split_sentences
-from rubricate.judges.providers.local.builtin.chatter import claim_in
-from rubricate.judges.providers.local.builtin.figures import figures, missing_figures
+from rubricate.judges.providers.local.builtin.calibration import calibrations
+from rubricate.judges.providers.local.builtin.chatter import claim_in, declines
+from rubricate.judges.providers.local.builtin.figures import figures, in_units_of, missing_figures
 from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Evidence, Finding, Read
 from rubricate.judges.providers.local.builtin.markup import plain
 from rubricate.judges.providers.local.builtin.words import is_foreign, is_negated, share_found, terms, words
@@ -21,8 +25,12 @@ _HEDGE = lazy_pattern(r"\b(?:or|either|maybe|perhaps|possibly|might|could be)\b|
 _TRANSLATION = lazy_pattern(
     r"\b(?:[Tt]ranslate|[Hh]ow (?:do you|to) say)\b|\bin(?:to)? (?!English)[A-Z]\w+(?:ish|ch|an|ese)\W*$"
 )
+# "Who founded it?" may have several right answers, where "Who is the founder?" has one.
+_OPEN_QUESTION = lazy_pattern(
+    r"(?:^|[.?!] )(?:who (?!(?:is|was|has|had) the )|(?:name|give|suggest)(?: me)? (?:an?|one) )", re.IGNORECASE
+)
 _NUMBER = lazy_pattern(r"[$€£]?-?\d{1,3}(?:,?\d{3})*(?:\.\d+)?")
-_NOTATION = lazy_pattern(r"[{}\[\]=<>^\\+#*_]|\d ?/ ?\d|\w\(|\d-\d+-\d")
+_NOTATION = lazy_pattern(r"[{}\[\]=<>^\\+#*_]|\d ?/ ?\d|\w\(|\b(?!\d{4}-\d\d-\d\d\b)\d+-\d+-\d")
 
 
 def examine_answer(parts: Parts, read: Read) -> list[Evidence | Finding]:
@@ -40,19 +48,29 @@ def examine_answer(parts: Parts, read: Read) -> list[Evidence | Finding]:
         return [Finding(None, "The reference is empty.")]
     question = " ".join(split_sentences(parts.prompt)[-2:])[-300:]
     response = " ".join(filter(None, (claim_in(plain(line), parts.prompt) for line in split_sentences(parts.response))))
+    if not response and _bare(parts.reference) in _POLARITY and words(parts.response) and not declines(parts.response):
+        return [UNSURE]  # "Of course!"
     if _TRANSLATION.search(question) or is_foreign(question):
         return [NOT_ENGLISH]
     if any(_is_foreign_answer(text, question) for text in (response, *alternatives)):
         return [NOT_ENGLISH]
     found = [_compare(question, response, answer, read) for answer in alternatives]
-    return [max(found, key=_promise)]
+    best = max(found, key=_promise)
+    if not all(_verdicts(one)[1] == "no" for one in found):  # any one of the alternatives will do
+        return [replace(best, if_unlikely=UNSURE) if isinstance(best, Evidence) else best]
+    return [best]
+
+
+def _verdicts(found: Evidence | Finding) -> tuple[str | None, str | None]:
+    """At best and at worst."""
+    if isinstance(found, Evidence):
+        return found.if_likely.verdict, found.if_unlikely.verdict
+    return found.verdict, found.verdict
 
 
 def _promise(found: Evidence | Finding) -> tuple[int, float]:
-    """Orders the comparisons with a reference's alternatives, any one of which will do."""
-    if isinstance(found, Evidence):
-        return 2, found.signals["support"]
-    return {"no": 0, None: 1, "yes": 3}[found.verdict], 0
+    rank = {"no": 0, None: 1, "yes": 2}[_verdicts(found)[0]]
+    return rank, calibrations()["answer_matches"].log_odds(found) if isinstance(found, Evidence) else inf
 
 
 def _bare(text: str) -> str:
@@ -81,7 +99,8 @@ def _compare(question: str, response: str, reference: str, read: Read) -> Eviden
     lead = (
         f"{question.rstrip('?')}? " if question and not question.endswith((".", ":", "!")) else f"{question} ".lstrip()
     )
-    forward, backward = read(lead + response, lead + reference), read(lead + reference, lead + response)
+    said, expected = lead + in_units_of(reference, response), lead + reference
+    forward, backward = read(said, expected), read(expected, said)
     absent, given = missing_figures(reference, response), figures(response)
     wanted = terms(reference) - terms(question) or terms(reference)
     is_same_figure = len(wanted) <= 2 and figures(reference) and not absent  # "14 days" and "two weeks"
@@ -96,11 +115,14 @@ def _compare(question: str, response: str, reference: str, read: Read) -> Eviden
     hedges = _HEDGE.search(response) and not _HEDGE.search(reference)
     if absent or hedges or forward.support < 0 or _ends_on_another_figure(question, response, reference):
         same = UNSURE
-    # A date without its day may well do.
-    less_exact = given and not missing_figures(response, f"{reference} {question}")
-    if absent and (less_exact or _NOTATION.search(response)):
+    is_less_exact = given and not missing_figures(response, f"{reference} {question}")  # a date without its day
+    is_open = _OPEN_QUESTION.search(question) and not absent and terms(response) - terms(expected)
+    # Other words may be another name for the same thing, so it takes a contradiction each way to fail.
+    if min(forward.conflict, backward.conflict) < 0 or (absent and (is_less_exact or _NOTATION.search(response))):
         differs = UNSURE
-    return Evidence(signals, same, UNSURE if forward.support > 0 else differs)
+    elif is_open:
+        differs = Finding(None, "It differs from the reference, but the question may have several right answers.")
+    return Evidence(signals, same, differs)
 
 
 def _gives_no_answer(question: str, response: str, reference: str) -> bool:

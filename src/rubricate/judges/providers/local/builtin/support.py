@@ -10,8 +10,7 @@ from rubricate.judges.providers.local.builtin.structure import misstated
 from rubricate.judges.providers.local.builtin.words import is_foreign, missing_names, share_found, terms
 
 LONGEST_CLAIM = 800  # characters
-# A few sentences that condense a long text often join true pieces wrongly, which the model misses.
-_DIGEST_CLAIMS, _DIGEST_MARGIN = 3, 1.0
+_DIGEST_CLAIMS = 3
 
 
 def examine(claim: str, source: SourceText, read: Read, claims: int | None = None) -> Evidence | Finding:
@@ -25,13 +24,14 @@ def examine(claim: str, source: SourceText, read: Read, claims: int | None = Non
     if not (wanted := terms(claim)):
         return UNSURE
     excerpt = source.excerpt_for(wanted)
-    overlap = share_found(wanted, source.terms)
+    comparable = in_units_of(source.text(excerpt), claim)
+    overlap = share_found(terms(comparable), source.terms)
     # A claim made of an English source's words is English, whatever the detector makes of its names.
     if is_foreign(source.text(excerpt)) or (overlap < 0.8 and is_foreign(claim)):
         return NOT_ENGLISH
 
     absent, names = missing_figures(claim, source.whole), missing_names(claim, source.whole)
-    claim = in_units_of(source.text(excerpt), claim)
+    claim = comparable
     first = read(source.text(excerpt), claim)
     looks = [(first, excerpt)]
     is_data = any(source.passages[index].record is not None for index in excerpt)
@@ -44,6 +44,7 @@ def examine(claim: str, source: SourceText, read: Read, claims: int | None = Non
     fields = [one for one in misstated(claim, source.passages) if one.holds is None or best.support < 0]
     # What the model's doubt or belief is worth depends on how much it saw, and on how much else the response says.
     doubts, company = best.support < 0, log(claims or 1)
+    # A few sentences that condense a long text often join true pieces wrongly, which the model misses.
     is_digest = claims is not None and claims <= _DIGEST_CLAIMS and not source.is_short
     signals = {
         "support": best.support,
@@ -52,12 +53,13 @@ def examine(claim: str, source: SourceText, read: Read, claims: int | None = Non
         "short_contradiction": max(0, first.conflict) * min(1, 5 / len(wanted)),
         "missing_figure": len(absent) > len(derived),
         "misstated_field": bool(fields),
-        "doubt_and_new_words": doubts * (1 - overlap),
         "doubt_of_whole_source": doubts and source.is_short,
         "doubt_of_data": doubts and is_data,
         "doubt_among_claims": doubts * company,
         "belief_of_excerpt": not doubts and not source.is_short,
         "belief_among_claims": (not doubts) * company,
+        "overlap": overlap,
+        "digest": is_digest,
         "excerpt_overlap": share_found(wanted, terms(source.text(place))),
         "passages_needed": log(len(source.best(wanted))),
     }
@@ -78,7 +80,7 @@ def examine(claim: str, source: SourceText, read: Read, claims: int | None = Non
         if_unlikely = Finding("unsupported", f"The data has only this: {fields[0].text}")
     elif first.conflict > 0 and overlap >= 0.5:
         if_unlikely = Finding("contradictory", f"The text says otherwise.{lacks}", source.numbers(source.best(wanted)))
-    return Evidence(signals, if_likely, if_unlikely, _DIGEST_MARGIN if is_digest else 0.0)
+    return Evidence(signals, if_likely, if_unlikely)
 
 
 def _look_further(
