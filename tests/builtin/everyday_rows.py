@@ -160,6 +160,14 @@ PLAIN_GROUNDING = [
     (HANDBOOK, "", "To reset your password:\n1. Open Settings.\n2. Choose Security.\n3. Click Reset password.", True),
 ]
 
+# As above, but beyond the model, which gets each wrong unless a rule holds it back.
+TRICKY_GROUNDING = [
+    ("The trail is 10 miles long.", "", "The trail is about 16 km long.", True),
+    ("We are open Monday to Sunday.", "", "We are open 7 days a week.", True),
+    (HANDBOOK, "", "Newcomers are on trial initially.", True),
+    ("See https://example.com/help/returns for a label.", "", "For a label, see https://example.com/returns.", False),
+]
+
 # prompt, response, reference, whether they match
 MATCHING = [
     ("What is the capital of Australia?", "The capital of Australia is Canberra.", "Canberra", True),

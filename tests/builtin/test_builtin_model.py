@@ -9,7 +9,16 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
-from builtin.everyday_rows import CRITERIA, GROUNDING, HANDBOOK, MATCHING, PLAIN_GROUNDING, PLAIN_MATCHING, REPLY
+from builtin.everyday_rows import (
+    CRITERIA,
+    GROUNDING,
+    HANDBOOK,
+    MATCHING,
+    PLAIN_GROUNDING,
+    PLAIN_MATCHING,
+    REPLY,
+    TRICKY_GROUNDING,
+)
 
 from rubricate.judges.providers.local.builtin import model
 
@@ -58,6 +67,11 @@ def test_everyday_grounding(results, jsonl):
 def test_plain_answers_are_decided_whatever_their_citations_and_layout(results, jsonl):
     scores = in_order(results(jsonl(grounding_rows(PLAIN_GROUNDING)), "-m", "grounding"))
     assert [row[2] for row, score in zip(PLAIN_GROUNDING, scores, strict=True) if score != row[-1]] == []
+
+
+def test_rules_hold_the_model_back_where_it_would_be_wrong(results, jsonl):
+    scores = in_order(results(jsonl(grounding_rows(TRICKY_GROUNDING)), "-m", "grounding"))
+    assert [row[2] for row, score in zip(TRICKY_GROUNDING, scores, strict=True) if score not in (None, row[-1])] == []
 
 
 @pytest.mark.skipif(not find_spec("transformers"), reason="needs the extra local")

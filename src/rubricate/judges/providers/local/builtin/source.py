@@ -39,7 +39,7 @@ class SourceText:
 
     @cached_property
     def has_foreign_text(self) -> bool:
-        prose = [passage.text for passage in self.passages if len(passage.text) > 30 and passage.record is None]
+        prose = [passage.text for passage in self.passages if len(passage.text) > 30 and not passage.is_data]
         return sum(map(is_foreign, prose)) > 0.15 * len(prose) or is_foreign(self.whole)
 
     def text(self, excerpt: Iterable[int]) -> str:
@@ -70,17 +70,13 @@ class SourceText:
         return sorted(chosen)
 
     def with_antecedents(self, excerpt: Sequence[int]) -> list[int]:
-        """Adds what a passage needs: the sentence before a pronoun, the line above a list, the rest of its record."""
+        """Adds what a passage needs: the sentence before a pronoun, and the line above a list."""
         needed = set(excerpt)
         for index in excerpt:
             if index and _LEANS_BACK.match(self.passages[index].text):
                 needed.add(index - 1)
-            if (record := self.passages[index].record) is None:
+            if not self.passages[index].is_data:
                 needed.update(self._heading_of(index))
-            elif len(excerpt) <= 2 and len(self.passages[index].text) < 120:
-                near = range(max(0, index - 3), min(len(self.passages), index + 4))
-                short = (other for other in near if len(self.passages[other].text) < 80)
-                needed.update(other for other in short if self.passages[other].record == record)
         return sorted(needed)
 
     def excerpt_for(self, wanted: frozenset[str]) -> Sequence[int]:

@@ -29,7 +29,7 @@ _JSON_START = lazy_pattern(r"""(?:\[\d+\] )?(?=\{\s*"|\[\s*[{"])""")
 class Passage(Value, frozen=True):
     number: int  # of the sentence that it came from, counting from 1
     text: str
-    record: str | None = None  # for a value in JSON or a table, the thing that it describes
+    is_data: bool = False  # a value in JSON or a table
     field: str = ""  # for a value that is yes, no or unknown, its key
     holds: bool | None = None  # that value
 
@@ -98,10 +98,7 @@ def _facts(data: Any, key: str, owner: str) -> Iterator[tuple[str, Passage]]:
         subject = " ".join(part for part in (owner, kind, data[naming] if naming else "") if part)
         for field, value in data.items():
             if field and field == naming:
-                yield (
-                    field,
-                    Passage(0, _sentence(f"{owner} {kind}".strip(), spoken(field).split()[-1], value), subject),
-                )
+                yield field, Passage(0, _sentence(f"{owner} {kind}".strip(), spoken(field).split()[-1], value), True)
             else:
                 yield from _facts(value, field, subject)
     elif isinstance(data, list) and any(isinstance(item, dict | list) for item in data):
@@ -110,7 +107,7 @@ def _facts(data: Any, key: str, owner: str) -> Iterator[tuple[str, Passage]]:
     else:
         value = ", ".join(map(_said, data)) or "none" if isinstance(data, list) else _said(data)
         field = spoken(key) if value.lower() in _FLAGS else ""
-        yield key, Passage(0, _sentence(owner, spoken(key), value), owner, field, _FLAGS.get(value.lower()))
+        yield key, Passage(0, _sentence(owner, spoken(key), value), True, field, _FLAGS.get(value.lower()))
 
 
 def _table_at(sentences: Sequence[str], at: int) -> tuple[list[Passage], int] | None:
@@ -130,7 +127,7 @@ def _table_at(sentences: Sequence[str], at: int) -> tuple[list[Passage], int] | 
                 facts = (
                     _sentence(owner, spoken(column), cell) for column, cell in zip(header[1:], row[1:], strict=True)
                 )
-                passages += [Passage(after + 1, fact, owner) for fact in facts]
+                passages += [Passage(after + 1, fact, True) for fact in facts]
             after = after_row
         if passages:
             return passages, after

@@ -34,7 +34,7 @@ def examine(claim: str, source: SourceText, read: Read, claims: int | None = Non
     claim = comparable
     first = read(source.text(excerpt), claim)
     looks = [(first, excerpt)]
-    is_data = any(source.passages[index].record is not None for index in excerpt)
+    is_data = any(source.passages[index].is_data for index in excerpt)
     if first.support < 0 and not absent and not is_data:
         looks += _look_further(claim, source, excerpt, read)
     best, place = max(looks, key=lambda look: look[0].support)
