@@ -330,6 +330,11 @@ def test_an_answer_fails_only_on_evidence_against_every_right_one(judge, reading
     assert result["score"] == score
 
 
+def test_an_open_question_says_why_another_answer_is_not_failed(judge):
+    result = judge(DENIES, "final_response_match", prompt="Who founded it?", response="Ada", reference="Jon OR Eve")
+    assert "several right answers" in json.dumps(result)
+
+
 @pytest.mark.parametrize(
     ("criterion", "score"),
     [

@@ -32,7 +32,7 @@ def examine_sentences(parts: Parts, read: Read) -> list[Evidence | Finding]:
         if claim.text:
             found = _examine(claim, parts.prompt, source, read, max(1, stated))
         elif stated:
-            found = Finding("no_rad", "It is a yes or no that the other sentences spell out.")
+            found = Finding("no_rad", "It is a courtesy, or a yes or no that the other sentences spell out.")
         else:
             return Finding(None, "The built-in judge cannot check a bare yes or no.")
         if claim.answers is not None and not _fits_question(claim.answers, parts, source, read):

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from math import inf
 
 from msgspec.structs import replace
 
@@ -10,7 +9,6 @@ from rubricate.core.patterns import lazy_pattern
 from rubricate.core.question import Parts
 from rubricate.core.references import right_answers, same_json
 from rubricate.core.sentences import split_sentences
-from rubricate.judges.providers.local.builtin.calibration import calibrations
 from rubricate.judges.providers.local.builtin.chatter import claim_in, declines
 from rubricate.judges.providers.local.builtin.figures import figures, in_units_of, missing_figures
 from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Evidence, Finding, Read
@@ -56,8 +54,9 @@ def examine_answer(parts: Parts, read: Read) -> list[Evidence | Finding]:
         return [NOT_ENGLISH]
     found = [_compare(question, response, answer, read) for answer in alternatives]
     best = max(found, key=_promise)
-    if not all(_verdicts(one)[1] == "no" for one in found):  # any one of the alternatives will do
-        return [replace(best, if_unlikely=UNSURE) if isinstance(best, Evidence) else best]
+    could_be_another = any(_verdicts(one)[1] != "no" for one in found)
+    if isinstance(best, Evidence) and best.if_unlikely.verdict and could_be_another:
+        best = replace(best, if_unlikely=UNSURE)
     return [best]
 
 
@@ -68,9 +67,12 @@ def _verdicts(found: Evidence | Finding) -> tuple[str | None, str | None]:
     return found.verdict, found.verdict
 
 
-def _promise(found: Evidence | Finding) -> tuple[int, float]:
+def _promise(found: Evidence | Finding) -> tuple[float, ...]:
+    """Orders the comparisons with a reference's alternatives, any one of which will do."""
     rank = {"no": 0, None: 1, "yes": 2}[_verdicts(found)[0]]
-    return rank, calibrations()["answer_matches"].log_odds(found) if isinstance(found, Evidence) else inf
+    if isinstance(found, Evidence):
+        return rank, found.signals["overlap"], found.signals["backward_support"]
+    return rank, 2  # a finding is final, so it outranks any overlap
 
 
 def _bare(text: str) -> str:
