@@ -58,7 +58,8 @@ def examined(kind, name, case, read):
         context.mark(case["context"])
         parts = replace(parts, items=tuple(split_claims(case["response"])), passages=tuple(context.texts))
         labels = list(sentence_labels(case, parts.items))
-    found = list(PROCEDURES[kind](parts, read))
+    # Short summaries are fitted though their verdicts are withheld: they keep the band safe for short answers.
+    found = [replace(one, withheld=None) if isinstance(one, Evidence) else one for one in PROCEDURES[kind](parts, read)]
     return Case(name, int(case["document"][2:], 16) % FOLDS, case["label"], found, labels)
 
 

@@ -251,6 +251,22 @@ def test_an_unfamiliar_citation_or_refusal_is_not_called_a_fault(judge, response
     assert judge(DOUBTS, "grounding", context="Returns take 30 days.", response=response)["score"] == score
 
 
+@pytest.mark.parametrize(
+    ("reading", "prompt", "response", "score"),
+    [
+        (BELIEVES, "Summarise the notice.", "At ten the pool closes.", None),
+        (DOUBTS, "Give me the gist.", "Swimmers were sent home.", None),
+        (DOUBTS, "Summarise the notice.", "The pool holds 950 swimmers.", 0),
+        (BELIEVES, "Summarise the notice.", "The pool closes at ten.", 1),
+        (BELIEVES, "Summarise the notice.", "At ten the pool closes. " * 4, 1),
+        (BELIEVES, "When does the pool close?", "At ten the pool closes.", 1),
+    ],
+)
+def test_a_short_summary_of_a_long_text_is_decided_only_by_exact_checks(judge, reading, prompt, response, score):
+    context = "The pool closes at ten. " + "Lockers are blue. " * 50
+    assert judge(reading, "grounding", prompt=prompt, context=context, response=response)["score"] == score
+
+
 def test_a_figure_that_may_be_worked_out_is_not_called_wrong(judge):
     result = judge(DOUBTS, "grounding", context="Tea costs $3 and cake costs $4.", response="Tea and cake cost $7.")
     assert result["status"] == "abstained"

@@ -1,9 +1,11 @@
 """Labels each sentence of a response against its context."""
 
+import re
 from functools import lru_cache
 
 from msgspec.structs import replace
 
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.question import Parts
 from rubricate.core.sentences import split_claims
 from rubricate.judges.providers.local.builtin.chatter import sounds_like_chatter
@@ -16,6 +18,8 @@ from rubricate.judges.providers.local.builtin.support import examine
 from rubricate.judges.providers.local.builtin.words import is_foreign, is_negated, missing_names, terms
 
 _SHORT_CLAIM = 15  # words; a longer one says enough of what it is about
+_ASKS_FOR_SUMMARY = lazy_pattern(r"\b(?:summar(?:y|i[sz]e)|sum (?:\w+ )?up|tl;?dr|gist|condense)\b", re.IGNORECASE)
+_SHORT_SUMMARY = Finding(None, "The built-in judge is too often wrong about a short summary of a long text.")
 
 
 def examine_sentences(parts: Parts, read: Read) -> list[Evidence | Finding]:
@@ -56,6 +60,9 @@ def _examine(claim: Claim, prompt: str, source: SourceText, read: Read, claims: 
     if claim.is_label and not could_answer and len(claim.text.split()) <= 3 and terms(claim.text) <= terms(prompt):
         return Finding("no_rad", "It is a heading that names the topic.")
     found = examine(claim.text, source, read, claims)
+    if isinstance(found, Evidence) and _ASKS_FOR_SUMMARY.search(prompt):
+        is_guess = found.signals["digest"] and not found.signals["missing_figure"]
+        found = replace(found, withheld=_SHORT_SUMMARY) if is_guess else found
     if claim.before and len(claim.text.split()) <= _SHORT_CLAIM:
         found = _in_its_setting(found, claim, source, read)
     if isinstance(found, Evidence) and (excuse := _excuse(claim, prompt, source)):
