@@ -13,6 +13,7 @@ from itertools import product
 from math import sqrt
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import msgspec
 import numpy as np
@@ -22,7 +23,7 @@ from sklearn.linear_model import LogisticRegression
 from benchmarks.accuracy.builtin_sets import SETS, KeptReadings, Tally, half
 from rubricate.core.question import Parts
 from rubricate.core.sentences import split_claims
-from rubricate.judges.providers.local.builtin import PROCEDURES
+from rubricate.judges.providers.local.builtin import PROCEDURES, grounding
 from rubricate.judges.providers.local.builtin.calibration import FILE, Calibration
 from rubricate.judges.providers.local.builtin.finding import Evidence
 from rubricate.metrics.prompting.passages import Passages
@@ -58,8 +59,9 @@ def examined(kind, name, case, read):
         context.mark(case["context"])
         parts = replace(parts, items=tuple(split_claims(case["response"])), passages=tuple(context.texts))
         labels = list(sentence_labels(case, parts.items))
-    # Short summaries are fitted though their verdicts are withheld: they keep the band safe for short answers.
-    found = [replace(one, withheld=None) if isinstance(one, Evidence) else one for one in PROCEDURES[kind](parts, read)]
+    # The judge abstains on short summaries. They are fitted all the same, to keep the band safe for short answers.
+    with patch.object(grounding, "is_short_summary", return_value=False):
+        found = list(PROCEDURES[kind](parts, read))
     return Case(name, int(case["document"][2:], 16) % FOLDS, case["label"], found, labels)
 
 

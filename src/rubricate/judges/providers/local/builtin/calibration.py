@@ -26,8 +26,6 @@ class Calibration(Value, frozen=True):
     def decide(self, found: Evidence | Finding) -> Finding:
         if isinstance(found, Finding):
             return found
-        if found.withheld:
-            return found.withheld
         odds = self.log_odds(found)
         if odds >= self.accept:
             return replace(found.if_likely, is_close=odds < self.accept + _CLOSE)

@@ -32,4 +32,3 @@ class Evidence(Value, frozen=True):
     signals: dict[str, float]
     if_likely: Finding
     if_unlikely: Finding
-    withheld: Finding | None = None  # for a kind of input on which neither side can be trusted

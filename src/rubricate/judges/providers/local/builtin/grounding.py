@@ -14,7 +14,7 @@ from rubricate.judges.providers.local.builtin.figures import missing_figures
 from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Evidence, Finding, Read
 from rubricate.judges.providers.local.builtin.markup import without_possible_citation
 from rubricate.judges.providers.local.builtin.source import SourceText
-from rubricate.judges.providers.local.builtin.support import examine
+from rubricate.judges.providers.local.builtin.support import examine, is_digest
 from rubricate.judges.providers.local.builtin.words import is_foreign, is_negated, missing_names, terms
 
 _SHORT_CLAIM = 15  # words; a longer one says enough of what it is about
@@ -29,6 +29,8 @@ def examine_sentences(parts: Parts, read: Read) -> list[Evidence | Finding]:
     start = next((at for at in range(len(sentences)) if sentences[at : at + count] == parts.items), None)
     asked = claims_of(parts.items, parts.prompt, source.whole) if start is None else claims[start : start + count]
     stated = sum(isinstance(claim, Claim) and bool(claim.text) for claim in claims)
+    if stated and is_short_summary(parts.prompt, source, stated):
+        return [_SHORT_SUMMARY] * count
 
     def label(claim: Claim | Finding) -> Evidence | Finding:
         if isinstance(claim, Finding):
@@ -46,6 +48,10 @@ def examine_sentences(parts: Parts, read: Read) -> list[Evidence | Finding]:
     return list(map(label, asked))
 
 
+def is_short_summary(prompt: str, source: SourceText, claims: int) -> bool:
+    return is_digest(source, claims) and _ASKS_FOR_SUMMARY.search(prompt) is not None
+
+
 @lru_cache(maxsize=8)
 def _prepare(
     passages: tuple[str, ...], response: str, prompt: str
@@ -60,9 +66,6 @@ def _examine(claim: Claim, prompt: str, source: SourceText, read: Read, claims: 
     if claim.is_label and not could_answer and len(claim.text.split()) <= 3 and terms(claim.text) <= terms(prompt):
         return Finding("no_rad", "It is a heading that names the topic.")
     found = examine(claim.text, source, read, claims)
-    if isinstance(found, Evidence) and _ASKS_FOR_SUMMARY.search(prompt):
-        is_guess = found.signals["digest"] and not found.signals["missing_figure"]
-        found = replace(found, withheld=_SHORT_SUMMARY) if is_guess else found
     if claim.before and len(claim.text.split()) <= _SHORT_CLAIM:
         found = _in_its_setting(found, claim, source, read)
     if isinstance(found, Evidence) and (excuse := _excuse(claim, prompt, source)):

@@ -44,8 +44,6 @@ def examine(claim: str, source: SourceText, read: Read, claims: int | None = Non
     fields = [one for one in misstated(claim, source.passages) if one.holds is None or best.support < 0]
     # What the model's doubt or belief is worth depends on how much it saw, and on how much else the response says.
     doubts, company = best.support < 0, log(claims or 1)
-    # A few sentences that condense a long text often join true pieces wrongly, which the model misses.
-    is_digest = claims is not None and claims <= _DIGEST_CLAIMS and not source.is_short
     signals = {
         "support": best.support,
         "conflict": first.conflict,
@@ -59,7 +57,7 @@ def examine(claim: str, source: SourceText, read: Read, claims: int | None = Non
         "belief_of_excerpt": not doubts and not source.is_short,
         "belief_among_claims": (not doubts) * company,
         "overlap": overlap,
-        "digest": is_digest,
+        "digest": claims is not None and is_digest(source, claims),
         "excerpt_overlap": share_found(wanted, terms(source.text(place))),
         "passages_needed": log(len(source.best(wanted))),
     }
@@ -81,6 +79,11 @@ def examine(claim: str, source: SourceText, read: Read, claims: int | None = Non
     elif first.conflict > 0 and overlap >= 0.5:
         if_unlikely = Finding("contradictory", f"The text says otherwise.{lacks}", source.numbers(source.best(wanted)))
     return Evidence(signals, if_likely, if_unlikely)
+
+
+def is_digest(source: SourceText, claims: int) -> bool:
+    """A few sentences that condense a long text often join true pieces wrongly, which the model misses."""
+    return claims <= _DIGEST_CLAIMS and not source.is_short
 
 
 def _look_further(
