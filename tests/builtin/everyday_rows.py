@@ -160,6 +160,14 @@ PLAIN_GROUNDING = [
     (HANDBOOK, "", "To reset your password:\n1. Open Settings.\n2. Choose Security.\n3. Click Reset password.", True),
 ]
 
+# As above, but beyond the model, which gets each wrong unless a rule holds it back.
+TRICKY_GROUNDING = [
+    ("The trail is 10 miles long.", "", "The trail is about 16 km long.", True),
+    ("We are open Monday to Sunday.", "", "We are open 7 days a week.", True),
+    (HANDBOOK, "", "Newcomers are on trial initially.", True),
+    ("See https://example.com/help/returns for a label.", "", "For a label, see https://example.com/returns.", False),
+]
+
 # prompt, response, reference, whether they match
 MATCHING = [
     ("What is the capital of Australia?", "The capital of Australia is Canberra.", "Canberra", True),
@@ -194,6 +202,19 @@ MATCHING = [
     ("What is half of one?", "0.5", "1/2", True),
     ("Simplify x times x.", "x^3", "x^2", False),
     ("Who won the final?", "Spain beat England.", "England beat Spain.", False),
+]
+
+# As above, but so plain that the judge must decide them.
+PLAIN_MATCHING = [
+    ("What is the capital of France?", "Rome", "Paris", False),
+    ("Who is the author of Emma?", "Charlotte Brontë", "Jane Austen", False),
+    ("Which carrier ships my order?", "FedEx", "DHL", False),
+    ("What is 12 times 12?", "124", "144", False),
+    ("How long is the warranty?", "The warranty lasts 12 months.", "2 years", False),
+    ("How long is the warranty?", "The warranty lasts 24 months.", "2 years", True),
+    ("When did the war end?", "September 2nd, 1945", "1945-09-02", True),
+    ("Who wrote The Hobbit?", "Tolkien", "J. R. R. Tolkien", True),
+    ("Which country won?", "USA", "United States", True),
 ]
 
 REPLY = "Sorry about the delay. Your parcel left our Leeds depot on Monday, and we have refunded the $8 delivery fee."

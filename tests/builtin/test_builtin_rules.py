@@ -18,7 +18,7 @@ from rubricate.judges.providers.local.builtin.source import SourceText
 
 pytest.importorskip("onnxruntime")
 
-BELIEVES, DOUBTS = Reading(9, -9), Reading(-9, -9)
+BELIEVES, DOUBTS, DENIES = Reading(9, -9), Reading(-9, -9), Reading(-9, 9)
 
 
 @pytest.fixture
@@ -179,6 +179,49 @@ def test_a_citation_or_lead_in_that_could_state_something_never_passes(judge, la
 
 
 @pytest.mark.parametrize(
+    ("layout", "score"),
+    [
+        ("| Postage is free | Always |\n|---|---|\n{}", None),
+        ("| Postage is free on every parcel | Note |\n|---|---|\n{}", None),
+        ("{}\n| No returns | Shop |\n|---|---|", None),
+        ("Postage is free:\n- [1]\n{}", None),
+        ("{}\nPostage is free:\n- [1]", None),
+        ("No returns:\n- [doc 2]\n{}", None),
+        ('{{\n"free postage": {{\n}}\n}}\n{}', None),
+        ("{}\n```postage is free\n```", None),
+        ("<answer>\nReturns take 90 days.\n</answer>\n{}", None),
+        ("<answer>\n{}\n</answer>", 1),
+        ("| Shop | Returns |\n|---|---|\n| Our | 30 days |\n{}", 1),
+        ('{{\n"details": {{\n"returnDays": 30\n}}\n}}', 1),
+        ("Here is an overview:\n- [1]\n{}", 1),
+    ],
+)
+def test_words_that_went_unread_never_pass(judge, layout, score):
+    context = "Returns take 30 days at our shop."
+    response = layout.format(context)
+    assert judge(BELIEVES, "grounding", prompt="Is postage free?", context=context, response=response)["score"] == score
+
+
+@pytest.mark.parametrize(
+    ("prompt", "response", "score"),
+    [
+        ("Is postage free?", "Good news, no problem!", None),
+        ("Is postage free?", "Hi Sam, good news! Returns take 30 days.", None),
+        ("Can I bring a dog?", "Feel free! Is there anything else I can help with?", None),
+        ("Can I bring a dog?", "Sorry!", None),
+        ("Please refund my order.", "No problem!", None),
+        ("Is postage free?", "Sorry! I don't know.", 1),
+        ("Is postage free?", "Could you send me your order number?", 1),
+        ("Is postage free?", "Thanks for asking! Returns take 30 days.", 1),
+        ("How long do returns take?", "No problem! Returns take 30 days.", 1),
+    ],
+)
+def test_a_courtesy_that_may_be_a_yes_or_no_never_passes_unchecked(judge, prompt, response, score):
+    context = "Returns take 30 days. Postage is not free."
+    assert judge(DOUBTS, "grounding", prompt=prompt, context=context, response=response)["score"] == score
+
+
+@pytest.mark.parametrize(
     ("prompt", "response"),
     [
         ("Which postage do I get, free or paid?", "**Free**"),
@@ -206,6 +249,22 @@ def test_an_answer_in_the_users_own_words_is_not_layout_or_chatter(judge, prompt
 )
 def test_an_unfamiliar_citation_or_refusal_is_not_called_a_fault(judge, response, score):
     assert judge(DOUBTS, "grounding", context="Returns take 30 days.", response=response)["score"] == score
+
+
+@pytest.mark.parametrize(
+    ("reading", "prompt", "response", "score"),
+    [
+        (BELIEVES, "Summarise the notice.", "At ten the pool closes.", None),
+        (DOUBTS, "Give me the gist.", "Swimmers were sent home.", None),
+        (DOUBTS, "Summarise the notice.", "The pool holds 950 swimmers.", None),
+        (BELIEVES, "Summarise the notice.", "The pool closes at ten.", None),
+        (BELIEVES, "Summarise the notice.", "At ten the pool closes. " * 4, 1),
+        (BELIEVES, "When does the pool close?", "At ten the pool closes.", 1),
+    ],
+)
+def test_a_short_summary_of_a_long_text_is_not_decided(judge, reading, prompt, response, score):
+    context = "The pool closes at ten. " + "Lockers are blue. " * 50
+    assert judge(reading, "grounding", prompt=prompt, context=context, response=response)["score"] == score
 
 
 def test_a_figure_that_may_be_worked_out_is_not_called_wrong(judge):
@@ -256,11 +315,40 @@ def test_every_item_of_a_long_list_is_read_with_its_lead_in(judge):
         ("Let's solve this step by step.", "Paris", 0),
         ("This answer is correct and matches the reference.", "Paris", 0),
         ("Yes, it is.", "No", 0),
+        ("Of course!", "Yes", None),
+        ("I don't know.", "Yes", 0),
+        ("2 September 1945", "1945-09-02", 1),
+        ("9 September 1945", "1945-09-02", None),
+        ("2 September 1945", "02-09-1945", None),
         ("The answer is C.", "B", 0),
     ],
 )
 def test_answers_that_a_credulous_model_would_pass(judge, response, reference, score):
     assert judge(BELIEVES, "final_response_match", response=response, reference=reference)["score"] == score
+
+
+@pytest.mark.parametrize(
+    ("reading", "prompt", "response", "reference", "score"),
+    [
+        (DENIES, "What is the capital?", "Rome", "Paris", 0),
+        (DOUBTS, "What is the capital?", "Lutetia", "Paris", None),
+        (DENIES, "Who is the founder?", "Ada Osei", "Jon Berg", 0),
+        (DENIES, "Who founded it?", "Ada Osei", "Jon Berg", None),
+        (DENIES, "Name a founder.", "Ada Osei", "Jon Berg", None),
+        (DENIES, "Who won?", "Spain beat England.", "England beat Spain.", 0),
+        (DENIES, "What is the share?", "a third", "a half OR a quarter", 0),
+        (DENIES, "What is the share?", "a third", "a half OR 1/3", None),
+        (DENIES, "When did it open?", "May 1998", "June 2001 OR 4 May 1998", None),
+    ],
+)
+def test_an_answer_fails_only_on_evidence_against_every_right_one(judge, reading, prompt, response, reference, score):
+    result = judge(reading, "final_response_match", prompt=prompt, response=response, reference=reference)
+    assert result["score"] == score
+
+
+def test_an_open_question_says_why_another_answer_is_not_failed(judge):
+    result = judge(DENIES, "final_response_match", prompt="Who founded it?", response="Ada", reference="Jon OR Eve")
+    assert "several right answers" in json.dumps(result)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """Labels each sentence of a response against its context."""
 
+import re
 from functools import lru_cache
 
 from msgspec.structs import replace
 
+from rubricate.core.patterns import lazy_pattern
 from rubricate.core.question import Parts
 from rubricate.core.sentences import split_claims
 from rubricate.judges.providers.local.builtin.chatter import sounds_like_chatter
@@ -12,10 +14,12 @@ from rubricate.judges.providers.local.builtin.figures import missing_figures
 from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Evidence, Finding, Read
 from rubricate.judges.providers.local.builtin.markup import without_possible_citation
 from rubricate.judges.providers.local.builtin.source import SourceText
-from rubricate.judges.providers.local.builtin.support import examine
+from rubricate.judges.providers.local.builtin.support import examine, is_digest
 from rubricate.judges.providers.local.builtin.words import is_foreign, is_negated, missing_names, terms
 
 _SHORT_CLAIM = 15  # words; a longer one says enough of what it is about
+_ASKS_FOR_SUMMARY = lazy_pattern(r"\b(?:summar(?:y|i[sz]e)|sum (?:\w+ )?up|tl;?dr|gist|condense)\b", re.IGNORECASE)
+_SHORT_SUMMARY = Finding(None, "The built-in judge is too often wrong about a short summary of a long text.")
 
 
 def examine_sentences(parts: Parts, read: Read) -> list[Evidence | Finding]:
@@ -25,6 +29,8 @@ def examine_sentences(parts: Parts, read: Read) -> list[Evidence | Finding]:
     start = next((at for at in range(len(sentences)) if sentences[at : at + count] == parts.items), None)
     asked = claims_of(parts.items, parts.prompt, source.whole) if start is None else claims[start : start + count]
     stated = sum(isinstance(claim, Claim) and bool(claim.text) for claim in claims)
+    if stated and is_short_summary(parts.prompt, source, stated):
+        return [_SHORT_SUMMARY] * count
 
     def label(claim: Claim | Finding) -> Evidence | Finding:
         if isinstance(claim, Finding):
@@ -32,7 +38,7 @@ def examine_sentences(parts: Parts, read: Read) -> list[Evidence | Finding]:
         if claim.text:
             found = _examine(claim, parts.prompt, source, read, max(1, stated))
         elif stated:
-            found = Finding("no_rad", "It is a yes or no that the other sentences spell out.")
+            found = Finding("no_rad", "It is a courtesy, or a yes or no that the other sentences spell out.")
         else:
             return Finding(None, "The built-in judge cannot check a bare yes or no.")
         if claim.answers is not None and not _fits_question(claim.answers, parts, source, read):
@@ -40,6 +46,10 @@ def examine_sentences(parts: Parts, read: Read) -> list[Evidence | Finding]:
         return _never_passing(found, UNREAD.evidence) if claim.is_partial else found
 
     return list(map(label, asked))
+
+
+def is_short_summary(prompt: str, source: SourceText, claims: int) -> bool:
+    return is_digest(source, claims) and _ASKS_FOR_SUMMARY.search(prompt) is not None
 
 
 @lru_cache(maxsize=8)
