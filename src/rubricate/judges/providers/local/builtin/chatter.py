@@ -15,16 +15,25 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 
 _I_AM = r"(?:i|we)(?:'m|'re|'d be|'ll be| am| are| would be)"
+_WE = rf"(?:{_I_AM}|i|we) (?:so |very |really |truly |always |sincerely |completely )?"
+# Chatter that can stand for a yes or a no.
+_AGREES = r"sure(?: thing)?|certainly|definitely|of course|absolutely|okay|ok|alright|got it"
+_PERMITS = (
+    r"feel free|(?:do not|don't) hesitate|no (?:problem|worries)|my pleasure|you(?:'re| are) (?:very )?welcome"
+    rf"|(?:{_WE})?(?:happy|glad) to|(?:good|great|excellent) news"
+)
+_REGRETS = rf"(?:{_WE})?sorry|(?:my )?apologies|{_WE}apologi[sz]e"
+_YES, _NO = _any_of(_AGREES, _PERMITS), _any_of(_REGRETS)
 _COURTESY = _any_of(
-    r"hi|hello|hey|dear|greetings|welcome|thanks|thank you|many thanks|sorry|(?:my )?apologies|cheers|bye|goodbye",
+    _PERMITS,
+    _REGRETS,
+    r"hi|hello|hey|dear|greetings|welcome|thanks|thank you|many thanks|cheers|bye|goodbye",
     r"good (?:morning|afternoon|evening|day|luck)|(?:best|kind|warm) (?:regards|wishes)|regards|sincerely|take care",
-    r"(?:have|enjoy) (?:a|your|the)|(?:happy|glad) (?:to|i)|hope|feel free|(?:do not|don't) hesitate|let (?:me|us)",
-    r"no (?:problem|worries)|my pleasure|you(?:'re| are) (?:very )?welcome|here(?:'s| is| are)",
+    r"(?:have|enjoy) (?:a|your|the)|(?:happy|glad) i|hope|let (?:me|us)|here(?:'s| is| are)",
     r"(?:if|should) (?:you|there)|(?:please|kindly) (?:tell|send|give|share|provide|confirm|reach out|get in touch)",
     r"please (?:contact|consult|ask)|for (?:more|further)",
     r"(?:(?:that|this|what)(?:'s| is)? an? )?(?:good|great|excellent|interesting) (?:question|news|point)",
-    rf"(?:{_I_AM}|i|we) (?:so |very |really |truly |always |sincerely |completely )?"
-    r"(?:sorry|apologi[sz]e|hope|understand|appreciate|happy|glad|here to|can help)",
+    rf"{_WE}(?:hope|understand|appreciate|happy|glad|here to|can help)",
 )
 _DISCLAIMER = _any_of(
     r"i(?:'m| am) (?:not (?:really )?(?:sure|certain|able)|unable)|unable to answer",
@@ -37,9 +46,9 @@ _DISCLAIMER = _any_of(
     r"(?:this is|i'm|i am) not (?:a )?(?:legal|medical|financial|lawyer|doctor)",
 )
 _INTERJECTION = _any_of(
-    r"sure(?: thing)?|certainly|definitely|of course|absolutely|okay|ok",
+    _AGREES,
     r"(?:oh |ah )?(?:well|wow|great|cool|nice|awesome)|oh|ah",
-    r"alright|got it|unfortunately|however|actually|also|additionally|anyway|please|i see|i'm afraid",
+    r"unfortunately|however|actually|also|additionally|anyway|please|i see|i'm afraid",
     r"in (?:short|summary|addition|conclusion|general)|to summari[sz]e|overall|therefore|thus|moreover|furthermore",
     r"finally|lastly|next|then|for (?:example|instance)|on the other hand|nonetheless|nevertheless|note|answer|summary",
     r"(?:that|it)(?:'s| is| sounds) (?:so |very |really )?(?:cool|great|nice|awesome|interesting|frustrating)",
@@ -102,6 +111,15 @@ def claim_in(sentence: str, prompt: str) -> str:
     if (bare := _FRAME.sub("", claim)) != claim and claim.lower().startswith("did"):
         bare = bare.replace("?", ".")
     return bare
+
+
+def implied_answer(sentence: str, claim: str, prompt: str) -> bool | None:
+    """The yes or no in the chatter around `claim`. "Feel free!" is a yes, where "Feel free to ask!" is neither."""
+    for clause in map(_plain, _CLAUSE_END.split(sentence.replace(claim.rstrip("."), "", 1))):
+        opening = _YES.match(clause) or _NO.match(clause)
+        if opening and terms(clause[opening.end() :]) <= _vocabulary(prompt):
+            return _YES.match(clause) is not None
+    return None
 
 
 def adds_nothing(text: str, known: str) -> bool:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from rubricate.core.patterns import lazy_pattern
 from rubricate.core.sentences import split_sentences
 from rubricate.core.value import Value
-from rubricate.judges.providers.local.builtin.chatter import adds_nothing, claim_in, declines
+from rubricate.judges.providers.local.builtin.chatter import adds_nothing, claim_in, declines, implied_answer
 from rubricate.judges.providers.local.builtin.finding import Finding
 from rubricate.judges.providers.local.builtin.markup import (
     BULLET,
@@ -25,12 +25,16 @@ _HEADING = lazy_pattern(r"#{1,6} .*|\*\*[^*.]+\*\*")
 _ANNOUNCES = lazy_pattern(r"\b(?:here(?:['’]s| is| are)|follow(?:s|ing)?|steps|below|these)\b", re.IGNORECASE)
 _PRONOUN = lazy_pattern(r"(?:it|its|they|their|he|his|she|her|this|that|these|those)\b", re.IGNORECASE)
 _YES_OR_NO = lazy_pattern(r"(yes|yeah|yep|correct|no|nope)\b\s*(?:[,.!;:—–-]+\s*|$)", re.IGNORECASE)
-_ASSENT = lazy_pattern(
-    r"(?:^|[,!;] )(?:absolutely|certainly|definitely|of course|sure(?: thing)?|ok(?:ay)?|alright"
-    r"|(?:good|great|excellent) news|no (?:problem|worries))\s*(?:[,.!;:—–-]|$)",
+_ASKS_TO_BE_TOLD = lazy_pattern(
+    r"(?:^|[,.:;!?] |\n)(?:what|when|where|which|who|why|how)\b"
+    r"|\b(?:tell|explain|describe|summar\w+|list|write|answer|(?:give|show) me)\b",
     re.IGNORECASE,
 )
-_CLOSED_QUESTION = lazy_pattern(r"(?!(?:can|could|would|will) you)(?:is|are|was|do|does|did|can|will|has|may)\b", re.I)
+_CLOSED_QUESTION = lazy_pattern(
+    r"(?:^|, )(?!(?:can|could|would|will) you)"
+    r"(?:am|is|are|was|were|do|does|did|can|could|will|would|has|have|may|must|should)\b",
+    re.IGNORECASE,
+)
 
 _LAYOUT = Finding("no_rad", "It is layout, and states no fact.")
 _LEAD_IN = Finding("no_rad", "It introduces a list, and is checked as part of each item.")
@@ -51,7 +55,7 @@ def last_question(prompt: str) -> str:
 
 
 def asks_yes_or_no(prompt: str) -> bool:
-    return _CLOSED_QUESTION.match(last_question(prompt)) is not None
+    return _CLOSED_QUESTION.search(last_question(prompt)) is not None
 
 
 def claims_of(sentences: Sequence[str], prompt: str, context: str) -> list[Claim | Finding]:
@@ -84,14 +88,17 @@ def _claims_by_line(sentences: Sequence[str], prompt: str, context: str) -> list
     claims: list[Claim | Finding] = []
     before, lead_in, in_code = last_question(prompt), "", False
     references = reference_lines(sentences)
-    is_closed_question = asks_yes_or_no(prompt)
-    awaits_answer = is_closed_question and not any(map(declines, sentences))
+    is_closed_question, is_declined = asks_yes_or_no(prompt), any(map(declines, sentences))
+    awaits_answer = is_closed_question and not is_declined
+    # "Sure!" promises nothing to a user who only asks to be told something.
+    takes_answer = is_closed_question or not _ASKS_TO_BE_TOLD.search(last_question(prompt) or prompt)
     for number, sentence in enumerate(sentences, 1):
         stated = plain(" ".join(retold.get(number, ())))
         answer = _YES_OR_NO.match(stated)
         text = claim_in(stated[answer.end() :] if answer else stated, prompt)
-        assents = _ASSENT.search(stated) and not _ASSENT.search(text)
-        answers = answer[1][0] not in "nN" if answer else True if assents and is_closed_question else None
+        implied = implied_answer(stated, text, prompt)
+        is_meant = takes_answer if implied else awaits_answer
+        answers = answer[1][0] not in "nN" if answer else implied if is_meant else None
         if answers is not None and not terms(text):  # "Yes, it is."
             text = ""
         opens_list = number < len(sentences) and BULLET.match(sentences[number]) and not BULLET.match(sentence)
@@ -114,7 +121,7 @@ def _claims_by_line(sentences: Sequence[str], prompt: str, context: str) -> list
             claims.append(_LEAD_IN)
         elif not text and not answer and not (lead_in and BULLET.match(sentence)):
             # Where nothing else is said, "Feel free!" or "Sorry!" is the answer.
-            may_answer = assents or (awaits_answer and not stated.endswith("?"))
+            may_answer = implied or (awaits_answer and not stated.endswith("?"))
             claims.append(Claim("", answers=answers) if may_answer else NO_CLAIM)
         else:
             if not BULLET.match(sentence):

@@ -15,7 +15,7 @@ from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE
 from rubricate.judges.providers.local.builtin.markup import without_possible_citation
 from rubricate.judges.providers.local.builtin.source import SourceText
 from rubricate.judges.providers.local.builtin.support import examine, is_digest
-from rubricate.judges.providers.local.builtin.words import is_foreign, is_negated, missing_names, terms
+from rubricate.judges.providers.local.builtin.words import is_foreign, is_negated, missing_names, share_found, terms
 
 _SHORT_CLAIM = 15  # words; a longer one says enough of what it is about
 _ASKS_FOR_SUMMARY = lazy_pattern(r"\b(?:summar(?:y|i[sz]e)|sum (?:\w+ )?up|tl;?dr|gist|condense)\b", re.IGNORECASE)
@@ -28,21 +28,21 @@ def examine_sentences(parts: Parts, read: Read) -> list[Evidence | Finding]:
     count = len(parts.items)
     start = next((at for at in range(len(sentences)) if sentences[at : at + count] == parts.items), None)
     asked = claims_of(parts.items, parts.prompt, source.whole) if start is None else claims[start : start + count]
-    stated = sum(isinstance(claim, Claim) and bool(claim.text) for claim in claims)
-    if stated and is_short_summary(parts.prompt, source, stated):
+    stated = [claim.text for claim in claims if isinstance(claim, Claim) and claim.text]
+    if stated and is_short_summary(parts.prompt, source, len(stated)):
         return [_SHORT_SUMMARY] * count
 
     def label(claim: Claim | Finding) -> Evidence | Finding:
         if isinstance(claim, Finding):
             return claim
         if claim.text:
-            found = _examine(claim, parts.prompt, source, read, max(1, stated))
+            found = _examine(claim, parts.prompt, source, read, max(1, len(stated)))
         elif stated:
             found = Finding("no_rad", "It is a courtesy, or a yes or no that the other sentences spell out.")
         else:
             return Finding(None, "The built-in judge cannot check a bare yes or no.")
-        if claim.answers is not None and not _fits_question(claim.answers, parts, source, read):
-            return _never_passing(found, "Its yes or no may be at odds with the context.")
+        if claim.answers is not None and not _fits_question(claim.answers, parts.prompt, stated, source, read):
+            return _never_passing(found, "It says or implies a yes or no, which the context may not bear out.")
         return _never_passing(found, UNREAD.evidence) if claim.is_partial else found
 
     return list(map(label, asked))
@@ -110,12 +110,15 @@ def _in_its_setting(alone: Evidence | Finding, claim: Claim, source: SourceText,
     return alone
 
 
-def _fits_question(is_yes: bool, parts: Parts, source: SourceText, read: Read) -> bool:
+def _fits_question(is_yes: bool, prompt: str, stated: list[str], source: SourceText, read: Read) -> bool:
     """The model reads a question much as it would the statement. That is enough to doubt an answer, not to grade it."""
-    if not (question := last_question(parts.prompt)) or not source.passages:
+    question = (last_question(prompt) or (prompt if is_yes else ""))[-400:]  # a yes also grants a request
+    if not (asked := terms(question)) or not source.passages:
         return True
-    reading = read(source.text(source.excerpt_for(terms(question))), question[-400:])
+    reading = read(source.text(source.excerpt_for(asked)), question)
+    said = terms(" ".join(stated))
+    is_on_topic = share_found(asked, said) > 0.5
     if not is_yes:
-        return reading.support < 1
-    is_spelled_out = terms(question) & source.terms <= terms(parts.response)
+        return reading.support < 1 and is_on_topic
+    is_spelled_out = is_on_topic and asked & source.terms <= said
     return reading.conflict < 1 and (is_spelled_out or reading.support > 2)
