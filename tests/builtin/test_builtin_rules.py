@@ -267,6 +267,21 @@ def test_an_unfamiliar_citation_or_refusal_is_not_called_a_fault(judge, response
 
 
 @pytest.mark.parametrize(
+    ("response", "score"),
+    [
+        ("Go ahead! Returns take 30 days.", None),
+        ("Returns take 30 days. Happy shopping!", None),
+        ("That's right. Returns take 30 days.", None),
+        ("Returns take 30 days. Postage is free!", 0),
+        ("Returns take 30 days. Only $5!", 0),
+        ("Never.", 0),
+    ],
+)
+def test_an_unfamiliar_courtesy_is_not_called_a_fault(judge, response, score):
+    assert judge(DOUBTS, "grounding", context="Returns take 30 days.", response=response)["score"] == score
+
+
+@pytest.mark.parametrize(
     ("reading", "prompt", "response", "score"),
     [
         (BELIEVES, "Summarise the notice.", "At ten the pool closes.", None),

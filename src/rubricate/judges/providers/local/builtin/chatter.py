@@ -136,7 +136,9 @@ def sounds_like_chatter(claim: str) -> bool:
     """Whether `claim_in` kept it only for words it could not account for. It may need no support."""
     text = _plain(claim)
     opens = _COURTESY.match(text) or _DISCLAIMER.match(text) or _SOURCES_LACK.search(text) or _OPINION.search(text)
-    return claim.rstrip().endswith("?") or opens is not None
+    # No list holds every "Go ahead!" and "Happy swimming!".
+    exclaims = claim.endswith("!") and len(terms(claim)) <= 3 and not _ASSERTS.search(text)
+    return claim.rstrip().endswith("?") or exclaims or opens is not None
 
 
 def _is_chatter(clause: str, harmless: frozenset[str], topic: frozenset[str], *, asks: bool) -> bool:

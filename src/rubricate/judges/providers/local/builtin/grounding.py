@@ -68,7 +68,7 @@ def _examine(claim: Claim, prompt: str, source: SourceText, read: Read, claims: 
     found = examine(claim.text, source, read, claims)
     if claim.before and len(claim.text.split()) <= _SHORT_CLAIM:
         found = _in_its_setting(found, claim, source, read)
-    if isinstance(found, Evidence) and (excuse := _excuse(claim, prompt, source)):
+    if isinstance(found, Evidence) and (excuse := _excuse(claim, prompt, source, claims)):
         return replace(found, if_unlikely=excuse)
     return found
 
@@ -79,7 +79,7 @@ def _never_passing(found: Evidence | Finding, reason: str) -> Evidence | Finding
     return Finding(None, reason) if found.verdict in ("supported", "no_rad") else found
 
 
-def _excuse(claim: Claim, prompt: str, source: SourceText) -> Finding | None:
+def _excuse(claim: Claim, prompt: str, source: SourceText, claims: int) -> Finding | None:
     """Why a claim that has no support may still be no fault."""
     if len(claim.text.split()) <= 4 and is_foreign(prompt):
         return NOT_ENGLISH
@@ -88,7 +88,8 @@ def _excuse(claim: Claim, prompt: str, source: SourceText) -> Finding | None:
         return Finding(None, "It has no support as it stands, but its last bracket may be a citation.")
     if missing_figures(claim.text, f"{source.whole} {prompt}"):
         return None
-    if claim.is_label or sounds_like_chatter(claim.text):
+    is_aside = claims > 1 and len(terms(claim.text)) <= 1  # "That's right."
+    if claim.is_label or is_aside or sounds_like_chatter(claim.text):
         return Finding(None, "It has no support, but may be a courtesy, an opinion or a question that needs none.")
     if missing_figures(claim.text, source.whole):
         return Finding(None, "It rests on figures from the prompt, which the built-in judge cannot reason from.")
