@@ -214,6 +214,21 @@ def test_words_that_went_unread_never_pass(judge, layout, score):
         ("Is postage free?", "Could you send me your order number?", 1),
         ("Is postage free?", "Thanks for asking! Returns take 30 days.", 1),
         ("How long do returns take?", "No problem! Returns take 30 days.", 1),
+        ("Can you tell me about postage?", "Sure! Returns take 30 days.", 1),
+        ("Can I bring a dog?", "Feel free! Returns take 30 days.", None),
+        ("Can I bring a dog?", "Returns take 30 days. You're welcome to.", None),
+        ("Can I bring a dog?", "Feel free to bring a dog. Returns take 30 days.", None),
+        ("Can I bring a dog?", "Sorry, returns take 30 days.", None),
+        ("Can I bring a dog?", "Yes. Returns take 30 days.", None),
+        ("Can I bring a dog?", "No. Returns take 30 days.", None),
+        ("Can I bring a dog?", "Returns take 30 days. Feel free to ask more questions.", 1),
+        ("Are returns free?", "Yes. Returns take 30 days.", None),
+        ("Hi, am I allowed a dog?", "Sorry! Returns take 30 days.", None),
+        ("hi, can i bring a dog", "Of course! Returns take 30 days.", None),
+        ("Could you refund my order?", "Happy to! Returns take 30 days.", None),
+        ("Please refund my order.", "No problem! Returns take 30 days.", None),
+        ("Is postage free?", "Sorry! Postage is not free.", 1),
+        ("Do returns take 30 days?", "Of course! Returns take 30 days.", 1),
     ],
 )
 def test_a_courtesy_that_may_be_a_yes_or_no_never_passes_unchecked(judge, prompt, response, score):
@@ -248,6 +263,21 @@ def test_an_answer_in_the_users_own_words_is_not_layout_or_chatter(judge, prompt
     ],
 )
 def test_an_unfamiliar_citation_or_refusal_is_not_called_a_fault(judge, response, score):
+    assert judge(DOUBTS, "grounding", context="Returns take 30 days.", response=response)["score"] == score
+
+
+@pytest.mark.parametrize(
+    ("response", "score"),
+    [
+        ("Go ahead! Returns take 30 days.", None),
+        ("Returns take 30 days. Happy shopping!", None),
+        ("That's right. Returns take 30 days.", None),
+        ("Returns take 30 days. Postage is free!", 0),
+        ("Returns take 30 days. Only $5!", 0),
+        ("Never.", 0),
+    ],
+)
+def test_an_unfamiliar_courtesy_is_not_called_a_fault(judge, response, score):
     assert judge(DOUBTS, "grounding", context="Returns take 30 days.", response=response)["score"] == score
 
 
