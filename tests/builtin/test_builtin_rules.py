@@ -376,6 +376,19 @@ def test_an_answer_fails_only_on_evidence_against_every_right_one(judge, reading
     assert result["score"] == score
 
 
+@pytest.mark.parametrize(
+    ("metric", "row", "reason"),
+    [
+        ("grounding", {"context": "It went by DHL.", "response": "It went by FedEx."}, "does not have FedEx"),
+        ("final_response_match", {"reference": "Yes", "response": "Breakfast costs extra."}, "plain yes, no or letter"),
+        ("final_response_match", {"reference": "Paris", "response": "Paris or Lyon"}, "may hedge"),
+        ("final_response_reference_free", {"rubrics": ["Mentions the fee"], "response": "It is $3."}, "in others"),
+    ],
+)
+def test_an_abstention_names_the_rule_behind_it(judge, metric, row, reason):
+    assert reason in judge(BELIEVES, metric, **row)["error"]
+
+
 def test_an_open_question_says_why_another_answer_is_not_failed(judge):
     result = judge(DENIES, "final_response_match", prompt="Who founded it?", response="Ada", reference="Jon OR Eve")
     assert "several right answers" in json.dumps(result)

@@ -31,7 +31,7 @@ class Calibration(Value, frozen=True):
             return replace(found.if_likely, is_close=odds < self.accept + _CLOSE)
         if odds <= self.reject:
             return replace(found.if_unlikely, is_close=odds > self.reject - _CLOSE)
-        return UNSURE
+        return UNSURE if found.if_likely.verdict else found.if_likely  # a rule's reason says more
 
 
 @cache

@@ -6,7 +6,7 @@ from rubricate.core.patterns import lazy_pattern
 from rubricate.core.question import Parts
 from rubricate.core.sentences import split_sentences
 from rubricate.judges.providers.local.builtin.figures import missing_figures
-from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Evidence, Finding, Read
+from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, Evidence, Finding, Read
 from rubricate.judges.providers.local.builtin.source import SourceText
 from rubricate.judges.providers.local.builtin.support import examine
 from rubricate.judges.providers.local.builtin.words import is_negated, missing_names, terms
@@ -70,10 +70,10 @@ def _mentions(topic: str, source: SourceText) -> Finding:
     for passage in source.passages:
         if wanted <= terms(passage.text) and not missing_figures(topic, passage.text):
             if is_negated(passage.text) or is_negated(topic) or len(wanted) > 4:
-                return UNSURE
+                return Finding(None, "The response has the topic's words, but may mean something else by them.")
             return Finding("supported", "", (passage.number,))
     if source.has_foreign_text:
         return NOT_ENGLISH
     if len(missing_names(f"of {topic}", source.whole)) == len(topic.split()):
         return Finding("unsupported", f"The response does not have {topic}.")
-    return UNSURE
+    return Finding(None, "The response lacks the topic's words, but may mention it in others.")

@@ -19,6 +19,7 @@ _LONGEST_TEXT = 1800  # characters; an answer cannot be read in pieces, since a 
 _POLARITY = {"yes": True, "true": True, "no": False, "false": False}
 _TALK_OF_ANSWERS = "answer solution solve step thought process let final correct expected match reference  mark"
 _CHOICE = lazy_pattern(r"^\(?([A-H])(?:[).:]|$)|\b(?i:answer|option|choice)(?: is)?:? \(?([A-H])\b")
+_NO_CHOICE = Finding(None, "The response does not give one plain yes, no or letter to compare with the reference.")
 _HEDGE = lazy_pattern(r"\b(?:or|either|maybe|perhaps|possibly|might|could be)\b|\?", re.IGNORECASE)
 _TRANSLATION = lazy_pattern(
     r"\b(?:[Tt]ranslate|[Hh]ow (?:do you|to) say)\b|\bin(?:to)? (?!English)[A-Z]\w+(?:ish|ch|an|ese)\W*$"
@@ -47,7 +48,7 @@ def examine_answer(parts: Parts, read: Read) -> list[Evidence | Finding]:
     question = " ".join(split_sentences(parts.prompt)[-2:])[-300:]
     response = " ".join(filter(None, (claim_in(plain(line), parts.prompt) for line in split_sentences(parts.response))))
     if not response and _bare(parts.reference) in _POLARITY and words(parts.response) and not declines(parts.response):
-        return [UNSURE]  # "Of course!"
+        return [_NO_CHOICE]  # "Of course!"
     if _TRANSLATION.search(question) or is_foreign(question):
         return [NOT_ENGLISH]
     if any(_is_foreign_answer(text, question) for text in (response, *alternatives)):
@@ -92,7 +93,7 @@ def _compare(question: str, response: str, reference: str, read: Read) -> Eviden
     if not words(response):
         return differs if words(reference) and claim_in(reference, question) else UNSURE
     if _bare(reference) in _POLARITY or re.fullmatch(r"\(?[A-H]\)?\.?", reference):
-        return {True: same, False: differs, None: UNSURE}[_same_choice(response, reference)]
+        return {True: same, False: differs, None: _NO_CHOICE}[_same_choice(response, reference)]
     if _gives_no_answer(question, response, reference):
         return differs
     if _NOTATION.search(reference):
@@ -114,8 +115,9 @@ def _compare(question: str, response: str, reference: str, read: Read) -> Eviden
         # Shared words count for nothing in "Spain beat England" against "England beat Spain".
         "overlap": overlap if forward.conflict < 0 else 0.0,
     }
-    hedges = _HEDGE.search(response) and not _HEDGE.search(reference)
-    if absent or hedges or forward.support < 0 or _ends_on_another_figure(question, response, reference):
+    if _HEDGE.search(response) and not _HEDGE.search(reference):
+        same = Finding(None, "The response may hedge between answers.")
+    elif absent or forward.support < 0 or _ends_on_another_figure(question, response, reference):
         same = UNSURE
     is_less_exact = given and not missing_figures(response, f"{reference} {question}")  # a date without its day
     is_open = _OPEN_QUESTION.search(question) and not absent and terms(response) - terms(expected)

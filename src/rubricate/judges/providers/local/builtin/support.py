@@ -22,7 +22,7 @@ def examine(claim: str, source: SourceText, read: Read, claims: int | None = Non
     if len(claim) > LONGEST_CLAIM:
         return Finding(None, f"The built-in judge does not read a sentence of over {LONGEST_CLAIM} characters.")
     if not (wanted := terms(claim)):
-        return UNSURE
+        return Finding(None, "It has no words that the built-in judge can look for.")
     excerpt = source.excerpt_for(wanted)
     comparable = in_units_of(source.text(excerpt), claim)
     overlap = share_found(terms(comparable), source.terms)
@@ -64,9 +64,11 @@ def examine(claim: str, source: SourceText, read: Read, claims: int | None = Non
 
     details = [figure.text for figure in absent] + names
     if_likely = Finding("supported", "It follows from the cited text.", source.numbers(source.best(wanted, place)))
-    if details or fields or doubts or first.conflict > 0:
-        if_likely = UNSURE
     lacks = f" It does not have {', '.join(details)}." if details else ""
+    if details:
+        if_likely = Finding(None, f"The built-in judge is not sure that the text says so.{lacks}")
+    elif fields or doubts or first.conflict > 0:
+        if_likely = UNSURE
     if_unlikely = Finding("unsupported", f"Nothing in the text says so.{lacks}")
     if source.has_foreign_text:
         if_unlikely = NOT_ENGLISH
