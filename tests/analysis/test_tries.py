@@ -2,6 +2,7 @@
 
 import json
 import random
+from functools import partial
 
 import pytest
 from analysis.scoring import scores, summary_of
@@ -139,6 +140,28 @@ def test_every_try_counts_when_the_baseline_has_another_number(before, after, di
     assert (result.summary_metrics[0].pass_any_try is None) == (len(after) == 1)
     for one in (result.comparisons[0], rubricate.compare(baseline, result)[0]):
         assert (one.difference, one.regressed, one.left_out) == (pytest.approx(difference), sample or 20, 0)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "difference"),
+    [([1], [1, 0, 0], -2 / 3), ([1, 0], [0, 0, 0, 0], -1 / 2), ([0, 1], [1] * 3, 1 / 2)],
+)
+def test_every_try_counts_when_the_tries_of_a_case_lie_apart(before, after, difference):
+    old, new = (
+        [row | {"id": row["task"]} for passed in passes for row in tries({f"t{n}": [passed] for n in range(20)})]
+        for passes in (before, after)
+    )
+    run = partial(rubricate.evaluate, metrics="exact_match", cluster="id")
+    baseline, both = run(old), run([old, new])
+    for (one,) in (
+        both.comparisons,
+        run(new, baseline=baseline).comparisons,
+        rubricate.compare(baseline, run(new)),
+        rubricate.compare(both),
+    ):
+        assert (one.difference, one.rows, one.left_out) == (pytest.approx(difference), 20 * len(after), 0)
+    # Where every side has the same tries, the rows keep their order.
+    assert [score.id for score in run([new, new[::-1]]).scores][::2] == [row["id"] for row in new]
 
 
 def test_an_extra_try_that_failed_is_unjudged_and_a_new_case_is_left_out():

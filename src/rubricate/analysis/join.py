@@ -36,9 +36,11 @@ _IN_ORDER = """,
                key || '/' || row_number() OVER (PARTITION BY side, key, attempt ORDER BY twin IS NULL, twin, at) AS key
         FROM paired) CROSS JOIN items USING (side, id, attempt)
 """
+_OVER_TRIES = "OVER (PARTITION BY rtrim(key, '-0123456789'))"
 # The row that a row is read with: itself, or for a try that the first side lacks, that side's last try of the case.
-_ANCHOR = f"""min(first, coalesce(
-    max(iif(first >> {_PLACE_BITS} = :lead, first, NULL)) OVER (PARTITION BY rtrim(key, '-0123456789')), first))"""
+_ANCHOR = f"min(first, coalesce(max(iif(first >> {_PLACE_BITS} = :lead, first, NULL)) {_OVER_TRIES}, first))"
+# Tries with one id may lie apart. If a side lacks some, all are read together, to be set against that side's mean.
+_ANCHOR_BY_ID = f"iif(min(present) {_OVER_TRIES} < max(present) {_OVER_TRIES}, min(first) {_OVER_TRIES}, first)"
 # Each item's key, ending in its try. A repeated prompt is told apart by context and reference, then by answer or order.
 _KEYS: dict[_Method, str] = {
     "prompt": f"""{_ROWS},
@@ -126,7 +128,8 @@ class Join:
     """Cases or scores of several sides, set aside on disk and read back by row. A side is a candidate or a baseline.
 
     Rows keep the order and the ids of the side that was added first. Each try of a case is a row, and tries that the
-    first side lacks follow those that it has. Rows are sorted only if the sides differ in their rows or their order.
+    first side lacks follow those that it has. Where the sides differ in their tries of an id, those come together.
+    Rows are sorted only if the sides differ in their rows or their order.
     """
 
     def __init__(self, *, alone: bool = False) -> None:
@@ -299,11 +302,14 @@ class Join:
         else:
             self._index()
             keys = _KEYS[method]
-        anchor = _ANCHOR if any(side.has_tries for side in sides) else "first"
+        anchor, present = "first", "NULL"
+        if any(side.has_tries for side in sides):
+            anchor = _ANCHOR_BY_ID if method == "id" else _ANCHOR
+            present = f"count(DISTINCT at >> {_PLACE_BITS})"  # how many sides have the row
         self._database.execute("DROP TABLE IF EXISTS joined")
         self._database.execute(
             f"""CREATE TABLE joined AS SELECT {anchor} AS anchor, first, ats, sides FROM (
-                SELECT key, min(at) AS first, json_group_array(at) AS ats,
+                SELECT key, min(at) AS first, json_group_array(at) AS ats, {present} AS present,
                        group_concat('<' || (at >> {_PLACE_BITS}) || '>') AS sides FROM ({keys}) GROUP BY key)
                 ORDER BY anchor, first""",
             {"lead": next(iter(sides)).number},
