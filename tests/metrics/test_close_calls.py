@@ -1,7 +1,6 @@
 """How a close call counts."""
 
 from itertools import cycle
-from pathlib import Path
 
 import pytest
 
@@ -21,10 +20,11 @@ def grade(metric, judge, row=ROW, **options):
 
 
 @pytest.mark.parametrize("metric", ["grounding", "grounding_v1", "hallucination"])
-def test_a_doubtful_sentence_passes_stays_visible_and_still_breaks_a_tie(metric):
+def test_a_doubtful_sentence_passes_stays_visible_and_still_breaks_a_tie(metric, tmp_path):
     judge = ScriptedJudge({"fast": close("unsupported")})
-    Path("strict.yaml").write_text(f"metrics: {{{metric}: {{count_close_calls: true}}}}")
-    plain, lenient = grade(metric, judge, standard="strict.yaml"), grade(metric, judge)
+    strict = tmp_path / "strict.yaml"
+    strict.write_text(f"metrics: {{{metric}: {{count_close_calls: true}}}}")
+    plain, lenient = grade(metric, judge, standard=strict), grade(metric, judge)
     assert plain.score < lenient.score == 1
     assert plain.grade == lenient.grade == 0.5
     assert [(one.label, one.doubtful) for one in lenient.sentences] == [("supported", False), ("unsupported", True)]

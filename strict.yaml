@@ -1,1 +1,0 @@
-metrics: {hallucination: {count_close_calls: true}}
