@@ -15,7 +15,7 @@ from rubricate.analysis.stats.paired import Gain, unit
 from rubricate.core.errors import UsageError
 from rubricate.core.patterns import lazy_pattern
 from rubricate.core.score import Scale, Score
-from rubricate.core.text import option, plural
+from rubricate.core.text import list_first, option, plural
 
 GateOutcome = Literal["pass", "fail", "undecided"]
 GateKind = Literal["threshold", "margin", "not_worse", "regressions", "latency"]
@@ -280,8 +280,7 @@ class MustPass(msgspec.Struct):
 
     def check(self) -> tuple[GateOutcome, str]:
         if self.failed:
-            more = self.failed - len(self.examples)
-            return "fail", f"{self.failed} failed: {'; '.join(self.examples)}{f'; and {more} more' if more else ''}."
+            return "fail", f"{self.failed} failed: {list_first(self.examples, self.failed, '; ')}."
         if self.unknown:
             return "undecided", f"None failed, but {self.unknown} went unjudged."
         if not self.checked:

@@ -1,7 +1,7 @@
 """Text for messages, and the comparing of names."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
@@ -35,6 +35,12 @@ def shorten_middle(text: str, length: int) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def list_first(shown: Sequence[str], total: int, separator: str = ", ") -> str:
+    """The first few of `total` items, and how many are left out: "a, b, and 3 more"."""
+    rest = [f"and {total - len(shown):,} more"] if total > len(shown) else []
+    return separator.join([*shown, *rest])
 
 
 def closest(name: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:

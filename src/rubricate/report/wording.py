@@ -10,7 +10,7 @@ from rubricate.analysis.latency import in_seconds
 from rubricate.analysis.means import SliceMean, Summary
 from rubricate.analysis.summary import RunSummary
 from rubricate.core.score import Scale, Usage
-from rubricate.core.text import one_line, option, plural, shorten
+from rubricate.core.text import list_first, one_line, option, plural, shorten
 from rubricate.judges.cost.estimate import Estimate
 from rubricate.judges.spec import EXAMPLE_JUDGE
 
@@ -98,9 +98,8 @@ def comparison_lines(one: Comparison) -> list[str]:
     ]
     if one.regressions:
         shown = one.regressions[:REGRESSIONS_SHOWN]
-        rows = ", ".join(f"{row.id} ({row.baseline_score:.3g} → {row.candidate_score:.3g})" for row in shown)
-        more = f", and {one.regressed - len(shown)} more" if one.regressed > len(shown) else ""
-        lines.append(f"Regressed: {rows}{more}.")
+        rows = [f"{row.id} ({row.baseline_score:.3g} → {row.candidate_score:.3g})" for row in shown]
+        lines.append(f"Regressed: {list_first(rows, one.regressed)}.")
     return lines
 
 
@@ -175,11 +174,10 @@ def describe_tries(summary: RunSummary) -> list[str]:
         if one.num_cases_flaky is None:
             continue
         named = [f"{shorten(case.id, 20)} ({case.passes} of {case.tries})" for case in one.flaky[:FLAKY_SHOWN]]
-        more = f", and {one.num_cases_flaky - len(named)} more" if one.num_cases_flaky > len(named) else ""
         lines.append(
             f"{one.metric_name}, {one.candidate}: pass on any try {number(one.pass_any_try)}, on every try "
             f"{number(one.pass_every_try)}, over {plural(one.num_cases_with_every_try or 0, 'case')}. "
-            f"Flaky: {', '.join(named) or 'none'}{more}."
+            f"Flaky: {list_first(named, one.num_cases_flaky) or 'none'}."
         )
     return lines
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from rubricate.core.errors import UsageError
 from rubricate.core.paths import follow, parse_path
-from rubricate.core.text import closest, column_key, option, options_are_flags, shorten
+from rubricate.core.text import closest, column_key, list_first, option, options_are_flags, shorten
 from rubricate.core.value import Value
 from rubricate.data.cases.exports import EXPORTS, Export
 from rubricate.data.cases.other_names import keys_for, tool_of
@@ -183,10 +183,8 @@ def _only(names: list[str]) -> str:
 
 def list_names(names: Iterable[str], width: int = 60) -> str:
     listed = list(dict.fromkeys(names))
-    shown = ", ".join(
-        shorten(name, width) if name.isprintable() else repr(shorten(name, width)) for name in listed[:40]
-    )
-    return f"{shown} and {len(listed) - 40} more" if len(listed) > 40 else shown or "none"
+    shown = [shorten(name, width) if name.isprintable() else repr(shorten(name, width)) for name in listed[:40]]
+    return list_first(shown, len(listed)) or "none"
 
 
 def column_option(ours: str, theirs: str) -> str:

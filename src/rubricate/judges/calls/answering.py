@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from rubricate.core.text import option
+from rubricate.core.text import list_first, option
 from rubricate.judges.calls.breaker import now
 from rubricate.judges.calls.cache import Cache
 
@@ -78,5 +78,4 @@ class AnsweringModels:
 
 
 def _listed(models: frozenset[str]) -> str:
-    names = sorted(models)
-    return ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
+    return list_first(sorted(models)[:5], len(models))

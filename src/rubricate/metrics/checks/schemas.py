@@ -6,6 +6,7 @@ from typing import Any
 
 from rubricate.core.case import Case
 from rubricate.core.errors import JudgeError
+from rubricate.core.text import list_first
 from rubricate.core.value import to_json
 from rubricate.metrics.checks.base import Check, CheckResult
 from rubricate.metrics.checks.text import pattern
@@ -65,8 +66,8 @@ def _check_text(text: str, schema: bytes | None) -> CheckResult:
         raise JudgeError("check_error", str(error)) from None
     except OverLimit as error:
         return CheckResult(None, f"not checked: {error}")
-    more = f"; and {len(errors) - 3} more" if len(errors) > 3 else ""
-    return CheckResult(not errors, "; ".join(map(explain, errors[:3])) + more or "fits the schema")
+    shown = list(map(explain, errors[:3]))
+    return CheckResult(not errors, list_first(shown, len(errors), "; ") or "fits the schema")
 
 
 def _refuse_constant(name: str) -> None:
