@@ -414,6 +414,32 @@ def test_only_criteria_about_what_is_stated_are_decided(judge, tmp_path, criteri
     assert result["score"] == score
 
 
+ORDERS = json.dumps(
+    [
+        {"id": "A-1001", "status": "shipped", "items": [{"name": "kettle", "colour": "white"}]},
+        {"id": "A-1002", "status": "processing", "items": [{"name": "toaster", "colour": "black"}]},
+    ]
+)
+PLANS = "| Plan | Storage |\n|---|---|\n| Starter | 10 GB |\n| Team | 100 GB |"
+
+
+@pytest.mark.parametrize(
+    ("context", "response", "score"),
+    [
+        (ORDERS, "Order A-1001 has shipped.", 1),
+        (ORDERS, "Order A-1002 has shipped.", None),
+        (ORDERS, "Order A-1001 has shipped and A-1002 is processing.", 1),
+        (ORDERS, "The item in order A-1001 is white.", 1),
+        (ORDERS, "Your kettle has already shipped.", 1),
+        (ORDERS, "Your toaster has already shipped.", None),
+        (PLANS, "Team has 100 GB of storage.", 1),
+        (PLANS, "Starter has 100 GB of storage.", None),
+    ],
+)
+def test_a_value_of_another_record_does_not_pass(judge, context, response, score):
+    assert judge(BELIEVES, "grounding", context=context, response=response)["score"] == score
+
+
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr("rubricate.core.installing.find_spec", lambda name: None)
     with pytest.raises(UsageError, match=r'needs the extra "builtin"'):

@@ -16,7 +16,7 @@ from rubricate.judges.providers.local.builtin.finding import Evidence, Finding, 
 from rubricate.judges.providers.local.builtin.grounding import examine_sentences
 from rubricate.judges.providers.local.builtin.matching import examine_answer
 
-VERSION = 8  # raise with any change to the calibration or a rule, so that cached replies are not reused
+VERSION = 9  # raise with any change to the calibration or a rule, so that cached replies are not reused
 
 PROCEDURES: dict[QuestionKind, Callable[[Parts, Read], Sequence[Evidence | Finding]]] = {
     "sentences_supported": examine_sentences,

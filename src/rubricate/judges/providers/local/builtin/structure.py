@@ -32,6 +32,7 @@ class Passage(Value, frozen=True):
     is_data: bool = False  # a value in JSON or a table
     field: str = ""  # for a value that is yes, no or unknown, its key
     holds: bool | None = None  # that value
+    record: tuple[str, ...] = ()  # the names of the rows or objects that hold it, outermost first
 
 
 def retell(sentences: Sequence[str]) -> list[Passage]:
@@ -70,12 +71,29 @@ def misstated(claim: str, passages: Sequence[Passage]) -> list[Passage]:
     return found
 
 
+def records_named(claim: str, passages: Sequence[Passage]) -> set[tuple[str, ...]]:
+    said, records = terms(claim), {passage.record for passage in passages if passage.record}
+    return {record for record in records if (name := terms(record[-1])) and name <= said}
+
+
+def borrows(claim: str, passages: Sequence[Passage]) -> bool:
+    """Whether a claim names one record and uses a word that only others have. The model takes A-1001 for A-1002."""
+    if not (named := records_named(claim, passages)):
+        return False
+    rest = terms(claim)
+    for passage in passages:
+        # A record's own values include those around it and those within it.
+        if any(record[: len(passage.record)] == passage.record[: len(record)] for record in named):
+            rest -= terms(passage.text)
+    return any(rest & terms(passage.text) for passage in passages)
+
+
 def _json_at(text: str, starts: list[int], at: int) -> tuple[list[Passage], int] | None:
     if not (opening := _JSON_START.match(text, starts[at])):
         return None
     try:
         data, end = json.JSONDecoder(parse_float=str, parse_int=str, strict=False).raw_decode(text, opening.end())
-        facts = list(_facts(data, "", ""))
+        facts = list(_facts(data, "", "", ()))
     except (ValueError, RecursionError):
         return None
     passages, cursor = [], opening.end()
@@ -88,7 +106,7 @@ def _json_at(text: str, starts: list[int], at: int) -> tuple[list[Passage], int]
     return passages, after
 
 
-def _facts(data: Any, key: str, owner: str) -> Iterator[tuple[str, Passage]]:
+def _facts(data: Any, key: str, owner: str, record: tuple[str, ...]) -> Iterator[tuple[str, Passage]]:
     """Each value's key, and its sentence."""
     if isinstance(data, dict):
         short = [field for field, value in data.items() if isinstance(value, str) and 0 < len(value) < 80]
@@ -96,18 +114,20 @@ def _facts(data: Any, key: str, owner: str) -> Iterator[tuple[str, Passage]]:
         kind = spoken(key) or re.sub(r" ?\b(?:name|title|id)$", "", spoken(naming))
         kind = "" if owner and kind in _GROUPING_KEYS else kind
         subject = " ".join(part for part in (owner, kind, data[naming] if naming else "") if part)
+        record += (data[naming],) if naming else ()
         for field, value in data.items():
             if field and field == naming:
-                yield field, Passage(0, _sentence(f"{owner} {kind}".strip(), spoken(field).split()[-1], value), True)
+                named = _sentence(f"{owner} {kind}".strip(), spoken(field).split()[-1], value)
+                yield field, Passage(0, named, True, record=record)
             else:
-                yield from _facts(value, field, subject)
+                yield from _facts(value, field, subject, record)
     elif isinstance(data, list) and any(isinstance(item, dict | list) for item in data):
         for item in data:
-            yield from _facts(item, key.removesuffix("s"), owner)
+            yield from _facts(item, key.removesuffix("s"), owner, record)
     else:
         value = ", ".join(map(_said, data)) or "none" if isinstance(data, list) else _said(data)
         field = spoken(key) if value.lower() in _FLAGS else ""
-        yield key, Passage(0, _sentence(owner, spoken(key), value), True, field, _FLAGS.get(value.lower()))
+        yield key, Passage(0, _sentence(owner, spoken(key), value), True, field, _FLAGS.get(value.lower()), record)
 
 
 def _table_at(sentences: Sequence[str], at: int) -> tuple[list[Passage], int] | None:
@@ -127,7 +147,7 @@ def _table_at(sentences: Sequence[str], at: int) -> tuple[list[Passage], int] | 
                 facts = (
                     _sentence(owner, spoken(column), cell) for column, cell in zip(header[1:], row[1:], strict=True)
                 )
-                passages += [Passage(after + 1, fact, True) for fact in facts]
+                passages += [Passage(after + 1, fact, True, record=(row[0],)) for fact in facts]
             after = after_row
         if passages:
             return passages, after

@@ -6,7 +6,7 @@ from math import log
 from rubricate.judges.providers.local.builtin.figures import could_follow, figures, in_units_of, missing_figures
 from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Evidence, Finding, Read, Reading
 from rubricate.judges.providers.local.builtin.source import SourceText
-from rubricate.judges.providers.local.builtin.structure import misstated
+from rubricate.judges.providers.local.builtin.structure import borrows, misstated
 from rubricate.judges.providers.local.builtin.words import is_foreign, missing_names, share_found, terms
 
 LONGEST_CLAIM = 800  # characters
@@ -69,6 +69,8 @@ def examine(claim: str, source: SourceText, read: Read, claims: int | None = Non
         if_likely = Finding(None, f"The built-in judge is not sure that the text says so.{lacks}")
     elif fields or doubts or first.conflict > 0:
         if_likely = UNSURE
+    elif borrows(claim, source.passages):
+        if_likely = Finding(None, "The data has this, but perhaps for another record.")
     if_unlikely = Finding("unsupported", f"Nothing in the text says so.{lacks}")
     if source.has_foreign_text:
         if_unlikely = NOT_ENGLISH
