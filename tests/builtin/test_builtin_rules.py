@@ -440,6 +440,12 @@ def test_a_value_of_another_record_does_not_pass(judge, context, response, score
     assert judge(BELIEVES, "grounding", context=context, response=response)["score"] == score
 
 
+@pytest.mark.parametrize(("prompt", "score"), [("What storage does Team have?", 1), ("And its storage?", None)])
+def test_a_pronoun_does_not_pass_if_it_could_be_any_record(judge, prompt, score):
+    result = judge(BELIEVES, "grounding", context=PLANS, prompt=prompt, response="It has 100 GB of storage.")
+    assert result["score"] == score
+
+
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr("rubricate.core.installing.find_spec", lambda name: None)
     with pytest.raises(UsageError, match=r'needs the extra "builtin"'):
