@@ -446,6 +446,23 @@ def test_a_pronoun_does_not_pass_if_it_could_be_any_record(judge, prompt, score)
     assert result["score"] == score
 
 
+@pytest.mark.parametrize(
+    ("context", "response", "passes"),
+    [
+        ('{"warranty_months": 24}', "The warranty lasts for two years.", True),
+        ('{"warranty_months": 24}', "The warranty lasts for 24 years.", False),
+        ('{"timeoutSeconds": 120}', "The timeout is 2 minutes.", True),
+        ("| Model | Weight (kg) |\n|---|---|\n| Aero | 1.2 |", "Aero weighs 1,200 g.", True),
+        ("| Model | Weight (kg) |\n|---|---|\n| Aero | 1.2 |", "Aero weighs 1.2 lbs.", False),
+        ('{"price_per_kg": 4}', "The price is $4 per kg.", True),
+        ('{"price_30_days": 4}', "The price for 30 days is $4.", True),
+        ('{"price_min": 4}', "The lowest price is $4.", True),
+    ],
+)
+def test_a_number_has_the_unit_of_its_key(judge, context, response, passes):
+    assert (judge(BELIEVES, "grounding", context=context, response=response)["score"] == 1) == passes
+
+
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr("rubricate.core.installing.find_spec", lambda name: None)
     with pytest.raises(UsageError, match=r'needs the extra "builtin"'):

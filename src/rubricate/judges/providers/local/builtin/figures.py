@@ -8,7 +8,7 @@ from math import isclose, nan
 
 from rubricate.core.patterns import lazy_pattern
 from rubricate.core.value import Value
-from rubricate.judges.providers.local.builtin.words import DAYS, MONTHS, fold
+from rubricate.judges.providers.local.builtin.words import DAYS, MONTHS, fold, words
 
 _SCALES = {"dozen": 12, "hundred": 1e2, "thousand": 1e3, "k": 1e3, "million": 1e6, "billion": 1e9, "bn": 1e9}
 _SCALES["trillion"] = 1e12
@@ -87,6 +87,15 @@ class Figure(Value, frozen=True):
 def figures(text: str, *, lone_one: bool = True) -> list[Figure]:
     """`lone_one` counts "one", "first" and "second", which in a claim are often no number: "one of the best"."""
     return [figure for match in _FIGURE.finditer(_in_digits(text, lone_one)) for figure in _read(match)]
+
+
+def unit_in(key: str) -> str:
+    """The unit that ends a key such as "warranty months" or "weight (kg)". "Birth year" and "price min" have none."""
+    *name, last = words(key) or [""]
+    is_rate = any(word in ("per", "by", "for", "after", "last") or word.isdigit() for word in name)
+    unit = last if len(last) < 4 else last.removesuffix("s") if last.endswith("s") else ""
+    is_unit = len(last) > 1 and last not in ("min", "day") and (unit in _UNITS or last == "lbs")
+    return last if name and is_unit and not is_rate else ""
 
 
 def in_units_of(source: str, claim: str) -> str:

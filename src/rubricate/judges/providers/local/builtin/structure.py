@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from rubricate.core.patterns import lazy_pattern
 from rubricate.core.value import Value
+from rubricate.judges.providers.local.builtin.figures import unit_in
 from rubricate.judges.providers.local.builtin.words import is_negated, terms
 
 _NAMING_KEYS = ("name", "title", "product", "plan", "model", "item", "id")
@@ -181,6 +182,8 @@ def _sentence(owner: str, key: str, value: str) -> str:
         if re.match(r"is |in |on ", key) or key.endswith(("ed", "able", "ive", "proof")):
             has = "is" if has == "has" else "is not"
         return f"{f'The {owner}' if owner else 'It'} {has} {re.sub('^(?:is|has) ', '', key)}."
+    if re.fullmatch(r"[\d,.]*\d", value) and (unit := unit_in(key)):
+        value += f" {unit}"
     if not key or len(value.split()) > 8:
         return f"{f'{owner} {key}'.strip()}: {value}".removeprefix(": ")
     return f"The {key}{f' of the {owner}' if owner else ''} is {value.removesuffix('.')}."
