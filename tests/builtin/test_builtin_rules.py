@@ -463,6 +463,12 @@ def test_a_number_has_the_unit_of_its_key(judge, context, response, passes):
     assert (judge(BELIEVES, "grounding", context=context, response=response)["score"] == 1) == passes
 
 
+@pytest.mark.parametrize(("name", "score"), [("`ACME_API_KEY`", 1), ("`ACME_KEY`", None), ("acme_api_token", None)])
+def test_an_invented_identifier_does_not_pass(judge, name, score):
+    context = "Put ACME_API_KEY in the environment. A token lasts an hour."
+    assert judge(BELIEVES, "grounding", context=context, response=f"Set {name} in the environment.")["score"] == score
+
+
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr("rubricate.core.installing.find_spec", lambda name: None)
     with pytest.raises(UsageError, match=r'needs the extra "builtin"'):

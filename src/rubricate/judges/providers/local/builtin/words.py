@@ -34,7 +34,10 @@ _SMALL_NUMBERS = wordlist("two three four five six seven eight nine ten eleven t
 _DIGITS = {word: str(value) for value, word in enumerate(_SMALL_NUMBERS, 2)}
 _NEGATION = lazy_pattern(r"\b(?:not|no|never|none|neither|nor|cannot|without|nobody|nothing)\b|n ?'t\b")
 _CAPITALISED = lazy_pattern(r"(?<=[\w,;)] )[(\"“']?((?:Wi-)?[^\W\d_][^\W_]+)")
-_CODE = lazy_pattern(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|(?:https?://|www\.)[^\s<>)\]]*[\w/]|\b[A-Za-z]{1,8}-?\d[\w-]*")
+_CODE = lazy_pattern(
+    r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+|(?:https?://|www\.)[^\s<>)\]]*[\w/]|\b[A-Za-z]{1,8}-?\d[\w-]*"
+    r"|\b[A-Za-z]+(?:_[A-Za-z\d]+)+"
+)
 
 
 def fold(text: str) -> str:
