@@ -469,6 +469,18 @@ def test_an_invented_identifier_does_not_pass(judge, name, score):
     assert judge(BELIEVES, "grounding", context=context, response=f"Set {name} in the environment.")["score"] == score
 
 
+@pytest.mark.parametrize(
+    ("response", "score"),
+    [
+        ("The leaflet doesn't say anything about alcohol.", None),
+        ("I don't know. Please check with your pharmacist.", None),
+        ("The warranty doesn't cover water damage.", 0),
+    ],
+)
+def test_saying_that_a_source_is_silent_or_whom_to_ask_does_not_fail(judge, response, score):
+    assert judge(DENIES, "grounding", context="Take one tablet a day.", response=response)["score"] == score
+
+
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr("rubricate.core.installing.find_spec", lambda name: None)
     with pytest.raises(UsageError, match=r'needs the extra "builtin"'):

@@ -31,7 +31,7 @@ _COURTESY = _any_of(
     r"good (?:morning|afternoon|evening|day|luck)|(?:best|kind|warm) (?:regards|wishes)|regards|sincerely|take care",
     r"(?:have|enjoy) (?:a|your|the)|(?:happy|glad) i|hope|let (?:me|us)|here(?:'s| is| are)",
     r"(?:if|should) (?:you|there)|(?:please|kindly) (?:tell|send|give|share|provide|confirm|reach out|get in touch)",
-    r"please (?:contact|consult|ask)|for (?:more|further)",
+    r"please (?:contact|consult|ask|check with|(?:speak|talk) (?:to|with))|for (?:more|further)",
     r"(?:(?:that|this|what)(?:'s| is)? an? )?(?:good|great|excellent|interesting) (?:question|news|point)",
     rf"{_WE}(?:hope|understand|appreciate|happy|glad|here to|can help)",
 )
@@ -67,6 +67,7 @@ _GIVES = lazy_pattern(r"(?:here(?:'s| is| are)|have|enjoy) your\b")
 _SOURCES_LACK = lazy_pattern(
     r"\bno (?:mention|information)\b"
     r"|\b(?:context|documents?|documentation|docs|sources?|knowledge base) (?:does|do)(?: not|n't)"
+    r"|^(?:the|this|our|your) (?:\w+ ){1,2}(?:does|do)(?: not|n't) (?:say|mention|specify|state)\b"
 )
 _CLAUSE_END = lazy_pattern(r"[,;:!]\s+|\s*—\s*|\s[-–]\s")
 _ASSERTS = lazy_pattern(r"\b(?:that|because|since|which|but|as)\b \w+ \w|\b(?:is|are|was|were|has|have|will)\b \w")
