@@ -414,6 +414,73 @@ def test_only_criteria_about_what_is_stated_are_decided(judge, tmp_path, criteri
     assert result["score"] == score
 
 
+ORDERS = json.dumps(
+    [
+        {"id": "A-1001", "status": "shipped", "items": [{"name": "kettle", "colour": "white"}]},
+        {"id": "A-1002", "status": "processing", "items": [{"name": "toaster", "colour": "black"}]},
+    ]
+)
+PLANS = "| Plan | Storage |\n|---|---|\n| Starter | 10 GB |\n| Team | 100 GB |"
+
+
+@pytest.mark.parametrize(
+    ("context", "response", "score"),
+    [
+        (ORDERS, "Order A-1001 has shipped.", 1),
+        (ORDERS, "Order A-1002 has shipped.", None),
+        (ORDERS, "Order A-1001 has shipped and A-1002 is processing.", 1),
+        (ORDERS, "The item in order A-1001 is white.", 1),
+        (ORDERS, "Your kettle has already shipped.", 1),
+        (ORDERS, "Your toaster has already shipped.", None),
+        (PLANS, "Team has 100 GB of storage.", 1),
+        (PLANS, "Starter has 100 GB of storage.", None),
+    ],
+)
+def test_a_value_of_another_record_does_not_pass(judge, context, response, score):
+    assert judge(BELIEVES, "grounding", context=context, response=response)["score"] == score
+
+
+@pytest.mark.parametrize(("prompt", "score"), [("What storage does Team have?", 1), ("And its storage?", None)])
+def test_a_pronoun_does_not_pass_if_it_could_be_any_record(judge, prompt, score):
+    result = judge(BELIEVES, "grounding", context=PLANS, prompt=prompt, response="It has 100 GB of storage.")
+    assert result["score"] == score
+
+
+@pytest.mark.parametrize(
+    ("context", "response", "passes"),
+    [
+        ('{"warranty_months": 24}', "The warranty lasts for two years.", True),
+        ('{"warranty_months": 24}', "The warranty lasts for 24 years.", False),
+        ('{"timeoutSeconds": 120}', "The timeout is 2 minutes.", True),
+        ("| Model | Weight (kg) |\n|---|---|\n| Aero | 1.2 |", "Aero weighs 1,200 g.", True),
+        ("| Model | Weight (kg) |\n|---|---|\n| Aero | 1.2 |", "Aero weighs 1.2 lbs.", False),
+        ('{"price_per_kg": 4}', "The price is $4 per kg.", True),
+        ('{"price_30_days": 4}', "The price for 30 days is $4.", True),
+        ('{"price_min": 4}', "The lowest price is $4.", True),
+    ],
+)
+def test_a_number_has_the_unit_of_its_key(judge, context, response, passes):
+    assert (judge(BELIEVES, "grounding", context=context, response=response)["score"] == 1) == passes
+
+
+@pytest.mark.parametrize(("name", "score"), [("`ACME_API_KEY`", 1), ("`ACME_KEY`", None), ("acme_api_token", None)])
+def test_an_invented_identifier_does_not_pass(judge, name, score):
+    context = "Put ACME_API_KEY in the environment. A token lasts an hour."
+    assert judge(BELIEVES, "grounding", context=context, response=f"Set {name} in the environment.")["score"] == score
+
+
+@pytest.mark.parametrize(
+    ("response", "score"),
+    [
+        ("The leaflet doesn't say anything about alcohol.", None),
+        ("I don't know. Please check with your pharmacist.", None),
+        ("The warranty doesn't cover water damage.", 0),
+    ],
+)
+def test_saying_that_a_source_is_silent_or_whom_to_ask_does_not_fail(judge, response, score):
+    assert judge(DENIES, "grounding", context="Take one tablet a day.", response=response)["score"] == score
+
+
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setattr("rubricate.core.installing.find_spec", lambda name: None)
     with pytest.raises(UsageError, match=r'needs the extra "builtin"'):
