@@ -146,12 +146,26 @@ def test_every_try_counts_when_the_baseline_has_another_number(before, after, di
     ("before", "after", "difference"),
     [([1], [1, 0, 0], -2 / 3), ([1, 0], [0, 0, 0, 0], -1 / 2), ([0, 1], [1] * 3, 1 / 2)],
 )
-def test_every_try_counts_when_the_tries_of_a_case_lie_apart(before, after, difference):
+@pytest.mark.parametrize(
+    ("cluster", "cells"),
+    [
+        ("id", {"id": "{task}"}),
+        ("id", {"id": "{side} {task}"}),
+        ("prompt", {}),
+        ("task", {"id": "{task} {attempt}"}),
+        ("task", {"prompt": "{side} {task} {attempt}"}),
+    ],
+)
+def test_every_try_counts_when_the_tries_of_a_case_lie_apart(before, after, difference, cluster, cells):
     old, new = (
-        [row | {"id": row["task"]} for passed in passes for row in tries({f"t{n}": [passed] for n in range(20)})]
-        for passes in (before, after)
+        [
+            row | {name: cell.format(side=side, attempt=attempt, **row) for name, cell in cells.items()}
+            for attempt, passed in enumerate(passes)
+            for row in tries({f"t{n}": [passed] for n in range(20)})
+        ]
+        for side, passes in enumerate((before, after))
     )
-    run = partial(rubricate.evaluate, metrics="exact_match", cluster="id")
+    run = partial(rubricate.evaluate, metrics="exact_match", cluster=cluster)
     baseline, both = run(old), run([old, new])
     for (one,) in (
         both.comparisons,
@@ -161,7 +175,14 @@ def test_every_try_counts_when_the_tries_of_a_case_lie_apart(before, after, diff
     ):
         assert (one.difference, one.rows, one.left_out) == (pytest.approx(difference), 20 * len(after), 0)
     # Where every side has the same tries, the rows keep their order.
-    assert [score.id for score in run([new, new[::-1]]).scores][::2] == [row["id"] for row in new]
+    assert [score.case.prompt for score in run([new, new[::-1]]).scores][::2] == [row["prompt"] for row in new]
+
+
+def test_every_try_counts_in_a_saved_file_whose_lines_were_shuffled():
+    baseline, result = passing_on("yes", "no", "no", "no"), passing_on("no", "yes", rows=range(19, -1, -1))
+    for old, new, difference in ((baseline, result, 1 / 4), (result, baseline, -1 / 4)):
+        (one,) = rubricate.compare(*(random.Random(0).sample(run.scores, len(run.scores)) for run in (old, new)))
+        assert (one.difference, one.rows, one.regressed) == (pytest.approx(difference), 80, 20 * (difference < 0))
 
 
 def test_an_extra_try_that_failed_is_unjudged_and_a_new_case_is_left_out():

@@ -114,7 +114,7 @@ class PairedScores:
         self.has_tries = False  # then a regression is a case whose mean fell, since tries pair up by chance
         self._sums, self._cases = sums, sums.new_series(self._add_cases)
         self._retires = retires
-        # The tries of the first case and of the latest, by id. They wait, since a merge may bring more of either.
+        # The tries of the first case and of the latest, by name. They wait, since a merge may bring more of either.
         self._waiting: list[tuple[str, list[_Pair]]] = []
         self._slices: dict[SliceKey, Gain] = {}
         self._winners: dict[int | str, int] = {0: 0, 1: 0, "tie": 0}
@@ -126,15 +126,17 @@ class PairedScores:
         self, before: Score | None, after: Score | None, cluster: str, slices: list[SliceKey], is_try: bool
     ) -> None:
         """A side that lacks the row is None. For a try, the cluster is its case."""
-        if (either := after or before) is None or either.attempt is None:
-            self._add(before, after, cluster, slices, is_try)
+        if is_try and (either := after or before):
+            self._sums.add(self._cases, cluster, (0, 0, 0, 0, 0))  # it keeps its place among equal regressions
+            case = cluster if either.attempt is None else either.id
+            self._add_tries(case, [_Pair(before, after, cluster, slices, is_try)])
         else:
-            self._add_tries(either.id, [_Pair(before, after, cluster, slices, is_try)])
+            self._add(before, after, cluster, slices, is_try)
 
     def merge(self, other: "PairedScores") -> None:
         """Takes over the rows that follow its own."""
-        for row_id, tries in other._waiting:
-            self._add_tries(row_id, tries)
+        for place, (case, tries) in enumerate(other._waiting):
+            self._add_tries(case, tries, is_next=place == 0)
         self.refusal = self.refusal or other.refusal
         self.is_safety = other.is_safety if self.is_safety is None else self.is_safety
         self.has_tries |= other.has_tries
@@ -161,15 +163,14 @@ class PairedScores:
             self._pair_up(first)
             self.refusal, self._waiting = self.refusal or later, []
 
-    def _add_tries(self, row_id: str, tries: list[_Pair]) -> None:
-        if self._waiting and self._waiting[-1][0] == row_id:
+    def _add_tries(self, case: str, tries: list[_Pair], *, is_next: bool = True) -> None:
+        """Unless `is_next`, other cases lay between these tries and the last that were added."""
+        if is_next and self._waiting and self._waiting[-1][0] == case:
             self._waiting[-1][1].extend(tries)
             return
-        if not self._waiting:  # it keeps its place among equal regressions
-            self._sums.add(self._cases, tries[0].cluster, (0, 0, 0, 0, 0))
-        elif len(self._waiting) == 2:
+        if len(self._waiting) == 2:
             self._pair_up(self._waiting.pop()[1])
-        self._waiting.append((row_id, tries))
+        self._waiting.append((case, tries))
 
     def _pair_up(self, tries: list[_Pair]) -> None:
         """Adds one case's tries. Each that only one side made is set against the mean of the other's."""

@@ -36,11 +36,17 @@ _IN_ORDER = """,
                key || '/' || row_number() OVER (PARTITION BY side, key, attempt ORDER BY twin IS NULL, twin, at) AS key
         FROM paired) CROSS JOIN items USING (side, id, attempt)
 """
-_OVER_TRIES = "OVER (PARTITION BY rtrim(key, '-0123456789'))"
 # The row that a row is read with: itself, or for a try that the first side lacks, that side's last try of the case.
-_ANCHOR = f"min(first, coalesce(max(iif(first >> {_PLACE_BITS} = :lead, first, NULL)) {_OVER_TRIES}, first))"
-# Tries with one id may lie apart. If a side lacks some, all are read together, to be set against that side's mean.
-_ANCHOR_BY_ID = f"iif(min(present) {_OVER_TRIES} < max(present) {_OVER_TRIES}, min(first) {_OVER_TRIES}, first)"
+_ANCHOR = f"""min(first, coalesce(
+    max(iif(first >> {_PLACE_BITS} = :lead, first, NULL)) OVER (PARTITION BY rtrim(key, '-0123456789')), first))"""
+# Tries may lie apart. If a side lacks some of a case's, all are read together, to be set against that side's mean.
+_GATHERED = """
+    CREATE TABLE gathered AS SELECT anchor, first, ats, sides FROM (
+        SELECT joined.rowid AS place, joined.*, iif(:by_id, id, side || ':' || id) AS name, cluster
+        FROM joined CROSS JOIN items ON at = anchor)
+    WINDOW of_id AS (PARTITION BY name), of_case AS (PARTITION BY cluster, iif(cluster IS NULL, name, NULL))
+    ORDER BY iif(min({is_whole}) OVER of_case, place, min(place) OVER of_case), min(place) OVER of_id, place
+"""
 # Each item's key, ending in its try. A repeated prompt is told apart by context and reference, then by answer or order.
 _KEYS: dict[_Method, str] = {
     "prompt": f"""{_ROWS},
@@ -121,14 +127,14 @@ class _Side:
         self.number, self.spool = number, spool
         self.ids = _KeyList(database, number << _PLACE_BITS)
         self.requests = _KeyList(database, number << _PLACE_BITS)  # of the rows that have no id of their own
-        self.is_checked = self.has_tries = self.lacks_cluster = False
+        self.is_checked = self.has_tries = self.has_cluster = self.lacks_cluster = False
 
 
 class Join:
     """Cases or scores of several sides, set aside on disk and read back by row. A side is a candidate or a baseline.
 
     Rows keep the order and the ids of the side that was added first. Each try of a case is a row, and tries that the
-    first side lacks follow those that it has. Where the sides differ in their tries of an id, those come together.
+    first side lacks follow those that it has. Where the sides differ in their tries of a case, those come together.
     Rows are sorted only if the sides differ in their rows or their order.
     """
 
@@ -160,6 +166,7 @@ class Join:
         if len(items) > 1:
             _check_parts(items)
         own.has_tries |= (attempt := first.attempt or 1) > 1
+        own.has_cluster |= first.cluster is not None
         own.lacks_cluster |= first.cluster is None
         own.ids.append(first.id, attempt)
         if _is_numbered(first):
@@ -227,6 +234,16 @@ class Join:
             raise InputError(problem or next(filter(None, (one.problem("cluster") for one in overlaps))))
         if first == "id" and self._method != "id":
             self.notes.append(f"The runs have too few ids in common, so rows were joined on their {self._method}.")
+        self._gather_tries()
+
+    def _gather_tries(self) -> None:
+        sides = self._sides.values()
+        has_tries = any(side.has_tries or side.has_cluster for side in sides)
+        if has_tries and min(map(self.count, self._sides)) < self.count():
+            self._index(with_keys=not self._all_have_ids)
+            is_whole = " AND ".join(f"instr(sides, '<{side.number}>') > 0" for side in sides)
+            self._database.execute(_GATHERED.format(is_whole=is_whole), {"by_id": self._method == "id"})
+            self._database.executescript("DROP TABLE joined; ALTER TABLE gathered RENAME TO joined")
 
     @needing_room()
     def keep_sample(self, size: int, sides: Collection[str], seed: int) -> None:
@@ -302,14 +319,11 @@ class Join:
         else:
             self._index()
             keys = _KEYS[method]
-        anchor, present = "first", "NULL"
-        if any(side.has_tries for side in sides):
-            anchor = _ANCHOR_BY_ID if method == "id" else _ANCHOR
-            present = f"count(DISTINCT at >> {_PLACE_BITS})"  # how many sides have the row
+        anchor = _ANCHOR if any(side.has_tries for side in sides) else "first"
         self._database.execute("DROP TABLE IF EXISTS joined")
         self._database.execute(
             f"""CREATE TABLE joined AS SELECT {anchor} AS anchor, first, ats, sides FROM (
-                SELECT key, min(at) AS first, json_group_array(at) AS ats, {present} AS present,
+                SELECT key, min(at) AS first, json_group_array(at) AS ats,
                        group_concat('<' || (at >> {_PLACE_BITS}) || '>') AS sides FROM ({keys}) GROUP BY key)
                 ORDER BY anchor, first""",
             {"lead": next(iter(sides)).number},
