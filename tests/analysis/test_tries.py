@@ -2,7 +2,9 @@
 
 import json
 import random
+from collections import Counter
 from functools import partial
+from statistics import fmean
 
 import pytest
 from analysis.scoring import scores, summary_of
@@ -98,6 +100,28 @@ def test_a_sample_is_seeded_and_the_same_for_every_candidate(with_ids):
     assert (sampled.exit_status, sampled.comparisons[0].rows, later.rows, later.retired) == (0, 20, 20, 180)
 
 
+@pytest.mark.parametrize("cluster", ["task", "id"])
+@pytest.mark.parametrize(("before", "after"), [([1, 0, 0], [1, 0, 0]), ([1], [1, 0, 0]), ([1, 1, 0], [0])])
+def test_a_sample_draws_whole_clusters(cluster, before, after):
+    old, new = (
+        [
+            row | ({"id": row["task"]} if cluster == "id" else {})
+            for row in random.Random(side).sample(
+                tries({f"t{n}": passes for n in range(20)}, side=side), 20 * len(passes)
+            )
+        ]
+        for side, passes in enumerate((before, after))
+    )
+    run = partial(rubricate.evaluate, metrics="exact_match", cluster=cluster)
+    baseline = run(old)
+    sampled = run(new, baseline=baseline, sample=5)
+    drawn = Counter(score.cluster for score in sampled.scores)
+    assert list(drawn.values()) == [len(after)] * 5
+    assert {score.cluster for score in run(new[::-1], sample=5).scores} == drawn.keys()
+    for (one,) in (sampled.comparisons, rubricate.compare(baseline, sampled)):
+        assert (one.difference, one.unjudged) == (pytest.approx(fmean(after) - fmean(before)), 0)
+
+
 @pytest.mark.parametrize(
     ("gate", "outcome"), [("latency<=2", "pass"), ("latency.p95<=2", "fail"), ("latency.p50<1.5", "pass")]
 )
@@ -133,7 +157,7 @@ def passing_on(*turns, rows=range(20), reference="yes", **options):
         (["no", "yes", "yes"], ["", "yes"], -1 / 6),
     ],
 )
-@pytest.mark.parametrize("sample", [None, 12])
+@pytest.mark.parametrize("sample", [None, 12, 4])
 def test_every_try_counts_when_the_baseline_has_another_number(before, after, difference, sample):
     baseline = passing_on(*before)
     result = passing_on(*after, rows=range(19, -1, -1), baseline=baseline, sample=sample)

@@ -39,13 +39,21 @@ _IN_ORDER = """,
 # The row that a row is read with: itself, or for a try that the first side lacks, that side's last try of the case.
 _ANCHOR = f"""min(first, coalesce(
     max(iif(first >> {_PLACE_BITS} = :lead, first, NULL)) OVER (PARTITION BY rtrim(key, '-0123456789')), first))"""
+# The joined rows, each with a name that its id's tries share. A case is a cluster, or else such a name.
+_NAMED = """SELECT joined.rowid AS place, joined.*, iif(:by_id, id, side || ':' || id) AS name, cluster
+            FROM joined CROSS JOIN items ON at = anchor"""
+_CASE = "cluster, iif(cluster IS NULL, name, NULL)"
 # Tries may lie apart. If a side lacks some of a case's, all are read together, to be set against that side's mean.
-_GATHERED = """
-    CREATE TABLE gathered AS SELECT anchor, first, ats, sides FROM (
-        SELECT joined.rowid AS place, joined.*, iif(:by_id, id, side || ':' || id) AS name, cluster
-        FROM joined CROSS JOIN items ON at = anchor)
-    WINDOW of_id AS (PARTITION BY name), of_case AS (PARTITION BY cluster, iif(cluster IS NULL, name, NULL))
-    ORDER BY iif(min({is_whole}) OVER of_case, place, min(place) OVER of_case), min(place) OVER of_id, place
+_GATHERED = f"""
+    CREATE TABLE gathered AS SELECT anchor, first, ats, sides FROM ({_NAMED})
+    WINDOW of_id AS (PARTITION BY name), of_case AS (PARTITION BY {_CASE})
+    ORDER BY iif(min({{is_whole}}) OVER of_case, place, min(place) OVER of_case), min(place) OVER of_id, place
+"""
+# How many more tries each of two sides has than the other, of the cases that both have.
+_EXTRA_TRIES = f"""
+    SELECT total(max(own - theirs, 0)), total(max(theirs - own, 0)) FROM (
+        SELECT sum(instr(sides, :own) > 0) AS own, sum(instr(sides, :theirs) > 0) AS theirs FROM ({_NAMED})
+        GROUP BY {_CASE}) WHERE own AND theirs
 """
 # Each item's key, ending in its try. A repeated prompt is told apart by context and reference, then by answer or order.
 _KEYS: dict[_Method, str] = {
@@ -236,12 +244,13 @@ class Join:
             self.notes.append(f"The runs have too few ids in common, so rows were joined on their {self._method}.")
         self._gather_tries()
 
+    def _has_tries(self) -> bool:
+        return any(side.has_tries or side.has_cluster for side in self._sides.values())
+
     def _gather_tries(self) -> None:
-        sides = self._sides.values()
-        has_tries = any(side.has_tries or side.has_cluster for side in sides)
-        if has_tries and min(map(self.count, self._sides)) < self.count():
+        if self._has_tries() and min(map(self.count, self._sides)) < self.count():
             self._index(with_keys=not self._all_have_ids)
-            is_whole = " AND ".join(f"instr(sides, '<{side.number}>') > 0" for side in sides)
+            is_whole = " AND ".join(f"instr(sides, '<{side.number}>') > 0" for side in self._sides.values())
             self._database.execute(_GATHERED.format(is_whole=is_whole), {"by_id": self._method == "id"})
             self._database.executescript("DROP TABLE joined; ALTER TABLE gathered RENAME TO joined")
 
@@ -257,13 +266,15 @@ class Join:
         self._database.create_function("draw", 1, lambda key: digest(seed, key), deterministic=True)
         case, marks = "id" if self._all_have_ids else "request || detail", ", ".join("?" * len(sides))
         self._database.execute(
-            f"""CREATE TABLE drawn AS SELECT first, dense_rank() OVER (ORDER BY draw({case}), id) AS place FROM (
-                SELECT first, min(at), items.id, request, detail FROM joined, json_each(ats)
-                CROSS JOIN items ON at = value WHERE side IN ({marks}) GROUP BY first)""",
-            tuple(sides),
+            f"""CREATE TABLE drawn AS SELECT first, cluster FROM (
+                SELECT *, dense_rank() OVER (ORDER BY draw(coalesce(cluster, {case})), coalesce(cluster, id)) AS place
+                FROM (SELECT first, min(at), items.id, request, detail, cluster FROM joined, json_each(ats)
+                      CROSS JOIN items ON at = value WHERE side IN ({marks}) GROUP BY first)) WHERE place <= ?""",
+            (*sides, size),
         )
         self._database.execute(
-            "DELETE FROM joined WHERE anchor NOT IN (SELECT first FROM drawn WHERE place <= ?)", [size]
+            """DELETE FROM joined WHERE anchor NOT IN (
+                SELECT first FROM drawn UNION SELECT at FROM items WHERE cluster IN (SELECT cluster FROM drawn))"""
         )
 
     def count(self, *sides: str) -> int:
@@ -328,10 +339,18 @@ class Join:
                 ORDER BY anchor, first""",
             {"lead": next(iter(sides)).number},
         )
-        return [
-            _Overlap(side, baseline, self.count(side), self.count(baseline), self.count(side, baseline))
-            for side, baseline in baselines.items()
-        ]
+        return [self._overlap(side, baseline) for side, baseline in baselines.items()]
+
+    def _overlap(self, side: str, baseline: str) -> "_Overlap":
+        """Extra tries are compared, so they are no reason to refuse."""
+        rows = _Overlap(side, baseline, self.count(side), self.count(baseline), self.count(side, baseline))
+        if not rows.is_too_small or not self._has_tries():
+            return rows
+        self._index()
+        marks = {"own": f"<{self._sides[side].number}>", "theirs": f"<{self._sides[baseline].number}>"}
+        own, theirs = map(int, self._database.execute(_EXTRA_TRIES, marks | {"by_id": self._method == "id"}).fetchone())
+        fewer = _Overlap(side, baseline, rows.own - own, rows.theirs - theirs, rows.either - own - theirs)
+        return rows if fewer.is_too_small else fewer
 
 
 def attempt_of(items: Mapping[str, list[Any]]) -> int | None:
