@@ -1,9 +1,11 @@
 """Sides that are read in step give the rows that an index does, and duplicates are found however far apart."""
 
+import json
 import random
 
 import pytest
 
+import rubricate
 from rubricate import InputError
 from rubricate.analysis import join
 from rubricate.analysis.sides import join_results
@@ -44,3 +46,16 @@ def test_a_duplicate_is_refused_wherever_it_lies(place):
     scores.insert(place, scores[0])
     with pytest.raises(InputError, match="'p0' has a duplicate a result"):
         join_results(scores)
+
+
+@pytest.mark.parametrize("reorder", [reversed, lambda lines: lines[1::2] + lines[::2]])
+def test_a_repeated_prompt_is_told_apart_whichever_line_holds_its_case(reorder, jsonl, tmp_path):
+    rows = [{"prompt": "Name it.", "reference": f"r{n}", "response": f"r{n}" if n % 2 else "no"} for n in range(12)]
+    metrics, saved = ["exact_match", "rouge_1"], tmp_path / "saved.jsonl"
+    rubricate.evaluate(rows, metrics, out=saved)
+    baseline = jsonl(reorder([json.loads(line) for line in saved.read_text().splitlines()]))
+    for found in (
+        rubricate.evaluate(rows[::-1], metrics, baseline=baseline).comparisons,
+        rubricate.compare(baseline, saved),
+    ):
+        assert [(one.rows, one.ties) for one in found] == [(12, 12)] * 2

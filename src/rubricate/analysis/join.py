@@ -23,7 +23,8 @@ _TABLES = """
     CREATE TABLE batches (list, start, keys);
     CREATE TABLE items (at INTEGER PRIMARY KEY, side, id, attempt, request, detail, answer, cluster, has_prompt)
 """
-_ROWS = "WITH rows AS (SELECT min(at), * FROM items GROUP BY side, id, attempt)"
+# A row's lines may lie apart, and only one of them holds its case.
+_ROWS = "WITH rows AS (SELECT min(at + ((answer IS NULL) << 62)), * FROM items GROUP BY side, id, attempt)"
 # Among rows with one key, those whose answer every side has pair up first, and then the rest in their order.
 _IN_ORDER = """,
     counted AS (SELECT key, attempt, answer, count(*) AS times FROM keyed GROUP BY key, attempt, answer, side),
@@ -69,17 +70,17 @@ class _RowKey(NamedTuple):
 
     request: str | None  # stands for what the user said; None in a file that does not tell
     detail: str
-    answer: int  # a hash of the response
+    answer: int | None  # a hash of the response; None without the case
 
 
-_NO_KEY = _RowKey(None, "", 0)
+_NO_KEY = _RowKey(None, "", None)
 _decode_numbers = msgspec.json.Decoder(list[int]).decode
 
 
 def _key_of(item: Case | Score) -> _RowKey:
     case = item.case if isinstance(item, Score) else item
     if case is None:
-        return _RowKey(_request_of(item), item.prompt_key or "", 0)
+        return _RowKey(_request_of(item), item.prompt_key or "", None)
     # The context goes by the prompt's key, which leaves out what a target retrieved.
     detail = digest(case.prompt_key.partition(".")[2] if case.context else "", case.reference)
     return _RowKey(_request_of(item), detail, hash(case.response))
@@ -307,14 +308,15 @@ class Join:
     def _index(self, *, with_keys: bool = True) -> None:
         """Fills the table of items, once. Keys take most of the time."""
 
-        def values(at: int, side: str, item: Case | Score) -> tuple[object, ...]:
+        def values(at: int, side: str, items: list[Any]) -> tuple[object, ...]:
+            item = next((one for one in items if isinstance(one, Case) or one.case), items[0])
             key = _key_of(item) if with_keys else _NO_KEY
             has_prompt = key.request is not None and not has_no_prompt(key.request)
             return at, side, item.id, item.attempt or 1, *key, item.cluster, has_prompt
 
         if not self._is_indexed:
             for name, side in self._sides.items():
-                rows = (values(at, name, items[0]) for at, items in enumerate(side.spool, side.number << _PLACE_BITS))
+                rows = (values(at, name, items) for at, items in enumerate(side.spool, side.number << _PLACE_BITS))
                 self._database.executemany("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
             self._database.execute("CREATE INDEX by_row ON items (side, id, attempt)")
             self._is_indexed = True
