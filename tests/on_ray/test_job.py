@@ -300,6 +300,19 @@ def test_a_row_that_kills_every_worker_ends_the_job():
         rubricate.evaluate(rows(1), [types.Metric(name="crash", custom_function=crash, scale=(0, 1))], ray="local")
 
 
+def test_the_rows_that_are_named_include_the_one_that_kills(workers):
+    workers.workers = 1
+
+    async def crash(row):
+        if "Question 0?" in str(row["prompt"]):
+            await asyncio.sleep(0.3)  # by now its worker has taken further shards
+            os.kill(os.getpid(), signal.SIGKILL)
+        await asyncio.sleep(600)
+
+    with pytest.raises(RubricateError, match="while they held the rows from '0' to"):
+        rubricate.evaluate(rows(40), [types.Metric(name="crash", custom_function=crash, scale=(0, 1))], ray="local")
+
+
 def test_code_that_kills_every_worker_on_loading_ends_the_job(workers, tmp_path):
     code = f"import os\nif os.getpid() != {os.getpid()}:\n    os.kill(os.getpid(), 9)\ndef one(row):\n    return 1\n"
     (tmp_path / "fatal.py").write_text(code)

@@ -38,7 +38,8 @@ _WAIT = 5  # seconds between looks for lost nodes
 @dataclass
 class _Shard:
     rows: bytes
-    span: str
+    first: str  # the ids at its ends
+    last: str
     attempts: int = 0
     is_lent: bool = False
     graded: GradedShard | None = None
@@ -154,7 +155,7 @@ class Driver:
         rows: list[Row] = []
         for row in chain(self._run, [None]):
             if not row or (len(rows) >= size and row.id != rows[-1].id):
-                yield _Shard(pack(rows, "A row"), f"from {rows[0].id!r} to {rows[-1].id!r}")
+                yield _Shard(pack(rows, "A row"), rows[0].id, rows[-1].id)
                 rows = []
             if row:  # a worker may not see the files of a response
                 row.cases.update(
@@ -192,8 +193,11 @@ class Driver:
             if not self._rows_left:
                 self.finish()
         elif shard.attempts >= MOST_ATTEMPTS:
+            # A worker holds several shards, and any of them may be the cause.
+            held = [one for one in self._open if one.attempts >= MOST_ATTEMPTS and not one.graded] or [shard]
+            span = f"from {held[0].first!r} to {held[-1].last!r}"
             raise RubricateError(
-                f"Workers died {MOST_ATTEMPTS} times while they held the rows {shard.span}. "
+                f"Workers died {MOST_ATTEMPTS} times while they held the rows {span}. "
                 "One of these rows, or one near them, may need more memory than a worker has, or crash a check."
             )
 
