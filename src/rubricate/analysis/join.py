@@ -23,7 +23,8 @@ _TABLES = """
     CREATE TABLE batches (list, start, keys);
     CREATE TABLE items (at INTEGER PRIMARY KEY, side, id, attempt, request, detail, answer, cluster, has_prompt)
 """
-_ROWS = "WITH rows AS (SELECT min(at), * FROM items GROUP BY side, id, attempt)"
+# A row's lines may lie apart, and only one of them holds its case.
+_ROWS = "WITH rows AS (SELECT min(at + ((answer IS NULL) << 62)), * FROM items GROUP BY side, id, attempt)"
 # Among rows with one key, those whose answer every side has pair up first, and then the rest in their order.
 _IN_ORDER = """,
     counted AS (SELECT key, attempt, answer, count(*) AS times FROM keyed GROUP BY key, attempt, answer, side),
@@ -36,11 +37,25 @@ _IN_ORDER = """,
                key || '/' || row_number() OVER (PARTITION BY side, key, attempt ORDER BY twin IS NULL, twin, at) AS key
         FROM paired) CROSS JOIN items USING (side, id, attempt)
 """
-_OVER_TRIES = "OVER (PARTITION BY rtrim(key, '-0123456789'))"
 # The row that a row is read with: itself, or for a try that the first side lacks, that side's last try of the case.
-_ANCHOR = f"min(first, coalesce(max(iif(first >> {_PLACE_BITS} = :lead, first, NULL)) {_OVER_TRIES}, first))"
-# Tries with one id may lie apart. If a side lacks some, all are read together, to be set against that side's mean.
-_ANCHOR_BY_ID = f"iif(min(present) {_OVER_TRIES} < max(present) {_OVER_TRIES}, min(first) {_OVER_TRIES}, first)"
+_ANCHOR = f"""min(first, coalesce(
+    max(iif(first >> {_PLACE_BITS} = :lead, first, NULL)) OVER (PARTITION BY rtrim(key, '-0123456789')), first))"""
+# The joined rows, each with a name that its id's tries share. A case is a cluster, or else such a name.
+_NAMED = """SELECT joined.rowid AS place, joined.*, iif(:by_id, id, side || ':' || id) AS name, cluster
+            FROM joined CROSS JOIN items ON at = anchor"""
+_CASE = "cluster, iif(cluster IS NULL, name, NULL)"
+# Tries may lie apart. If a side lacks some of a case's, all are read together, to be set against that side's mean.
+_GATHERED = f"""
+    CREATE TABLE gathered AS SELECT anchor, first, ats, sides FROM ({_NAMED})
+    WINDOW of_id AS (PARTITION BY name), of_case AS (PARTITION BY {_CASE})
+    ORDER BY iif(min({{is_whole}}) OVER of_case, place, min(place) OVER of_case), min(place) OVER of_id, place
+"""
+# How many more tries each of two sides has than the other, of the cases that both have.
+_EXTRA_TRIES = f"""
+    SELECT total(max(own - theirs, 0)), total(max(theirs - own, 0)) FROM (
+        SELECT sum(instr(sides, :own) > 0) AS own, sum(instr(sides, :theirs) > 0) AS theirs FROM ({_NAMED})
+        GROUP BY {_CASE}) WHERE own AND theirs
+"""
 # Each item's key, ending in its try. A repeated prompt is told apart by context and reference, then by answer or order.
 _KEYS: dict[_Method, str] = {
     "prompt": f"""{_ROWS},
@@ -55,17 +70,17 @@ class _RowKey(NamedTuple):
 
     request: str | None  # stands for what the user said; None in a file that does not tell
     detail: str
-    answer: int  # a hash of the response
+    answer: int | None  # a hash of the response; None without the case
 
 
-_NO_KEY = _RowKey(None, "", 0)
+_NO_KEY = _RowKey(None, "", None)
 _decode_numbers = msgspec.json.Decoder(list[int]).decode
 
 
 def _key_of(item: Case | Score) -> _RowKey:
     case = item.case if isinstance(item, Score) else item
     if case is None:
-        return _RowKey(_request_of(item), item.prompt_key or "", 0)
+        return _RowKey(_request_of(item), item.prompt_key or "", None)
     # The context goes by the prompt's key, which leaves out what a target retrieved.
     detail = digest(case.prompt_key.partition(".")[2] if case.context else "", case.reference)
     return _RowKey(_request_of(item), detail, hash(case.response))
@@ -121,14 +136,14 @@ class _Side:
         self.number, self.spool = number, spool
         self.ids = _KeyList(database, number << _PLACE_BITS)
         self.requests = _KeyList(database, number << _PLACE_BITS)  # of the rows that have no id of their own
-        self.is_checked = self.has_tries = self.lacks_cluster = False
+        self.is_checked = self.has_tries = self.has_cluster = self.lacks_cluster = False
 
 
 class Join:
     """Cases or scores of several sides, set aside on disk and read back by row. A side is a candidate or a baseline.
 
     Rows keep the order and the ids of the side that was added first. Each try of a case is a row, and tries that the
-    first side lacks follow those that it has. Where the sides differ in their tries of an id, those come together.
+    first side lacks follow those that it has. Where the sides differ in their tries of a case, those come together.
     Rows are sorted only if the sides differ in their rows or their order.
     """
 
@@ -160,6 +175,7 @@ class Join:
         if len(items) > 1:
             _check_parts(items)
         own.has_tries |= (attempt := first.attempt or 1) > 1
+        own.has_cluster |= first.cluster is not None
         own.lacks_cluster |= first.cluster is None
         own.ids.append(first.id, attempt)
         if _is_numbered(first):
@@ -227,6 +243,17 @@ class Join:
             raise InputError(problem or next(filter(None, (one.problem("cluster") for one in overlaps))))
         if first == "id" and self._method != "id":
             self.notes.append(f"The runs have too few ids in common, so rows were joined on their {self._method}.")
+        self._gather_tries()
+
+    def _has_tries(self) -> bool:
+        return any(side.has_tries or side.has_cluster for side in self._sides.values())
+
+    def _gather_tries(self) -> None:
+        if self._has_tries() and min(map(self.count, self._sides)) < self.count():
+            self._index(with_keys=not self._all_have_ids)
+            is_whole = " AND ".join(f"instr(sides, '<{side.number}>') > 0" for side in self._sides.values())
+            self._database.execute(_GATHERED.format(is_whole=is_whole), {"by_id": self._method == "id"})
+            self._database.executescript("DROP TABLE joined; ALTER TABLE gathered RENAME TO joined")
 
     @needing_room()
     def keep_sample(self, size: int, sides: Collection[str], seed: int) -> None:
@@ -240,13 +267,15 @@ class Join:
         self._database.create_function("draw", 1, lambda key: digest(seed, key), deterministic=True)
         case, marks = "id" if self._all_have_ids else "request || detail", ", ".join("?" * len(sides))
         self._database.execute(
-            f"""CREATE TABLE drawn AS SELECT first, dense_rank() OVER (ORDER BY draw({case}), id) AS place FROM (
-                SELECT first, min(at), items.id, request, detail FROM joined, json_each(ats)
-                CROSS JOIN items ON at = value WHERE side IN ({marks}) GROUP BY first)""",
-            tuple(sides),
+            f"""CREATE TABLE drawn AS SELECT first, cluster FROM (
+                SELECT *, dense_rank() OVER (ORDER BY draw(coalesce(cluster, {case})), coalesce(cluster, id)) AS place
+                FROM (SELECT first, min(at), items.id, request, detail, cluster FROM joined, json_each(ats)
+                      CROSS JOIN items ON at = value WHERE side IN ({marks}) GROUP BY first)) WHERE place <= ?""",
+            (*sides, size),
         )
         self._database.execute(
-            "DELETE FROM joined WHERE anchor NOT IN (SELECT first FROM drawn WHERE place <= ?)", [size]
+            """DELETE FROM joined WHERE anchor NOT IN (
+                SELECT first FROM drawn UNION SELECT at FROM items WHERE cluster IN (SELECT cluster FROM drawn))"""
         )
 
     def count(self, *sides: str) -> int:
@@ -279,14 +308,15 @@ class Join:
     def _index(self, *, with_keys: bool = True) -> None:
         """Fills the table of items, once. Keys take most of the time."""
 
-        def values(at: int, side: str, item: Case | Score) -> tuple[object, ...]:
+        def values(at: int, side: str, items: list[Any]) -> tuple[object, ...]:
+            item = next((one for one in items if isinstance(one, Case) or one.case), items[0])
             key = _key_of(item) if with_keys else _NO_KEY
             has_prompt = key.request is not None and not has_no_prompt(key.request)
             return at, side, item.id, item.attempt or 1, *key, item.cluster, has_prompt
 
         if not self._is_indexed:
             for name, side in self._sides.items():
-                rows = (values(at, name, items[0]) for at, items in enumerate(side.spool, side.number << _PLACE_BITS))
+                rows = (values(at, name, items) for at, items in enumerate(side.spool, side.number << _PLACE_BITS))
                 self._database.executemany("INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
             self._database.execute("CREATE INDEX by_row ON items (side, id, attempt)")
             self._is_indexed = True
@@ -302,22 +332,27 @@ class Join:
         else:
             self._index()
             keys = _KEYS[method]
-        anchor, present = "first", "NULL"
-        if any(side.has_tries for side in sides):
-            anchor = _ANCHOR_BY_ID if method == "id" else _ANCHOR
-            present = f"count(DISTINCT at >> {_PLACE_BITS})"  # how many sides have the row
+        anchor = _ANCHOR if any(side.has_tries for side in sides) else "first"
         self._database.execute("DROP TABLE IF EXISTS joined")
         self._database.execute(
             f"""CREATE TABLE joined AS SELECT {anchor} AS anchor, first, ats, sides FROM (
-                SELECT key, min(at) AS first, json_group_array(at) AS ats, {present} AS present,
+                SELECT key, min(at) AS first, json_group_array(at) AS ats,
                        group_concat('<' || (at >> {_PLACE_BITS}) || '>') AS sides FROM ({keys}) GROUP BY key)
                 ORDER BY anchor, first""",
             {"lead": next(iter(sides)).number},
         )
-        return [
-            _Overlap(side, baseline, self.count(side), self.count(baseline), self.count(side, baseline))
-            for side, baseline in baselines.items()
-        ]
+        return [self._overlap(side, baseline) for side, baseline in baselines.items()]
+
+    def _overlap(self, side: str, baseline: str) -> "_Overlap":
+        """Extra tries are compared, so they are no reason to refuse."""
+        rows = _Overlap(side, baseline, self.count(side), self.count(baseline), self.count(side, baseline))
+        if not rows.is_too_small or not self._has_tries():
+            return rows
+        self._index()
+        marks = {"own": f"<{self._sides[side].number}>", "theirs": f"<{self._sides[baseline].number}>"}
+        own, theirs = map(int, self._database.execute(_EXTRA_TRIES, marks | {"by_id": self._method == "id"}).fetchone())
+        fewer = _Overlap(side, baseline, rows.own - own, rows.theirs - theirs, rows.either - own - theirs)
+        return rows if fewer.is_too_small else fewer
 
 
 def attempt_of(items: Mapping[str, list[Any]]) -> int | None:
