@@ -463,6 +463,22 @@ def test_a_number_has_the_unit_of_its_key(judge, context, response, passes):
     assert (judge(BELIEVES, "grounding", context=context, response=response)["score"] == 1) == passes
 
 
+@pytest.mark.parametrize(
+    ("given", "said", "score"),
+    [
+        ("10 business days", "ten working days", 1),
+        ("10 calendar days", "10 days", 1),
+        ("10 business days", "10 days", None),
+        ("10 days", "10 business days", None),
+        ("14 working days", "two weeks", None),
+    ],
+)
+def test_business_days_do_not_pass_for_days(judge, given, said, score):
+    source, response = f"Refunds take {given}.", f"A refund takes {said}."
+    assert judge(BELIEVES, "grounding", context=source, response=response)["score"] == score
+    assert judge(BELIEVES, "final_response_match", reference=source, response=response)["score"] == score
+
+
 @pytest.mark.parametrize(("name", "score"), [("`ACME_API_KEY`", 1), ("`ACME_KEY`", None), ("acme_api_token", None)])
 def test_an_invented_identifier_does_not_pass(judge, name, score):
     context = "Put ACME_API_KEY in the environment. A token lasts an hour."

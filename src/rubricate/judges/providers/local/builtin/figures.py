@@ -45,7 +45,7 @@ _FIGURE = lazy_pattern(
     | (?:(?P<currency>[$€£])\ ?)? (?P<minus>(?<![^\s(])[-−])?
       (?P<number>\d{{1,3}}(?:,\d{{3}})+(?!\d)(?:\.\d+)? | \d+(?:\.\d+)*) (?:st|nd|rd|th)?
       (?:\ ?(?P<scale>{"|".join(_SCALES)}|(?(currency)m|(?!)))\b)?
-      (?=[ -]{{0,3}}(?:(?:business|working|calendar)\ )?(?P<unit>[%€]|[a-z]+)|)
+      (?=[ -]{{0,3}}(?:(?P<working>business|working)\ |calendar\ )?(?P<unit>[%€]|[a-z]+)|)
     )""",
     re.VERBOSE,
 )
@@ -68,6 +68,7 @@ class Figure(Value, frozen=True):
     measure: str = ""  # empty for a bare number
     size: float = 1  # of its unit, within the measure
     is_rough: bool = False
+    is_working_time: bool = False  # as in "10 business days"
 
     @property
     def amount(self) -> float:
@@ -153,7 +154,7 @@ def _read(match: re.Match[str]) -> Iterator[Figure]:
         measure, size = _UNITS.get(unit) or _UNITS.get(unit.removesuffix("s") if len(unit) > 2 else "") or ("", 1)
         text += f" {unit}" if measure and not match["currency"] else ""
         is_rough = _ROUGHLY.search(before) is not None or unit in ("s", "century")  # "the 1880s"
-        yield Figure(text, -value if match["minus"] else value, measure, size, is_rough)
+        yield Figure(text, -value if match["minus"] else value, measure, size, is_rough, bool(match["working"]))
 
 
 def missing_figures(claim: str, source: str) -> list[Figure]:
@@ -169,6 +170,15 @@ def missing_figures(claim: str, source: str) -> list[Figure]:
 @lru_cache(maxsize=64)
 def _known_figures(source: str) -> frozenset[Figure]:
     return frozenset(figures(source))
+
+
+def mixes_working_time(stated: Sequence[Figure], known: Sequence[Figure]) -> bool:
+    """Whether a claim has "10 days" where its source has only "10 business days", or the reverse."""
+    for figure in stated:
+        same = [other for other in known if other.measure == figure.measure == "duration" and other.equals(figure)]
+        if same and all(other.is_working_time != figure.is_working_time for other in same):
+            return True
+    return False
 
 
 def could_follow(figure: Figure, known: Sequence[Figure], beside: Sequence[Figure] = ()) -> bool:

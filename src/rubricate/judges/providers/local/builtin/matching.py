@@ -10,7 +10,7 @@ from rubricate.core.question import Parts
 from rubricate.core.references import right_answers, same_json
 from rubricate.core.sentences import split_sentences
 from rubricate.judges.providers.local.builtin.chatter import claim_in, declines
-from rubricate.judges.providers.local.builtin.figures import figures, in_units_of, missing_figures
+from rubricate.judges.providers.local.builtin.figures import figures, in_units_of, missing_figures, mixes_working_time
 from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Evidence, Finding, Read
 from rubricate.judges.providers.local.builtin.markup import plain
 from rubricate.judges.providers.local.builtin.words import is_foreign, is_negated, share_found, terms, words
@@ -117,6 +117,8 @@ def _compare(question: str, response: str, reference: str, read: Read) -> Eviden
     }
     if _HEDGE.search(response) and not _HEDGE.search(reference):
         same = Finding(None, "The response may hedge between answers.")
+    elif mixes_working_time(given, figures(reference)):
+        same = Finding(None, "Only one of the response and the reference counts in business days or hours.")
     elif absent or forward.support < 0 or _ends_on_another_figure(question, response, reference):
         same = UNSURE
     is_less_exact = given and not missing_figures(response, f"{reference} {question}")  # a date without its day

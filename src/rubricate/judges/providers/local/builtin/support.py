@@ -3,7 +3,13 @@
 from collections.abc import Sequence
 from math import log
 
-from rubricate.judges.providers.local.builtin.figures import could_follow, figures, in_units_of, missing_figures
+from rubricate.judges.providers.local.builtin.figures import (
+    could_follow,
+    figures,
+    in_units_of,
+    missing_figures,
+    mixes_working_time,
+)
 from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Evidence, Finding, Read, Reading
 from rubricate.judges.providers.local.builtin.source import SourceText
 from rubricate.judges.providers.local.builtin.structure import borrows, misstated
@@ -69,6 +75,8 @@ def examine(claim: str, source: SourceText, read: Read, claims: int | None = Non
         if_likely = Finding(None, f"The built-in judge is not sure that the text says so.{lacks}")
     elif fields or doubts or first.conflict > 0:
         if_likely = UNSURE
+    elif mixes_working_time(stated, known):
+        if_likely = Finding(None, "Only one of the sentence and the text counts in business days or hours.")
     elif borrows(claim, source.passages):
         if_likely = Finding(None, "The data has this, but perhaps for another record.")
     if_unlikely = Finding("unsupported", f"Nothing in the text says so.{lacks}")
