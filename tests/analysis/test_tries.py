@@ -224,3 +224,53 @@ def test_a_baselines_extra_tries_are_not_compared_on_an_old_reference():
 def test_a_tiny_latency_is_not_written_with_an_exponent():
     rows = [replace(row, latency=2e-06) for row in scores([1, 1])]
     assert "under 0.001 s" in summary_of(rows, "latency<=1").gates[0].reason
+
+
+def asked(passes, *, with_ids, own_references=False):
+    """Twenty documents, each with the questions that `passes` names."""
+    return [
+        {"doc": doc, "prompt": f"{doc} {question}", "response": reference if passed else "no", "reference": reference}
+        | ({"id": f"{doc} {question}"} if with_ids else {})
+        for doc in range(20)
+        for question, passed in passes.items()
+        for reference in [question if own_references else "yes"]
+    ]
+
+
+@pytest.mark.parametrize("with_ids", [True, False])
+@pytest.mark.parametrize("own_references", [True, False])
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        ({"a": 0, "b": 0, "c": 0} | dict.fromkeys("defghi", 1), (-1 / 3, 60, 0, 120, "dont_ship")),
+        ({"new": 1, "b": 0, "a": 1}, (0, 60, 20, 20, "cannot_tell")),
+    ],
+)
+def test_a_new_question_on_a_document_is_no_try_of_the_others(with_ids, own_references, after, expected):
+    old, new = (
+        asked(passes, with_ids=with_ids, own_references=own_references) for passes in ({"a": 1, "b": 0, "c": 0}, after)
+    )
+    run = partial(rubricate.evaluate, metrics="exact_match", cluster="doc")
+    baseline, both = run(old), run([old, new])
+    runs = both, run(new, baseline=baseline), run([old, old, new])
+    compared = rubricate.compare(baseline, run(new)), rubricate.compare(both)
+    for (*_, one), decisions in [(r.comparisons, r.decisions) for r in runs] + [(c, c.decisions) for c in compared]:
+        found = one.difference, one.rows, one.unjudged, one.left_out, decisions[-1].decision
+        assert found == pytest.approx(expected)
+
+
+def test_a_question_that_the_app_was_not_asked_is_no_try_of_the_others():
+    run = partial(rubricate.evaluate, metrics="exact_match", cluster="doc")
+    baseline = run(asked({"a": 1, "b": 1, "hard": 0}, with_ids=True))
+    questions = [
+        {name: row[name] for name in row.keys() - {"response"}} for row in asked({"a": 1, "b": 1}, with_ids=True)
+    ]
+    (one,) = run(questions, target=lambda prompt: "yes", baseline=baseline).comparisons
+    assert (one.difference, one.rows, one.retired) == (0, 40, 20)
+
+
+def test_conversations_join_on_their_cluster_though_most_rows_have_a_fixed_prompt():
+    fixed = [row | {"prompt": row["task"]} for row in tries({f"t{n}": [1, 0] for n in range(10)})]
+    old, new = (fixed + tries({"a": [1, 0], "b": [1, 1]}, side=side) for side in "ab")
+    (one,) = rubricate.evaluate([old, new], "exact_match", cluster="task").comparisons
+    assert (one.difference, one.rows, one.unjudged) == (0, 24, 0)

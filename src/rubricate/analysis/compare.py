@@ -1,5 +1,6 @@
 """Better, worse or cannot tell: one metric of a candidate against its baseline, row by row."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from heapq import heappush, heappushpop
@@ -16,6 +17,7 @@ from rubricate.analysis.scales import ROUNDING, is_not_applicable, is_safety, va
 from rubricate.analysis.stats.cluster_sums import ClusterSums, Sums
 from rubricate.analysis.stats.paired import Change, Gain
 from rubricate.analysis.yardstick import is_reworded, mismatch
+from rubricate.core.case import request_of
 from rubricate.core.score import Scale, Score
 from rubricate.metrics.procedures.verdicts import weighted_score
 
@@ -96,12 +98,23 @@ class _Pair(NamedTuple):
     slices: list[SliceKey]
     is_try: bool
 
+    @property
+    def question(self) -> str:
+        """What the user said. Numbered tries are of one question, whatever that was."""
+        either = self.before or self.after
+        return request_of(either.prompt_key or "") if either and either.attempt is None else ""
+
 
 class PairedScores:
     """Takes one metric's scores of a baseline and a candidate, a row at a time, and then a `flush`."""
 
-    def __init__(self, metric: str, scale: Scale, sums: ClusterSums, *, weighted: bool, retires: bool) -> None:
-        """With `retires`, the candidate's run chose its own questions, so it misses none of the baseline's."""
+    def __init__(
+        self, metric: str, scale: Scale, sums: ClusterSums, *, weighted: bool, retires: bool, by_question: bool
+    ) -> None:
+        """With `retires`, the candidate's run chose its own questions, so it misses none of the baseline's.
+
+        With `by_question`, only the rows of a cluster that have one prompt are tries of each other.
+        """
         self.metric, self.scale = metric, scale
         self.gain = Gain(scale, sums)
         self.weighted_gain = Gain(scale, sums) if weighted else self.gain
@@ -113,7 +126,7 @@ class PairedScores:
         self.became_not_applicable = 0  # these count as unjudged, or a candidate could gain by dodging hard rows
         self.has_tries = False  # then a regression is a case whose mean fell, since tries pair up by chance
         self._sums, self._cases = sums, sums.new_series(self._add_cases)
-        self._retires = retires
+        self._retires, self._by_question = retires, by_question
         # The tries of the first case and of the latest, by name. They wait, since a merge may bring more of either.
         self._waiting: list[tuple[str, list[_Pair]]] = []
         self._slices: dict[SliceKey, Gain] = {}
@@ -174,13 +187,17 @@ class PairedScores:
 
     def _pair_up(self, tries: list[_Pair]) -> None:
         """Adds one case's tries. Each that only one side made is set against the mean of the other's."""
-        befores = self._stand_ins([one.before for one in tries if one.before])
-        afters = self._stand_ins([one.after for one in tries if one.after and self._retires])
+        questions: defaultdict[str, list[_Pair]] = defaultdict(list)
         for pair in tries:
-            before, after = pair.before or next(befores, None), pair.after or next(afters, None)
-            # A baseline's try that this run did not make keeps its old reference and rubrics.
-            is_stale = before and after and before.status == after.status == "scored" and mismatch(before, after)
-            self._add(*(pair if is_stale else pair._replace(before=before, after=after)))
+            questions[pair.question if self._by_question else ""].append(pair)
+        for pairs in questions.values():
+            befores = self._stand_ins([one.before for one in pairs if one.before])
+            afters = self._stand_ins([one.after for one in pairs if one.after and self._retires])
+            for pair in pairs:
+                before, after = pair.before or next(befores, None), pair.after or next(afters, None)
+                # A baseline's try that this run did not make keeps its old reference and rubrics.
+                is_stale = before and after and before.status == after.status == "scored" and mismatch(before, after)
+                self._add(*(pair if is_stale else pair._replace(before=before, after=after)))
 
     def _stand_ins(self, scores: list[Score]) -> Iterator[Score]:
         """The scores over and over, each at their mean if all were judged."""

@@ -56,6 +56,14 @@ _EXTRA_TRIES = f"""
         SELECT sum(instr(sides, :own) > 0) AS own, sum(instr(sides, :theirs) > 0) AS theirs FROM ({_NAMED})
         GROUP BY {_CASE}) WHERE own AND theirs
 """
+# Whether two sides share half of one's prompts, in the clusters where each has several. Tries of a conversation do not.
+_SHARE_QUESTIONS = """
+    SELECT 2 * total(shared) >= max(1, min(total(own), total(theirs))) FROM (
+        SELECT sum(own) AS own, sum(theirs) AS theirs, sum(own AND theirs) AS shared FROM (
+            SELECT cluster, max(side = ?) AS own, max(side = ?) AS theirs FROM items
+            WHERE has_prompt GROUP BY cluster, request)
+        GROUP BY cluster) WHERE own > 1 AND theirs > 1
+"""
 # Each item's key, ending in its try. A repeated prompt is told apart by context and reference, then by answer or order.
 _KEYS: dict[_Method, str] = {
     "prompt": f"""{_ROWS},
@@ -150,6 +158,7 @@ class Join:
     def __init__(self, *, alone: bool = False) -> None:
         """With `alone` there will be one side, so no requests are noted."""
         self.notes: list[str] = []
+        self.by_question: set[str] = set()  # the sides whose clusters hold different questions, as their baseline's do
         self._alone = alone
         self._file = SpoolFile()
         self._database = sqlite3.connect("", check_same_thread=False)  # a private file that SQLite deletes
@@ -201,7 +210,8 @@ class Join:
         """Joins the rows of `sides`. Raises InputError if a side and its baseline share under half of each one's rows.
 
         Rows are joined on id if all have one, and else, or if too few ids agree, on what the user said. Tries of a
-        conversation differ in that too, so where prompts leave rows unmatched, they are joined on their cluster.
+        conversation differ in that too, so where prompts leave rows unmatched, they are joined on their cluster,
+        unless clusters hold different questions.
         """
         for unused in self._sides.keys() - set(sides):
             del self._sides[unused]
@@ -237,13 +247,21 @@ class Join:
         if problem and first == "id" and not by_id and not self._any("NOT has_prompt"):
             overlaps = self._join_on("prompt", baselines)
         have_clusters = not any(side.lacks_cluster for side in self._sides.values())
-        if not by_id and (problem or self._method == "prompt") and have_clusters:
-            overlaps = overlaps if all(one.is_whole for one in overlaps) else self._join_on("cluster", baselines)
+        if have_clusters and any(one.shared < one.either for one in overlaps):
+            self.by_question = {one.side for one in overlaps if self._share_questions(one)}
+            are_matched = all(one.is_whole or one.side in self.by_question for one in overlaps)
+            if not by_id and (problem or self._method == "prompt") and not are_matched:
+                overlaps = self._join_on("cluster", baselines)
         if any(one.is_too_small for one in overlaps):
             raise InputError(problem or next(filter(None, (one.problem("cluster") for one in overlaps))))
         if first == "id" and self._method != "id":
             self.notes.append(f"The runs have too few ids in common, so rows were joined on their {self._method}.")
         self._gather_tries()
+
+    def _share_questions(self, rows: "_Overlap") -> bool:
+        self._index()
+        (are_shared,) = self._database.execute(_SHARE_QUESTIONS, (rows.side, rows.baseline)).fetchone()
+        return bool(are_shared) and not rows.is_too_small
 
     def _has_tries(self) -> bool:
         return any(side.has_tries or side.has_cluster for side in self._sides.values())

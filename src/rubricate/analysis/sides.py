@@ -28,6 +28,7 @@ class Sides(msgspec.Struct, kw_only=True):
     baselines: dict[str, str] = {}  # the baseline of each side that has one
     retires: bool = False  # the run chose its questions, so rows that only a saved baseline has are not missing
     unfinished: set[str] = set()  # sides whose run was stopped, so that rows may be absent
+    by_question: set[str] = set()  # sides whose clusters hold different questions, which are not tries of each other
 
     @classmethod
     def of(
@@ -186,6 +187,7 @@ def join_results(results: Results, baseline: Results | None = None, cluster: str
         before.check_metrics(run.scales)
     # One run's candidates were joined when it ran.
     join.match(sides.all, sides.baselines, by_id=before is None)
+    sides.by_question = join.by_question
 
     def rows() -> Iterator[list[Score]]:
         names = sides.all

@@ -125,7 +125,14 @@ class SummaryBuilder:
         self._means = {(name, side): Mean(scales[name], self._mean_sums) for name in scales for side in sides.all}
         self._required = {key: MustPass() for key in self._means}
         self._paired = {
-            (name, side): PairedScores(name, scale, self._gain_sums, weighted=name in weighted, retires=sides.retires)
+            (name, side): PairedScores(
+                name,
+                scale,
+                self._gain_sums,
+                weighted=name in weighted,
+                retires=sides.retires,
+                by_question=side in sides.by_question,
+            )
             for name, scale in scales.items()
             for side in sides.baselines
         }

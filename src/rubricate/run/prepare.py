@@ -63,6 +63,7 @@ class PreparedRun:
         )
         self.sides = Sides.of(config.candidates, self.baseline, retires=config.chooses_questions)
         self._join.match(self.sides.all, self.sides.baselines)
+        self.sides.by_question = self._join.by_question
         if config.awaited_baseline:  # the first candidate does not take its place
             self.sides.baselines = {}
         sampled = self._draw_sample(config.sample) if config.sample else []
