@@ -118,8 +118,10 @@ def test_a_sample_draws_whole_clusters(cluster, before, after):
     drawn = Counter(score.cluster for score in sampled.scores)
     assert list(drawn.values()) == [len(after)] * 5
     assert {score.cluster for score in run(new[::-1], sample=5).scores} == drawn.keys()
-    for (one,) in (sampled.comparisons, rubricate.compare(baseline, sampled)):
-        assert (one.difference, one.unjudged) == (pytest.approx(fmean(after) - fmean(before)), 0)
+    (one,), (later,) = sampled.comparisons, rubricate.compare(baseline, sampled)
+    assert (one.rows, one.missing) == (15, 15 - 5 * len(after))
+    assert (later.difference, later.unjudged) == (pytest.approx(fmean(after) - fmean(before)), 0)
+    assert one.missing or one.difference == later.difference
 
 
 @pytest.mark.parametrize(
@@ -274,3 +276,17 @@ def test_conversations_join_on_their_cluster_though_most_rows_have_a_fixed_promp
     old, new = (fixed + tries({"a": [1, 0], "b": [1, 1]}, side=side) for side in "ab")
     (one,) = rubricate.evaluate([old, new], "exact_match", cluster="task").comparisons
     assert (one.difference, one.rows, one.unjudged) == (0, 24, 0)
+
+
+@pytest.mark.parametrize("with_ids", [True, False])
+@pytest.mark.parametrize(("cluster", "sample"), [(None, 20), (None, 40), ("doc", 10), ("doc", 20)])
+def test_a_sample_does_not_hide_the_rows_that_a_candidate_lacks(with_ids, cluster, sample):
+    run = partial(rubricate.evaluate, metrics="exact_match", cluster=cluster)
+    baseline = run(asked({"a": 1, "b": 1, "lost": 1}, with_ids=with_ids))
+    new = asked({"a": 1, "b": 1}, with_ids=with_ids)
+    result = run(new, baseline=baseline, sample=sample, gates="not worse")
+    (one,) = result.comparisons
+    assert result.decisions[0].decision == "cannot_tell"
+    assert one.missing / one.rows == pytest.approx(1 / 3, abs=0.1)
+    graded = [[one.case.prompt for one in each.scores if one.case] for each in (result, run(new, sample=sample))]
+    assert graded[0] == graded[1]

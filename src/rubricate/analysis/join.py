@@ -277,23 +277,29 @@ class Join:
     def keep_sample(self, size: int, sides: Collection[str], seed: int) -> None:
         """Keeps `size` of the cases that `sides` have, each with all its tries and sides.
 
-        They are drawn by a hash, so the same cases are drawn from the same rows in any order.
+        They are drawn by a hash, so the same cases are drawn from the same rows in any order. Cases that `sides`
+        lack are kept at the same rate, so that a sample does not hide them. `sides` are those that were added first.
         """
         if self._method is None:
             self._match({}, by_id=self._all_have_ids or len(self._sides) == 1)
         self._index(with_keys=not self._all_have_ids)
         self._database.create_function("draw", 1, lambda key: digest(seed, key), deterministic=True)
-        case, marks = "id" if self._all_have_ids else "request || detail", ", ".join("?" * len(sides))
+        case, marks = "items.id" if self._all_have_ids else "request || detail", ", ".join("?" * len(sides))
         self._database.execute(
-            f"""CREATE TABLE drawn AS SELECT first, cluster FROM (
-                SELECT *, dense_rank() OVER (ORDER BY draw(coalesce(cluster, {case})), coalesce(cluster, id)) AS place
-                FROM (SELECT first, min(at), items.id, request, detail, cluster FROM joined, json_each(ats)
-                      CROSS JOIN items ON at = value WHERE side IN ({marks}) GROUP BY first)) WHERE place <= ?""",
-            (*sides, size),
+            f"""CREATE TABLE lots AS
+            SELECT *, dense_rank() OVER (PARTITION BY is_own ORDER BY lot, name) AS place FROM (
+                SELECT first, min(at), side IN ({marks}) AS is_own, cluster, draw(coalesce(cluster, {case})) AS lot,
+                       coalesce(cluster, items.id) AS name
+                FROM joined, json_each(ats) CROSS JOIN items ON at = value GROUP BY first)""",
+            tuple(sides),
         )
         self._database.execute(
-            """DELETE FROM joined WHERE anchor NOT IN (
-                SELECT first FROM drawn UNION SELECT at FROM items WHERE cluster IN (SELECT cluster FROM drawn))"""
+            """WITH drawn AS (SELECT first, cluster FROM lots WHERE is_own AND place <= :size),
+                    next AS (SELECT min(lot) AS lot FROM lots WHERE is_own AND place > :size)
+            DELETE FROM joined WHERE anchor NOT IN (
+                SELECT first FROM drawn UNION SELECT at FROM items WHERE cluster IN (SELECT cluster FROM drawn)
+                UNION SELECT first FROM lots, next WHERE NOT is_own AND coalesce(lots.lot < next.lot, true))""",
+            {"size": size},
         )
 
     def count(self, *sides: str) -> int:

@@ -158,7 +158,7 @@ class RunConfig(Value, frozen=True, kw_only=True):
 
     @property
     def chooses_questions(self) -> bool:
-        """Whether a row that only a saved baseline has was left out on purpose."""
+        """Whether a row that its results lack may have been left out on purpose."""
         return self.sample is not None or bool(self.targets)
 
     @classmethod

@@ -61,7 +61,7 @@ class PreparedRun:
             if config.baseline is None
             else SavedRun(config.baseline, self._join, is_baseline=True, cluster=config.cluster)
         )
-        self.sides = Sides.of(config.candidates, self.baseline, retires=config.chooses_questions)
+        self.sides = Sides.of(config.candidates, self.baseline, retires=bool(config.targets))
         self._join.match(self.sides.all, self.sides.baselines)
         self.sides.by_question = self._join.by_question
         if config.awaited_baseline:  # the first candidate does not take its place
