@@ -255,7 +255,8 @@ def test_a_new_question_on_a_document_is_no_try_of_the_others(with_ids, own_refe
     run = partial(rubricate.evaluate, metrics="exact_match", cluster="doc")
     baseline, both = run(old), run([old, new])
     runs = both, run(new, baseline=baseline), run([old, old, new])
-    compared = rubricate.compare(baseline, run(new)), rubricate.compare(both)
+    compared = [rubricate.compare(one, run(new)) for one in (baseline, run(old, cluster=None))]
+    compared.append(rubricate.compare(both))
     for (*_, one), decisions in [(r.comparisons, r.decisions) for r in runs] + [(c, c.decisions) for c in compared]:
         found = one.difference, one.rows, one.unjudged, one.left_out, decisions[-1].decision
         assert found == pytest.approx(expected)

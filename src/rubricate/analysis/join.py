@@ -60,8 +60,10 @@ _EXTRA_TRIES = f"""
 _SHARE_QUESTIONS = """
     SELECT 2 * total(shared) >= max(1, min(total(own), total(theirs))) FROM (
         SELECT sum(own) AS own, sum(theirs) AS theirs, sum(own AND theirs) AS shared FROM (
-            SELECT cluster, max(side = ?) AS own, max(side = ?) AS theirs FROM items
-            WHERE has_prompt GROUP BY cluster, request)
+            SELECT cluster, max(side = ?) AS own, max(side = ?) AS theirs FROM (
+                SELECT side, request, coalesce(cluster, max(cluster) OVER (PARTITION BY request)) AS cluster
+                FROM items WHERE has_prompt)
+            WHERE cluster IS NOT NULL GROUP BY cluster, request)
         GROUP BY cluster) WHERE own > 1 AND theirs > 1
 """
 # Each item's key, ending in its try. A repeated prompt is told apart by context and reference, then by answer or order.
@@ -246,12 +248,12 @@ class Join:
         problem = next(filter(None, (one.problem(first) for one in overlaps)), None)
         if problem and first == "id" and not by_id and not self._any("NOT has_prompt"):
             overlaps = self._join_on("prompt", baselines)
+        if any(side.has_cluster for side in self._sides.values()):
+            self.by_question = {one.side for one in overlaps if one.shared < one.either and self._share_questions(one)}
         have_clusters = not any(side.lacks_cluster for side in self._sides.values())
-        if have_clusters and any(one.shared < one.either for one in overlaps):
-            self.by_question = {one.side for one in overlaps if self._share_questions(one)}
+        if not by_id and (problem or self._method == "prompt") and have_clusters:
             are_matched = all(one.is_whole or one.side in self.by_question for one in overlaps)
-            if not by_id and (problem or self._method == "prompt") and not are_matched:
-                overlaps = self._join_on("cluster", baselines)
+            overlaps = overlaps if are_matched else self._join_on("cluster", baselines)
         if any(one.is_too_small for one in overlaps):
             raise InputError(problem or next(filter(None, (one.problem("cluster") for one in overlaps))))
         if first == "id" and self._method != "id":
