@@ -261,9 +261,11 @@ class Join:
         self._gather_tries()
 
     def _share_questions(self, rows: "_Overlap") -> bool:
+        if rows.is_too_small:
+            return False
         self._index()
         (are_shared,) = self._database.execute(_SHARE_QUESTIONS, (rows.side, rows.baseline)).fetchone()
-        return bool(are_shared) and not rows.is_too_small
+        return bool(are_shared)
 
     def _has_tries(self) -> bool:
         return any(side.has_tries or side.has_cluster for side in self._sides.values())

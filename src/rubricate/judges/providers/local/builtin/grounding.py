@@ -14,7 +14,6 @@ from rubricate.judges.providers.local.builtin.figures import missing_figures
 from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Evidence, Finding, Read
 from rubricate.judges.providers.local.builtin.markup import without_possible_citation
 from rubricate.judges.providers.local.builtin.source import SourceText
-from rubricate.judges.providers.local.builtin.structure import records_named
 from rubricate.judges.providers.local.builtin.support import examine, is_digest
 from rubricate.judges.providers.local.builtin.words import is_foreign, is_negated, missing_names, share_found, terms
 
@@ -103,8 +102,8 @@ def _in_its_setting(alone: Evidence | Finding, claim: Claim, source: SourceText,
     could_pass = (alone.if_likely if isinstance(alone, Evidence) else alone).verdict == "supported"
     if not could_pass and not terms(claim.text) <= source.terms:
         return alone
-    has_several = len({passage.record[0] for passage in source.passages if passage.record}) > 1
-    if could_pass and has_several and not records_named(both, source.passages):  # an earlier turn may name it
+    has_several = len({record[0] for record in source.records}) > 1
+    if could_pass and has_several and not source.records_named(terms(both)):  # an earlier turn may name it
         alone = _never_passing(alone, "The data has several records, and it does not say which one it means.")
     reading = read(source.text(source.excerpt_for(terms(both))), both)
     if reading.support > 0:

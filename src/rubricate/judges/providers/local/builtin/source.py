@@ -42,6 +42,25 @@ class SourceText:
         prose = [passage.text for passage in self.passages if len(passage.text) > 30 and not passage.is_data]
         return sum(map(is_foreign, prose)) > 0.15 * len(prose) or is_foreign(self.whole)
 
+    @cached_property
+    def records(self) -> dict[tuple[str, ...], frozenset[str]]:
+        """Each row or JSON object that has a name, with the terms of that name."""
+        return {record: terms(record[-1]) for record in {passage.record for passage in self.passages} if record}
+
+    def records_named(self, said: frozenset[str]) -> list[tuple[str, ...]]:
+        return [record for record, name in self.records.items() if name and name <= said]
+
+    def mixes_records(self, said: frozenset[str]) -> bool:
+        """Whether the terms name one record and include one that only others have, which the model misses."""
+        if not (named := self.records_named(said)):
+            return False
+        rest = said
+        for passage, found in zip(self.passages, self._terms, strict=True):
+            # A record's own values include those around it and those within it.
+            if any(record[: len(passage.record)] == passage.record[: len(record)] for record in named):
+                rest -= found
+        return bool(rest & self.terms)
+
     def text(self, excerpt: Iterable[int]) -> str:
         return " ".join(self.passages[index].text for index in excerpt)
 

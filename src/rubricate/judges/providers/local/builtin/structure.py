@@ -72,23 +72,6 @@ def misstated(claim: str, passages: Sequence[Passage]) -> list[Passage]:
     return found
 
 
-def records_named(claim: str, passages: Sequence[Passage]) -> set[tuple[str, ...]]:
-    said, records = terms(claim), {passage.record for passage in passages if passage.record}
-    return {record for record in records if (name := terms(record[-1])) and name <= said}
-
-
-def borrows(claim: str, passages: Sequence[Passage]) -> bool:
-    """Whether a claim names one record and uses a word that only others have. The model takes A-1001 for A-1002."""
-    if not (named := records_named(claim, passages)):
-        return False
-    rest = terms(claim)
-    for passage in passages:
-        # A record's own values include those around it and those within it.
-        if any(record[: len(passage.record)] == passage.record[: len(record)] for record in named):
-            rest -= terms(passage.text)
-    return any(rest & terms(passage.text) for passage in passages)
-
-
 def _json_at(text: str, starts: list[int], at: int) -> tuple[list[Passage], int] | None:
     if not (opening := _JSON_START.match(text, starts[at])):
         return None

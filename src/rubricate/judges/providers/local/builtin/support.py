@@ -12,7 +12,7 @@ from rubricate.judges.providers.local.builtin.figures import (
 )
 from rubricate.judges.providers.local.builtin.finding import NOT_ENGLISH, UNSURE, Evidence, Finding, Read, Reading
 from rubricate.judges.providers.local.builtin.source import SourceText
-from rubricate.judges.providers.local.builtin.structure import borrows, misstated
+from rubricate.judges.providers.local.builtin.structure import misstated
 from rubricate.judges.providers.local.builtin.words import is_foreign, missing_names, share_found, terms
 
 LONGEST_CLAIM = 800  # characters
@@ -77,7 +77,7 @@ def examine(claim: str, source: SourceText, read: Read, claims: int | None = Non
         if_likely = UNSURE
     elif mixes_working_time(stated, known):
         if_likely = Finding(None, "Only one of the sentence and the text counts in business days or hours.")
-    elif borrows(claim, source.passages):
+    elif source.mixes_records(terms(claim)):
         if_likely = Finding(None, "The data has this, but perhaps for another record.")
     if_unlikely = Finding("unsupported", f"Nothing in the text says so.{lacks}")
     if source.has_foreign_text:
