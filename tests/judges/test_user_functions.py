@@ -11,7 +11,6 @@ import pytest
 
 from rubricate.core.errors import JudgeError, UsageError
 from rubricate.core.functions import UserFunction, code_digest
-from rubricate.run.ray.link import pack
 
 
 def load(source, path="a.py"):
@@ -175,6 +174,7 @@ async def later(text):
     ],
 )
 def test_a_function_gets_what_its_signature_asks_for_even_after_pickling(function, expected):
+    pack = pytest.importorskip("rubricate.run.ray.link").pack
     adapted = UserFunction(function, "check", extras=["case"], instead="case", second="case")
     assert asyncio.run(pickle.loads(pack(adapted, "A check")).call("a", case=1)) == expected
 
